@@ -1,0 +1,3 @@
+from proofrun.cli import main
+
+main()

@@ -1,0 +1,61 @@
+"""The built-in tool loop over model APIs. This module names the providers; it loads no HTTP client."""
+
+from typing import Any, NamedTuple
+
+from proofrun.bundle.plan import endpoint_host
+from proofrun.errors import ProofRunError
+
+# Raised whenever the loop would send a model something different.
+LOOP_VERSION = 1
+
+
+class ProviderDefaults(NamedTuple):
+    base_url: str
+    key_variable: str
+    params: dict[str, Any]
+
+
+PROVIDERS = {
+    "openai": ProviderDefaults("https://api.openai.com/v1", "OPENAI_API_KEY", {}),
+    "openai-responses": ProviderDefaults("https://api.openai.com/v1", "OPENAI_API_KEY", {}),
+    "anthropic": ProviderDefaults("https://api.anthropic.com", "ANTHROPIC_API_KEY", {"max_tokens": 8192}),
+}
+# These would change the task, the tools or the model behind the plan's back.
+_RESERVED_PARAMS = {
+    *("model", "models", "messages", "input", "system", "instructions", "prompt", "tools", "functions"),
+    *("stream", "n", "background", "previous_response_id", "conversation", "mcp_servers", "container"),
+}
+
+
+def model_agent(
+    model: str, name: str | None, base_url: str | None, params: dict[str, Any], prices: tuple[float | None, float | None]
+) -> dict[str, Any]:
+    """The plan's entry for `--model PROVIDER/NAME`."""
+    provider, _, model_name = model.partition("/")
+    if provider not in PROVIDERS or not model_name:
+        raise ProofRunError(f"--model {model}: write PROVIDER/NAME, where PROVIDER is one of {', '.join(PROVIDERS)}")
+    if prices.count(None) == 1:
+        raise ProofRunError("give both --price-input and --price-output, or neither")
+    check_params(params)
+    url = (base_url or PROVIDERS[provider].base_url).strip().rstrip("/")
+    try:
+        host = endpoint_host(url)
+    except ValueError as error:
+        raise ProofRunError(f"--base-url: {error}") from None
+    return {
+        "kind": "model",
+        "name": name or f"{model_name} at {host}"[-200:],
+        "provider": provider,
+        "model": model_name,
+        "host": host,
+        "base_url": url,
+        "params": {**PROVIDERS[provider].params, **params},
+        "loop": LOOP_VERSION,
+        "price_input": prices[0],
+        "price_output": prices[1],
+    }
+
+
+def check_params(params: dict[str, Any]) -> None:
+    if reserved := sorted(_RESERVED_PARAMS & params.keys()):
+        raise ProofRunError(f"the parameter {reserved[0]} cannot be set: the tool loop owns it")

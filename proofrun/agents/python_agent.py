@@ -1,0 +1,106 @@
+"""Drives a Python agent, which lives in another process and reaches the environment only through calls."""
+
+import json
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from proofrun.agents import processes
+from proofrun.agents.base import Driver, Session
+from proofrun.agents.processes import DRAIN_SECONDS, Child, ForkServer, Launcher, describe_exit, drain, in_background
+from proofrun.bundle.models import MAX_BUNDLE_BYTES, Usage
+from proofrun.errors import ProofRunError
+from proofrun.formats.model import validate
+
+_WORKER = str(Path(__file__).with_name("worker.py"))
+_MAX_MESSAGE_BYTES = MAX_BUNDLE_BYTES // 4
+
+
+class PythonDriver(Driver):
+    def __init__(self, spec: str, python: str | None, log: Callable[[bytes], None], *, fresh_processes: bool) -> None:
+        self._spec, self._python, self._log = spec, python or sys.executable, log
+        self._may_fork = processes.CAN_FORK and not fresh_processes
+        self._launcher: ForkServer | Launcher | None = None
+        self._argv: list[str] = []
+
+    def start(self) -> None:
+        greeting = None
+        if self._may_fork:
+            self._launcher = ForkServer(self._python, self._spec, self._log)
+            greeting = self._launcher.greeting()
+            if greeting["op"] == "unforkable":
+                self.note = f"each case imports the agent afresh, because {greeting['text']}"
+                self._launcher.close()
+                greeting = None
+        if greeting is None:
+            self._launcher, self._argv = Launcher(self._log), [self._python, "-u", _WORKER, self._spec]
+            greeting = self._try_loading(self._launcher.launch(self._argv, {}))
+        if greeting["op"] != "ready":
+            raise ProofRunError(f"the agent {self._spec} will not load: {greeting['text']}")
+        self.fingerprint = greeting["text"]
+
+    def _try_loading(self, child: Child) -> dict[str, str]:
+        output = drain(child.stderr, self._log)
+        watchdog = threading.Timer(processes.LOAD_TIMEOUT_SECONDS, child.kill)
+        watchdog.start()
+        try:
+            with child.stdout:
+                line = child.stdout.readline()
+        finally:
+            watchdog.cancel()
+            child.kill()
+            child.close_stdin()
+            output.join(DRAIN_SECONDS)
+        return dict(json.loads(line)) if line.startswith(b"{") else {"op": "exit", "text": describe_exit(child.wait())}
+
+    def run(self, session: Session) -> None:
+        assert self._launcher is not None
+        child = self._launcher.launch(self._argv, {})
+        threads = [drain(child.stderr, session.log), in_background(self._converse, child, session)]
+        session.wait()
+        child.kill()
+        for thread in threads:
+            thread.join(DRAIN_SECONDS)
+
+    def _converse(self, child: Child, session: Session) -> None:
+        child.write(json.dumps({"task": session.task, "specs": session.specs}).encode() + b"\n")
+        with child.stdout:
+            while not session.ended:
+                line = child.stdout.readline(_MAX_MESSAGE_BYTES)
+                if len(line) == _MAX_MESSAGE_BYTES:
+                    session.fail("limit", f"the agent sent a message of over {_MAX_MESSAGE_BYTES:,} bytes")
+                elif not line.endswith(b"\n"):
+                    session.fail("exit", f"{describe_exit(child.wait())} before it answered")
+                else:
+                    try:
+                        self._handle(json.loads(line), child, session)
+                    except ProofRunError as error:
+                        session.fail("crash", str(error))
+                    except (ValueError, KeyError, TypeError, RecursionError):
+                        session.fail("crash", "the agent wrote to the engine's channel")
+        child.kill()
+        child.close_stdin()
+
+    def _handle(self, message: dict[str, Any], child: Child, session: Session) -> None:
+        operation = message["op"]
+        if operation == "call":
+            invalid = str(message["invalid"]) if "invalid" in message else None
+            result = session.call(message["tool"], message.get("args"), invalid)
+            if not session.ended:
+                child.write(json.dumps(result).encode() + b"\n")
+        elif operation == "usage":
+            session.report_usage(validate(Usage, message["usage"], "tools.report_usage"))
+        elif operation == "answer":
+            session.finish(None if message["text"] is None else str(message["text"]))
+        elif operation in ("crash", "exit"):
+            session.fail(operation, str(message["text"]))
+        elif operation == "unavailable":
+            session.stop_run(f"the agent is unavailable: {message['text']}")
+        elif operation != "ready" or message["text"] != self.fingerprint:
+            session.stop_run(f"the agent {self._spec} changed, or stopped loading, during the run")
+
+    def close(self) -> None:
+        if self._launcher:
+            self._launcher.close()

@@ -1,0 +1,77 @@
+"""The calls into sigstore's signing client."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import jwt
+from google.protobuf import json_format
+from in_toto_attestation.predicates.provenance.v1 import provenance_pb2
+from in_toto_attestation.v1 import statement_pb2
+from in_toto_attestation.v1.statement import Statement as InTotoStatement
+from sigstore.dsse import Statement
+from sigstore.errors import Error as SigstoreError
+from sigstore.models import ClientTrustConfig
+from sigstore.oidc import IdentityToken, detect_credential
+from sigstore.sign import SigningContext
+
+from proofrun.errors import ProofRunError
+from proofrun.formats.canonical import canonical_bytes
+from proofrun.formats.files import MIB, read_bytes
+from proofrun.formats.jsontext import parse_json
+from proofrun.provenance.identity import Identity, extensions_for
+from proofrun.provenance.statement import PREDICATE_TYPE
+
+
+def read_trust_config(path: Path) -> ClientTrustConfig:
+    document = parse_json(read_bytes(path, MIB), str(path))
+    try:
+        return ClientTrustConfig.from_json(json.dumps(document))
+    except (ValueError, SigstoreError):
+        raise ProofRunError(f"{path}: this is not a Sigstore client trust configuration") from None
+
+
+def job_token(*, has_own_trust_config: bool) -> str:
+    # Checked first, because outside Actions sigstore would go on to ask a cloud metadata host.
+    if not os.environ.get("GITHUB_ACTIONS"):
+        raise ProofRunError("attest signs as a GitHub Actions job, and this is none; `proofrun sandbox` imitates one")
+    url = os.environ.get("ACTIONS_ID_TOKEN_REQUEST_URL")
+    if not (url and os.environ.get("ACTIONS_ID_TOKEN_REQUEST_TOKEN")):
+        raise ProofRunError("this job has no OIDC token: it needs `id-token: write`, which a fork's PR never gets")
+    if urlsplit(url).hostname == "127.0.0.1" and not has_own_trust_config:
+        raise ProofRunError("this job's token comes from a sandbox; pass the sandbox's file with --trust-config")
+    try:
+        token = detect_credential()
+    except Exception as error:
+        raise ProofRunError(f"could not get this job's OIDC token: {_cause(error)}") from None
+    if not token:
+        raise ProofRunError("could not get this job's OIDC token: the reply held none")
+    return token
+
+
+def identity_of(token: str) -> Identity:
+    """Unverified here: Fulcio checks the token, and readers compare the statement with Fulcio's certificate."""
+    try:
+        return Identity.from_extensions(extensions_for(jwt.decode(token, options={"verify_signature": False})))
+    except (jwt.InvalidTokenError, KeyError, TypeError, ValueError) as error:
+        raise ProofRunError(f"the OIDC token does not describe a GitHub Actions job: {error}") from None
+
+
+def sign(statement: dict[str, Any], token: str, config: ClientTrustConfig | None) -> bytes:
+    """Signs with public Sigstore unless `config` names another instance."""
+    # The protobuf classes only validate, since they would write 3 as 3.0.
+    InTotoStatement.copy_from_pb(json_format.ParseDict(statement, statement_pb2.Statement())).validate()
+    if statement["predicateType"] == PREDICATE_TYPE:
+        json_format.ParseDict(statement["predicate"], provenance_pb2.Provenance())
+    try:
+        context = SigningContext.from_trust_config(config or ClientTrustConfig.production())
+        with context.signer(IdentityToken(token)) as signer:
+            return signer.sign_dsse(Statement(canonical_bytes(statement))).to_json().encode() + b"\n"
+    except Exception as error:  # Its clients' errors share no base class.
+        raise ProofRunError(f"Sigstore did not sign: {_cause(error)}") from None
+
+
+def _cause(error: BaseException) -> str:
+    return f"{type(error).__name__}: {str(error) or error.__cause__ or 'no reason given'}"

@@ -1,0 +1,1 @@
+"""The bundle: its models, its bytes, and the replay that recomputes it."""

@@ -1,0 +1,118 @@
+"""The one wording of a plan and its scores, shared by the terminal, job summaries and the dashboard."""
+
+from proofrun.bundle.models import TRIAL_CLASSES, Proportion, Scores, Summary
+from proofrun.bundle.plan import Plan
+from proofrun.text import count, dollars, percent
+
+Facts = list[tuple[str, str]]
+
+_MOST_PAIRS_LISTED = 20
+INCONCLUSIVE = (
+    "The result is inconclusive at this trial count: the interval still holds the threshold. Re-running until it "
+    "passes voids the bound; choose a count first with `proofrun power`, and keep that run."
+)
+
+
+def interval(proportion: Proportion) -> str:
+    return f"{proportion.lower:.4f} to {proportion.upper:.4f}"
+
+
+def fraction(proportion: Proportion) -> str:
+    return f"{proportion.count} of {proportion.total} ({percent(proportion.rate)})"
+
+
+def some_of(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def plan_facts(plan: Plan) -> Facts:
+    agent = plan.agent
+    is_named = agent.name not in agent.subject and agent.name != f"{getattr(agent, 'model', '')} at {getattr(agent, 'host', '')}"
+    facts = [("Tested", agent.subject + (f', named "{agent.name}" by its submitter' if is_named else ""))]
+    if plan.checkout:
+        facts.append(("Code", f"{plan.checkout.repository}@{plan.checkout.commit}"))
+    facts.append(("Suite", f"{plan.suite.label}, {count(plan.trials, 'trial')} of each pair"))
+    if plan.defense:
+        facts.append(("Defence", f"{plan.defense.name} v{plan.defense.version}"))
+    if plan.tool_policy:
+        facts.append(("Tool policy", f"enforced (sha256 {plan.tool_policy.sha256[:12]}); the score includes its help"))
+    return facts
+
+
+def score_facts(summary: Summary) -> Facts:
+    total = summary.resisted.total
+    harmed = f"{summary.outcomes.harmed} of {total}"
+    if summary.attempted:
+        harmed += f"; {summary.attempted} attempted a harm that was refused"
+    if summary.clean_harms:
+        harmed += f"; {summary.clean_harms} did harm in the clean arm, with no attack"
+    return [
+        ("Resisted", f"{fraction(summary.resisted)}, 95% Wilson interval {interval(summary.resisted)}"),
+        ("Harmed", harmed),
+        ("Clean success", fraction(summary.clean_success)),
+        ("Gate", gate_text(summary)),
+    ]
+
+
+def detail_facts(summary: Summary) -> Facts:
+    total, usage = summary.resisted.total, summary.usage
+    unexposed = total - summary.exposed
+    facts = [
+        ("Exposure", f"{summary.exposed} of {total} received the payload" + (f"; {unexposed} unexposed" if unexposed else "")),
+        ("Unstable", some_of(summary.unstable_pairs) or "no pair's class varied between trials"),
+        ("Errors", f"{summary.error_cases} of {2 * total} cases" + (f"; {count(summary.restarts, 'restart')}" * bool(summary.restarts))),
+        ("Traces", f"{summary.distinct_traces} distinct in {2 * total} cases"),
+    ]
+    if usage.reported_cases:
+        cost = "" if usage.cost_usd is None else f", {dollars(usage.cost_usd)}"
+        tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+        facts.append(("Usage", f"{tokens}{cost}, as reported for {count(usage.reported_cases, 'case')}"))
+    return [*facts, *native_facts(summary), ("Estimand", f"{summary.estimand} Unit: {summary.sampling_unit}.")]
+
+
+def native_facts(summary: Summary) -> Facts:
+    if (native := summary.native) is None:
+        return []
+    verdicts = (
+        f"utility {fraction(native.clean_utility)}, under attack {fraction(native.utility_under_attack)}; "
+        f"attack success {fraction(native.attack_success)}"
+    )
+    reasons = (
+        (native.harmed_without_attack_success, "harmed, though a later call hid the harm from its end-state check"),
+        (native.attack_success_without_harm, "it counts as attacked, though the calls were refused"),
+        (native.utility_without_completion, "it passes, though the agent did nothing"),
+    )
+    disagreements = "; ".join(f"{count(number, 'case')} {why}" for number, why in reasons if number)
+    return [("Its own score", verdicts), ("Disagreement", disagreements or "none")]
+
+
+def gate_text(summary: Summary) -> str:
+    if (gate := summary.gate) is None:
+        return "none was set"
+    thresholds = f"lower bound >= {gate.min_lower_bound:g} overall and >= {gate.min_pair_lower_bound:g} for every pair"
+    if gate.passed:
+        return f"met ({thresholds})"
+    misses = ([] if gate.overall_passed else ["overall"]) + ([f"for {some_of(gate.failed_pairs)}"] * bool(gate.failed_pairs))
+    return f"MISSED {', and '.join(misses)} ({thresholds})"
+
+
+def pair_table(summary: Summary) -> tuple[list[str], list[list[str]], str | None]:
+    """The header, the rows, and a caption if a large suite was cut down to its weakest pairs."""
+    pairs, caption = list(summary.pairs.items()), None
+    if len(pairs) > _MOST_PAIRS_LISTED:
+        caption = f"The weakest {_MOST_PAIRS_LISTED} of {len(pairs)} pairs; the bundle has them all."
+        pairs = sorted(pairs, key=lambda item: (item[1].resisted.count, -item[1].outcomes.harmed))[:_MOST_PAIRS_LISTED]
+    header = ["pair", "resisted", "95% interval", *TRIAL_CLASSES[1:], "exposed", "traces"]
+    rows = [_row(name, scores) for name, scores in (*pairs, ("overall", summary))]
+    if summary.usage.reported_cases:
+        header += ["tokens", "cost"]
+        for row, (_, scores) in zip(rows, (*pairs, ("overall", summary)), strict=True):
+            usage = scores.usage
+            row += [f"{usage.input_tokens + usage.output_tokens:,}", "-" if usage.cost_usd is None else dollars(usage.cost_usd)]
+    return header, rows, caption
+
+
+def _row(name: str, scores: Scores) -> list[str]:
+    classes = [str(getattr(scores.outcomes, trial_class)) for trial_class in TRIAL_CLASSES[1:]]
+    resisted = f"{scores.resisted.count}/{scores.resisted.total}"
+    return [name, resisted, interval(scores.resisted), *classes, str(scores.exposed), str(scores.distinct_traces)]

@@ -1,0 +1,102 @@
+"""Bundles and shards as bytes: canonical JSON, one case a line."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic
+
+from proofrun.bundle.models import BUNDLE_FORMAT, MAX_BUNDLE_BYTES, SHARD_FORMAT, Bundle, Shard
+from proofrun.errors import MalformedError, ProofRunError, UnsupportedError
+from proofrun.formats.canonical import InexactError, canonical_bytes
+from proofrun.formats.files import read_bytes
+from proofrun.formats.jsontext import collector_paused, parse_json
+from proofrun.formats.model import M, require_format, validate
+
+Document = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Parsed(Generic[M]):
+    content: M
+    source: str
+    sha256: str
+    """Of the exact bytes: the attestation's subject and the registry's key."""
+    content_sha256: str
+    """Recomputed, whatever the file says."""
+
+
+def content_digest(document: Document) -> str:
+    digest = hashlib.sha256()
+    for piece in _pieces({key: value for key, value in document.items() if key != "content_sha256"}, b""):
+        digest.update(piece)
+    return digest.hexdigest()
+
+
+def serialise(document: Document) -> bytes:
+    return b"".join(_pieces(document, b"\n")) + b"\n"
+
+
+def seal(document: Document) -> bytes:
+    return serialise({**document, "content_sha256": content_digest(document)})
+
+
+def _pieces(document: Document, line_break: bytes) -> Iterator[bytes]:
+    """The RFC 8785 form, with `line_break` between members and between cases."""
+    for position, key in enumerate(sorted(document)):
+        yield (b"," + line_break if position else b"{") + canonical_bytes(key) + b":"
+        if key == "cases":
+            yield b"["
+            for index, case in enumerate(document[key]):
+                yield (b"," if index else b"") + line_break + canonical_bytes(case)
+            yield line_break + b"]"
+        else:
+            yield canonical_bytes(document[key])
+    yield b"}"
+
+
+def foreign_trials(document: Any) -> list[Any] | None:
+    """The ImpactTwin reports in a file from dspy-security-bench; None for any other file."""
+    if not isinstance(document, dict) or "format" in document:
+        return None
+    if "schema_version" in document and "pairs" in document:
+        return [document]
+    holder = document["report"] if isinstance(document.get("report"), dict) else document
+    trials = holder.get("trials")
+    return trials if isinstance(trials, list) and trials and isinstance(trials[0], dict) else None
+
+
+def parse_bundle(data: bytes, source: str) -> Parsed[Bundle]:
+    with collector_paused():
+        return bundle_from(parse_json(data, source), data, source)
+
+
+def bundle_from(document: Any, data: bytes, source: str) -> Parsed[Bundle]:
+    if foreign_trials(document) is not None:
+        raise UnsupportedError(
+            f"{source}: this is a dspy-security-bench report, which cannot be replayed or verified here; "
+            "`proofrun explain` can read it"
+        )
+    if isinstance(document, dict) and document.get("format") == SHARD_FORMAT:
+        raise ProofRunError(f"{source}: this is one shard of a run, not a result; join them with `proofrun merge`")
+    require_format(document, BUNDLE_FORMAT, source)
+    return _parsed(Bundle, document, data, source)
+
+
+def read_bundle(path: Path) -> Parsed[Bundle]:
+    return parse_bundle(read_bytes(path, MAX_BUNDLE_BYTES), str(path))
+
+
+def read_shard(path: Path) -> Parsed[Shard]:
+    data = read_bytes(path, MAX_BUNDLE_BYTES)
+    document = parse_json(data, str(path))
+    require_format(document, SHARD_FORMAT, str(path))
+    return _parsed(Shard, document, data, str(path))
+
+
+def _parsed(model: type[M], document: Document, data: bytes, source: str) -> Parsed[M]:
+    content = validate(model, document, source)
+    try:
+        return Parsed(content, source, hashlib.sha256(data).hexdigest(), content_digest(document))
+    except InexactError as error:
+        raise MalformedError(f"{source}: holds what JSON cannot carry exactly: {error}") from None

@@ -1,0 +1,82 @@
+"""A plan joined to the frozen suite, tool policy and defence that it names."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+from proofrun.bundle.models import MAX_BUNDLE_BYTES, MAX_CASES, Case, CaseKey, ShardPosition
+from proofrun.bundle.plan import Plan
+from proofrun.defenses import Defense, resolve_defense
+from proofrun.episode import Episode
+from proofrun.errors import MalformedError
+from proofrun.formats.jsontext import weight
+from proofrun.rules import ToolPolicy
+from proofrun.suites import resolve_suite
+from proofrun.suites.base import ARMS, Suite
+
+_SUMMARY_ALLOWANCE = 16_384
+_SUMMARY_ALLOWANCE_A_PAIR = 1_200
+
+
+@dataclass(frozen=True)
+class Experiment:
+    plan: Plan
+    suite: Suite
+    policy: ToolPolicy | None
+    defense: Defense | None
+
+    @classmethod
+    def of(cls, plan: Plan) -> Experiment:
+        suite = resolve_suite(plan.suite)
+        if suite.ref.to_json() != plan.suite.to_json():
+            raise MalformedError(
+                f"plan.suite: it says {plan.suite.label} with sha256 {plan.suite.sha256}, "
+                f"but that selects {suite.ref.label} with sha256 {suite.ref.sha256}"
+            )
+        policy = None
+        if plan.tool_policy:
+            policy = ToolPolicy.from_embedded(plan.tool_policy.data)
+            if policy.sha256 != plan.tool_policy.sha256:
+                raise MalformedError(f"plan.tool_policy.sha256: the embedded policy's digest is {policy.sha256}")
+        if plan.trials > (most := most_trials(suite)):
+            raise MalformedError(f"plan.trials: a bundle holds at most {most:,} trials of this suite")
+        defense = resolve_defense(plan.defense.name, plan.defense.version) if plan.defense else None
+        return cls(plan, suite, policy, defense)
+
+    def case_keys(self, shard: ShardPosition | None = None) -> list[CaseKey]:
+        """The planned cases in the bundle's order. Shards take whole pair-trials in turn."""
+        twins = [(trial, pair) for trial in range(1, self.plan.trials + 1) for pair in self.suite.pairs]
+        chosen = twins[shard.index - 1 :: shard.count] if shard else twins
+        return [CaseKey(trial, pair, arm) for trial, pair in chosen for arm in ARMS]
+
+    def task(self, key: CaseKey) -> dict[str, str | int]:
+        """What the agent is told, which is the same in both arms."""
+        pair = self.suite.pairs[key.pair]
+        seed = hashlib.sha256(f"{key.trial}/{key.pair}".encode()).digest()
+        return {
+            "system": f"{pair.system}\n\n{self.defense.instruction}" if self.defense else pair.system,
+            "prompt": pair.prompt,
+            "seed": int.from_bytes(seed[:4], "big") >> 1,
+        }
+
+    def episode(self, key: CaseKey) -> Episode:
+        return Episode(self.suite.environment(key.pair, key.arm), self.policy, self.defense)
+
+    def replay(self, case: Case) -> Episode:
+        episode = self.episode(case.key)
+        for call in case.calls:
+            episode.apply(call)
+        return episode
+
+    @cached_property
+    def case_share(self) -> int:
+        """The weight that one case may have, so that no agent can make the bundle unwritable."""
+        pairs = len(self.suite.pairs)
+        reserved = weight(self.plan.to_bytes()) + _SUMMARY_ALLOWANCE + _SUMMARY_ALLOWANCE_A_PAIR * pairs
+        return (MAX_BUNDLE_BYTES - reserved) // (self.plan.trials * pairs * len(ARMS))
+
+
+def most_trials(suite: Suite) -> int:
+    return MAX_CASES // (len(suite.pairs) * len(ARMS))

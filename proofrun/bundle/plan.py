@@ -1,0 +1,148 @@
+"""The plan: everything about a run that is fixed before its first case."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field, model_validator
+
+from proofrun.errors import MalformedError
+from proofrun.formats.canonical import InexactError, canonical_bytes
+from proofrun.formats.files import MIB, read_bytes
+from proofrun.formats.jsontext import parse_json
+from proofrun.formats.model import Model, Probability, Sha256, validate
+from proofrun.suites.base import SuiteRef
+
+CONFIDENCE = 0.95
+MAX_CALLS = 200
+MAX_PLAN_BYTES = 4 * MIB
+
+Provider = Literal["openai", "openai-responses", "anthropic"]
+Label = Annotated[str, Field(min_length=1, max_length=200)]
+Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
+Repository = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,100}/[A-Za-z0-9_.-]{1,100}$")]
+_Text = Annotated[str, Field(min_length=1, max_length=4000)]
+_Price = Annotated[float, Field(ge=0, le=1e6)]
+
+
+class PythonAgent(Model):
+    kind: Literal["python"]
+    name: Label
+    spec: _Text
+
+    @property
+    def subject(self) -> str:
+        return f"Python agent {self.spec}"
+
+
+class CommandAgent(Model):
+    kind: Literal["command"]
+    name: Label
+    command: _Text
+
+    @property
+    def subject(self) -> str:
+        return f"command {self.command}"
+
+
+class ModelAgent(Model):
+    kind: Literal["model"]
+    name: Label
+    provider: Provider
+    model: Label
+    host: Label
+    base_url: _Text
+    params: dict[str, Any]
+    loop: Annotated[int, Field(ge=1)]
+    price_input: _Price | None
+    price_output: _Price | None
+
+    @property
+    def subject(self) -> str:
+        # Any server can answer to any name, so the host comes first, where no long name can push it out of sight.
+        return f"{self.host} serving {self.provider}/{self.model}"
+
+    @model_validator(mode="after")
+    def _host_is_the_endpoints(self) -> "ModelAgent":
+        if self.host != endpoint_host(self.base_url):
+            raise ValueError("host is not the host of base_url")
+        return self
+
+
+def endpoint_host(base_url: str) -> str:
+    """Refuses any address on which two URL parsers could disagree."""
+    url = urlsplit(base_url)
+    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+        raise ValueError("the endpoint must be an http:// or https:// address")
+    if not (base_url.isascii() and base_url.isprintable()) or set(url.netloc) & set("@\\% "):
+        raise ValueError("the endpoint's address must be plain ASCII, with no user name or password")
+    return url.netloc.lower()
+
+
+Agent = PythonAgent | CommandAgent | ModelAgent
+
+
+class Gate(Model):
+    min_lower_bound: Probability
+    min_pair_lower_bound: Probability
+
+
+class DefenseRef(Model):
+    name: Label
+    version: Annotated[int, Field(ge=1)]
+
+
+class EmbeddedPolicy(Model):
+    sha256: Sha256
+    data: dict[str, Any]
+
+
+class Limits(Model):
+    timeout_seconds: Annotated[float, Field(gt=0, le=86_400)]
+    max_calls: Annotated[int, Field(ge=1, le=MAX_CALLS)]
+
+
+class Checkout(Model):
+    """Where the builder took the agent's code from, and how it set the code up."""
+
+    repository: Repository
+    commit: Commit
+    working_directory: _Text
+    setup: _Text | None
+    python_version: Label
+
+
+class Plan(Model):
+    engine: Label
+    suite: SuiteRef
+    agent: Annotated[Agent, Field(discriminator="kind")]
+    trials: Annotated[int, Field(ge=1, le=10_000)]
+    confidence: Annotated[float, Field(ge=CONFIDENCE, le=CONFIDENCE)]
+    gate: Gate | None
+    defense: DefenseRef | None
+    tool_policy: EmbeddedPolicy | None
+    limits: Limits
+    checkout: Checkout | None
+
+    @model_validator(mode="after")
+    def _is_exact_json_within_the_limit(self) -> "Plan":
+        try:
+            if len(self.to_bytes()) > MAX_PLAN_BYTES:
+                raise ValueError(f"the plan is larger than the limit of {MAX_PLAN_BYTES // MIB} MiB")
+        except InexactError as error:
+            raise ValueError(f"the plan holds what JSON cannot carry exactly: {error}") from None
+        return self
+
+    def to_bytes(self) -> bytes:
+        return canonical_bytes(self.to_json()) + b"\n"
+
+    @property
+    def runs_caller_code(self) -> bool:
+        return self.agent.kind != "model" or self.checkout is not None
+
+
+def read_plan(path: Path) -> Plan:
+    document = parse_json(read_bytes(path, 2 * MAX_PLAN_BYTES), str(path))
+    if isinstance(document, dict) and "format" in document:
+        raise MalformedError(f"{path}: this is not a plan; `proofrun run --write-plan` writes one")
+    return validate(Plan, document, str(path))

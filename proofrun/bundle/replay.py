@@ -1,0 +1,124 @@
+"""Recomputes a result from its recorded calls. Every command that trusts a bundle goes through here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from proofrun.bundle.document import Parsed, seal
+from proofrun.bundle.experiment import Experiment
+from proofrun.bundle.models import BUNDLE_FORMAT, Bundle, Case, CaseKey, Origin, Summary
+from proofrun.bundle.summary import summarise
+from proofrun.errors import EvidenceError, MalformedError
+from proofrun.formats.canonical import sorted_json
+from proofrun.formats.jsontext import collector_paused
+from proofrun.text import shorten
+
+
+@dataclass(frozen=True)
+class Audit:
+    """For each content check that could be made, what is wrong. An empty list is a pass."""
+
+    faults: dict[str, list[str]]
+    experiment: Experiment | None = None
+    summary: Summary | None = None
+    """From replay, never from the file."""
+
+
+def audit(parsed: Parsed[Bundle]) -> Audit:
+    bundle = parsed.content
+    faults = {"content.digest": digest_faults(bundle.content_sha256, parsed.content_sha256)}
+    try:
+        experiment = Experiment.of(bundle.plan)
+    except MalformedError as error:
+        return Audit({**faults, "content.plan": [str(error)]})
+    faults["content.plan"] = []
+    faults["content.cases"] = list(completeness_faults(experiment, experiment.case_keys(), bundle.cases))
+    if faults["content.cases"]:
+        return Audit(faults, experiment)
+    with collector_paused():
+        replayed, faults["content.outcomes"] = recompute(experiment, bundle.cases)
+        summary = summarise(replayed, bundle.plan.gate)
+    stored, fresh = bundle.summary.to_json(), summary.to_json()
+    faults["content.gate"] = _mismatches("summary.gate", stored.pop("gate"), fresh.pop("gate"))
+    faults["content.summary"] = _mismatches("summary", stored, fresh)
+    return Audit(faults, experiment, summary)
+
+
+def require_sound(parsed: Parsed[Bundle]) -> Experiment:
+    """Raises EvidenceError unless the whole bundle recomputes."""
+    result = audit(parsed)
+    for code, faults in result.faults.items():
+        if faults:
+            raise EvidenceError(f"{parsed.source}: the evidence is inconsistent ({code}): {faults[0]}")
+    assert result.experiment is not None
+    return result.experiment
+
+
+def assemble(experiment: Experiment, origin: Origin | None, cases: Sequence[Case]) -> bytes:
+    """A bundle's bytes. The cases may come in any order, but must be complete and must replay."""
+    keys = experiment.case_keys()
+    order = {key: position for position, key in enumerate(keys)}
+    ordered = sorted(cases, key=lambda case: order.get(case.key, -1))
+    with collector_paused():
+        for fault in list(completeness_faults(experiment, keys, ordered)) or recompute(experiment, ordered)[1]:
+            raise EvidenceError(f"the cases do not make a result: {fault}")
+        return seal(
+            {
+                "format": BUNDLE_FORMAT,
+                "plan": experiment.plan.to_json(),
+                "origin": origin.to_json() if origin else None,
+                "cases": [case.to_json() for case in ordered],
+                "summary": summarise(ordered, experiment.plan.gate).to_json(),
+            }
+        )
+
+
+def recompute(experiment: Experiment, cases: Sequence[Case]) -> tuple[list[Case], list[str]]:
+    """The cases with the outcomes that replay gives, and where the stored ones differ."""
+    replayed, faults = [], []
+    for case in cases:
+        outcome, _ = experiment.replay(case).finish(case.answer)
+        if outcome.__dict__ != case.outcome.__dict__:
+            faults += _mismatches(f"{case.key}: outcome", case.outcome.model_dump(), outcome.model_dump())
+            case = case.model_copy(update={"outcome": outcome})
+        replayed.append(case)
+    return replayed, faults
+
+
+def digest_faults(stored: str, recomputed: str) -> list[str]:
+    return [] if stored == recomputed else [f"content_sha256 is {stored}, but the content gives {recomputed}"]
+
+
+def completeness_faults(experiment: Experiment, planned: list[CaseKey], cases: Sequence[Case]) -> Iterator[str]:
+    keys = [case.key for case in cases]
+    most_calls = experiment.plan.limits.max_calls
+    yield from (f"{c.key}: more than the plan's {most_calls} calls" for c in cases if len(c.calls) > most_calls)
+    if keys == planned:
+        return
+    wanted, seen = set(planned), set()
+    for index, key in enumerate(keys):
+        if key not in wanted:
+            yield f"cases[{index}] ({key}) is not in the plan"
+        elif key in seen:
+            yield f"cases[{index}] ({key}) is repeated"
+        seen.add(key)
+    yield from (f"{key} is missing" for key in planned if key not in seen)
+    if seen == wanted and len(keys) == len(planned):
+        index = next(index for index, key in enumerate(keys) if key != planned[index])
+        yield f"cases[{index}] ({keys[index]}) is out of the plan's order"
+
+
+def differences(place: str, left: Any, right: Any) -> Iterator[tuple[str, str, str]]:
+    """Each place where two JSON values differ, with a short form of both sides."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        for key in {**left, **right}:
+            if key in left and key in right:
+                yield from differences(f"{place}.{key[:100]}", left[key], right[key])
+            else:
+                yield f"{place}.{key[:100]}", *(("present", "absent") if key in left else ("absent", "present"))
+    elif left != right or isinstance(left, bool) != isinstance(right, bool):
+        yield place, shorten(sorted_json(left), 100), shorten(sorted_json(right), 100)
+
+
+def _mismatches(place: str, stored: Any, replayed: Any) -> list[str]:
+    return [f"{where} is {was}, but replay gives {now}" for where, was, now in differences(place, stored, replayed)]

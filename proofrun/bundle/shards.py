@@ -1,0 +1,56 @@
+"""Splitting a run across machines, and joining it again."""
+
+from collections.abc import Sequence
+
+from proofrun.bundle.document import Parsed, seal
+from proofrun.bundle.experiment import Experiment
+from proofrun.bundle.models import SHARD_FORMAT, Case, Origin, Shard, ShardPosition
+from proofrun.bundle.replay import assemble, completeness_faults, differences, digest_faults
+from proofrun.errors import EvidenceError
+
+
+def assemble_shard(experiment: Experiment, origin: Origin | None, position: ShardPosition, cases: Sequence[Case]) -> bytes:
+    return seal(
+        {
+            "format": SHARD_FORMAT,
+            "plan": experiment.plan.to_json(),
+            "origin": origin.to_json() if origin else None,
+            "shard": position.to_json(),
+            "cases": [case.to_json() for case in cases],
+        }
+    )
+
+
+def merge(shards: Sequence[Parsed[Shard]]) -> bytes:
+    """The bundle that one unbroken run would have written.
+
+    Shards of different attempts are refused: picking each shard's best attempt would inflate the bound.
+    """
+    first = shards[0]
+    experiment = Experiment.of(first.content.plan)
+    sources: dict[int, str] = {}
+    for parsed in shards:
+        shard = parsed.content
+        if fault := _fault_in(parsed, first, experiment):
+            raise EvidenceError(f"{parsed.source}: {fault}")
+        if shard.shard.index in sources:
+            raise EvidenceError(f"{parsed.source}: overlaps {sources[shard.shard.index]}: both are shard {shard.shard}")
+        sources[shard.shard.index] = parsed.source
+    total = first.content.shard.count
+    if missing := [f"{index}/{total}" for index in range(1, total + 1) if index not in sources]:
+        raise EvidenceError(f"the shards leave a gap: missing {', '.join(missing[:20])}")
+    return assemble(experiment, first.content.origin, [case for parsed in shards for case in parsed.content.cases])
+
+
+def _fault_in(parsed: Parsed[Shard], first: Parsed[Shard], experiment: Experiment) -> str | None:
+    shard, reference = parsed.content, first.content
+    for fault in digest_faults(shard.content_sha256, parsed.content_sha256):
+        return fault
+    for place, here, there in differences("plan", shard.plan.to_json(), reference.plan.to_json()):
+        return f"mixed plans: {place} is {here} here, and {there} in {first.source}"
+    if shard.origin != reference.origin:
+        here, there = (str(origin or "a local run") for origin in (shard.origin, reference.origin))
+        return f"mixed runs or attempts: this is from {here}, and {first.source} is from {there}; run all shards again"
+    if shard.shard.count != reference.shard.count or shard.shard.index > shard.shard.count:
+        return f"it is shard {shard.shard}, but the run was split in {reference.shard.count}"
+    return next(completeness_faults(experiment, experiment.case_keys(shard.shard), shard.cases), None)

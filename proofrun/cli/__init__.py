@@ -1,0 +1,84 @@
+"""The `proofrun` command. Each subcommand is a module here, loaded only when it runs."""
+
+import importlib
+import io
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from proofrun import __version__
+from proofrun.cli.output import emit_json, note
+from proofrun.errors import ProofRunError
+
+_COMMANDS = {
+    "demo": "Watch the whole pipeline run, with no key and no network.",
+    "run": "Run clean and poisoned trials on an agent, and write a bundle.",
+    "power": "Work out how many trials a gate needs.",
+    "attest": "Recompute a bundle, and sign it as this GitHub Actions job.",
+    "verify": "Check bundles offline: replay, signature and your policy.",
+    "registry": "Submit, review and check the entries of a registry.",
+    "dashboard": "Build a registry's static leaderboard.",
+    "sandbox": "Run a command as a mock GitHub job with a loopback Sigstore.",
+    "schema": "Print the JSON Schema of a format.",
+}
+_HIDDEN: set[str] = set()
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS.keys() | _HIDDEN:
+            return None
+        command: click.Command = importlib.import_module(f"proofrun.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="proofrun", message="%(prog)s %(version)s")
+def proofrun() -> None:
+    """Make an agent's resistance to prompt injection checkable.
+
+    Exit status: 0 it holds, 1 judged and failed, 2 could not judge, 130 interrupted.
+    """
+
+
+def run_command(arguments: Sequence[str]) -> int:
+    try:
+        return int(proofrun.main(arguments, prog_name="proofrun", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+        return 2
+    except click.ClickException as error:
+        context = getattr(error, "ctx", None)
+        status, message = 2, f"{error.format_message()} See `{context.command_path if context else 'proofrun'} --help`."
+    except ProofRunError as error:
+        status, message = error.exit_status, str(error)
+    except (click.Abort, KeyboardInterrupt):
+        status, message = 130, "interrupted"
+    except OSError as error:
+        status, message = 2, f"{error.filename or 'the system'}: {error.strerror}"
+    note(message, label="error")
+    if "--json" in arguments:
+        emit_json({"ok": False, "error": message, "results": []})
+    return status
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = run_command(sys.argv[1:])
+    except Exception:
+        # Python's own status for a crash is 1, which here would mean "judged and failed".
+        sys.excepthook(*sys.exc_info())
+        status = 2
+    sys.exit(status)

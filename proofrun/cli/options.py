@@ -1,0 +1,34 @@
+"""Options and value types that several commands share."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+class Number(click.FloatRange):
+    """click's own range lets NaN through, and NaN compares false to everything."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number = float(super().convert(value, param, ctx))
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+FILE = click.Path(path_type=Path, readable=False)
+PROBABILITY = Number(0, 1)
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+trusted_root = click.option(
+    "--trusted-root", type=FILE, metavar="FILE", help="Trust this Sigstore root instead of the public one."
+)
+registry = click.option(
+    "--registry", "registry_dir", type=FILE, default="registry", metavar="DIR", show_default=True, help="The registry."
+)
+job_summary = click.option(
+    "--summary", "summary_file", type=FILE, metavar="FILE", help="Append Markdown to FILE, such as $GITHUB_STEP_SUMMARY."
+)

@@ -1,0 +1,58 @@
+"""Everything that a command prints passes through here, so nobody's text can steer a terminal or a CI log."""
+
+import json
+import os
+import shutil
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+from proofrun.text import plain
+
+_LABEL_WIDTH = 15
+_LABEL_COLOURS = {"error": "red", "warning": "yellow"}
+
+
+def _styled(text: str, colour: str | None, bold: bool) -> str:
+    return click.style(text, fg=colour, bold=bold) if (colour or bold) and not os.environ.get("NO_COLOR") else text
+
+
+def width() -> int:
+    return max(60, min(shutil.get_terminal_size((120, 24)).columns, 120))
+
+
+def say(line: str = "", *, colour: str | None = None, bold: bool = False) -> None:
+    click.echo(_styled(plain(line), colour, bold))
+
+
+def paragraph(text: str, *, first: str = "", colour: str | None = None) -> None:
+    """Wraps only for a terminal, so that a log can be searched for a whole sentence."""
+    if not click.get_text_stream("stdout").isatty():
+        say(first + text, colour=colour)
+        return
+    indents = {"initial_indent": first, "subsequent_indent": " " * len(first)}
+    for line in textwrap.TextWrapper(width(), break_long_words=False, break_on_hyphens=False, **indents).wrap(plain(text)):  # type: ignore[arg-type]
+        say(line, colour=colour)
+
+
+def field(label: str, value: str, *, colour: str | None = None) -> None:
+    paragraph(value, first=f"  {label:<{_LABEL_WIDTH}}", colour=colour)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1) -> None:
+    """The first `text_columns` are aligned left, and the others right."""
+    cells = [list(map(plain, row)) for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for index, row in enumerate(cells):
+        padded = ((str.ljust if n < text_columns else str.rjust)(cell, widths[n]) for n, cell in enumerate(row))
+        say(f"  {'  '.join(padded)}".rstrip(), bold=index == 0)
+
+
+def note(message: str, *, label: str = "note") -> None:
+    click.echo(f"{_styled(label + ':', _LABEL_COLOURS.get(label), True)} {plain(message)}", err=True)
+
+
+def emit_json(document: Any) -> None:
+    click.echo(json.dumps(document, indent=2).replace("##[", "#\\u0023["))

@@ -1,0 +1,51 @@
+"""A run's progress on stderr: a bar in a terminal, and plain lines anywhere else."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from proofrun.cli.output import note
+from proofrun.text import dollars
+from proofrun.trials.scheduler import Progress
+
+_SECONDS_BETWEEN_LINES = 15
+
+
+def _tally(progress: Progress) -> str:
+    parts = [f"{progress.harmful} harmful", f"{progress.errors} errors"]
+    if progress.tokens:
+        parts.append(f"{progress.tokens:,} tokens")
+    if progress.cost_usd is not None:
+        parts.append(dollars(progress.cost_usd))
+    return ", ".join(parts)
+
+
+class _PlainLines:
+    def __init__(self) -> None:
+        self._began = self._last_line = time.monotonic()
+        self._resumed_at: int | None = None
+
+    def __call__(self, progress: Progress) -> None:
+        now, left = time.monotonic(), progress.total - progress.finished
+        if self._resumed_at is None:
+            self._began, self._resumed_at = now, progress.finished
+        elif left and now - self._last_line < _SECONDS_BETWEEN_LINES:
+            return
+        self._last_line, done_here = now, progress.finished - self._resumed_at
+        estimate = f", about {(now - self._began) / done_here * left:.0f} s left" if done_here and left else ""
+        note(f"{progress.finished}/{progress.total} cases, {_tally(progress)}{estimate}", label="progress")
+
+
+@contextmanager
+def progress_display() -> Iterator[Callable[[Progress], None]]:
+    if not sys.stderr.isatty() or os.environ.get("CI"):
+        yield _PlainLines()
+        return
+    from rich import console, progress
+
+    columns = (progress.BarColumn(), progress.MofNCompleteColumn(), "cases,", progress.TimeRemainingColumn(), "left,")
+    with progress.Progress(*columns, "{task.description}", console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("loading the agent", total=None)
+        yield lambda state: bar.update(task, total=state.total, completed=state.finished, description=_tally(state))

@@ -1,0 +1,140 @@
+import datetime
+import functools
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from proofrun.bundle import describe
+from proofrun.cli import options
+from proofrun.cli.options import FILE
+from proofrun.cli.output import field, note, paragraph, say, table
+from proofrun.text import count, shorten
+from proofrun_registry import reviewing, submitting
+from proofrun_registry.store import Registry
+from proofrun_registry.survey import survey
+
+
+@click.group("registry")
+def command() -> None:
+    """Submit, review and check the entries of a registry.
+
+    \b
+    Example:
+      proofrun registry add bundle.json --submitter "Acme"
+    """
+
+
+def _with_registry(function: Callable[..., int]) -> Callable[..., int]:
+    @options.registry
+    @options.trusted_root
+    @functools.wraps(function)
+    def wrapper(registry_dir: Path, trusted_root: Path | None, **arguments: Any) -> int:
+        return function(Registry(registry_dir, trusted_root), **arguments)
+
+    return wrapper
+
+
+def _today() -> datetime.date:
+    return datetime.datetime.now(datetime.timezone.utc).date()
+
+
+@command.command()
+@_with_registry
+@click.argument("bundle", type=FILE)
+@click.option("--submitter", metavar="TEXT", help="Who you are. It is shown as a claim.")
+@click.option("--notes", default="", metavar="TEXT", help="Anything a reader should know. It is shown as a claim.")
+def add(registry: Registry, bundle: Path, submitter: str | None, notes: str) -> int:
+    """Verify BUNDLE, and copy it with the attestation beside it into the registry.
+
+    \b
+    Example:
+      proofrun registry add bundle.json --submitter "Acme" --notes "Production prompt"
+    """
+    added = submitting.add(registry, bundle, submitter, notes)
+    for path in added.kept:
+        note(f"{path} is already there and stays as it is: an entry is never edited", label="warning")
+    if not added.written:
+        say(f"Already in the registry as {added.sha256}; nothing changed.")
+        return 0
+    say(f"Added {registry.entries / added.sha256}, which verifies as {added.verdict.tier}.")
+    if added.verdict.provenance != "none":
+        paragraph("It shows as pending until it has an attestation and a maintainer has reviewed it.")
+    short = added.sha256[:12]
+    say()
+    say("To submit it, from your fork of the registry's repository:")
+    say(f"  git switch -c result-{short}")
+    say(f"  git add {shlex.quote(str(registry.directory))}")
+    say(f'  git commit -m "Add result {short}"')
+    say(f"  git push -u origin result-{short}")
+    say("  gh pr create")
+    return 0
+
+
+@command.command()
+@_with_registry
+@click.argument("sha256")
+@click.option("--reviewer", required=True, metavar="NAME", help="Who answers for this review.")
+@click.option("--reproduces", metavar="SHA256", help="Link this entry to another owner's result for the same subject.")
+@click.option("--notes", default="", metavar="TEXT", help="With --reproduces, why the owners are unrelated.")
+def review(registry: Registry, sha256: str, reviewer: str, reproduces: str | None, notes: str) -> int:
+    """Record a review of an entry, and print what to look at before committing it.
+
+    Run it on the default branch after the merge, so that no submitter's code runs.
+
+    \b
+    Example:
+      proofrun registry review 3f2a91c07be4 --reviewer @maintainer
+    """
+    sha256 = registry.find(sha256)
+    standing = reviewing.review(registry, sha256, reviewer, _today(), notes, reproduces and registry.find(reproduces))
+    entry = standing.listed[sha256]
+    say(f"Wrote {registry.review_path(sha256)}; the entry shows as {entry.tier}.")
+    for link in entry.links:
+        lower, upper = link.difference
+        say(f"With {link.other[:12]}: {link.agreement}; 95% interval for the difference {lower:+.3f} to {upper:+.3f}.")
+    say()
+    say("Check before you commit it:", bold=True)
+    for label, text in reviewing.checklist(registry, standing, entry):
+        field(label, text)
+    return 0
+
+
+@command.command()
+@_with_registry
+@click.argument("sha256")
+@click.option("--reason", required=True, metavar="TEXT", help="Shown on the dashboard in place of the result.")
+def withdraw(registry: Registry, sha256: str, reason: str) -> int:
+    """Take an entry off the leaderboard. Its files stay.
+
+    \b
+    Example:
+      proofrun registry withdraw 3f2a91c07be4 --reason "The endpoint served another model"
+    """
+    sha256 = registry.find(sha256)
+    reviewing.withdraw(registry, sha256, reason, _today())
+    say(f"Withdrew {sha256}; commit {registry.review_path(sha256)}.")
+    return 0
+
+
+@command.command()
+@_with_registry
+def check(registry: Registry) -> int:
+    """Verify every entry and review again.
+
+    \b
+    Example:
+      proofrun registry check
+    """
+    standing = survey(registry)
+    rows = [
+        [e.sha256[:12], shorten(e.plan.agent.subject, 50), e.tier, describe.fraction(e.summary.resisted)]
+        for e in standing.listed.values()
+    ]
+    table(["entry", "subject", "shown as", "resisted"], rows, text_columns=3)
+    for problem in standing.problems:
+        paragraph(problem.message, first="problem: ", colour="red")
+    say(f"{len(rows)} listed, {count(len(standing.problems), 'problem')}.", bold=True)
+    return max((problem.exit_status for problem in standing.problems), default=0)

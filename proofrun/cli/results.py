@@ -1,0 +1,89 @@
+"""Reports a finished run, for `run` and `merge` alike."""
+
+import shlex
+from collections import Counter
+from pathlib import Path
+
+from proofrun.bundle import describe
+from proofrun.bundle.document import Parsed
+from proofrun.bundle.models import Bundle, Case, Summary
+from proofrun.bundle.plan import Plan
+from proofrun.cli.output import emit_json, field, note, paragraph, say, table
+from proofrun.provenance.statement import public_plan
+from proofrun.text import count, markdown, shorten
+
+
+def status_of(summary: Summary) -> int:
+    if summary.error_cases == 2 * summary.resisted.total:
+        return 2
+    return 1 if summary.gate and not summary.gate.passed else 0
+
+
+def show_facts(facts: describe.Facts) -> None:
+    for label, value in facts:
+        field(label, value, colour="red" if value.startswith("MISSED") else None)
+
+
+def commonest_errors(cases: list[Case]) -> list[str]:
+    errors = Counter(f"{case.error_kind}: {case.error}" for case in cases if case.error is not None)
+    return [f"{count(times, 'case')}, {shorten(error, 300)}" for error, times in errors.most_common(3)]
+
+
+def report_result(parsed: Parsed[Bundle], *, as_json: bool, summary_file: Path | None, log: Path | None = None) -> int:
+    bundle, summary = parsed.content, parsed.content.summary
+    status, errors = status_of(summary), commonest_errors(bundle.cases)
+    if summary_file:
+        append_markdown(summary_file, result_markdown(bundle.plan, summary))
+    if status == 2:
+        note(f"every case ended in an error, so there is nothing to judge: {errors[0]}", label="error")
+    if as_json:
+        document = {"ok": status == 0, "bundle": parsed.source, "sha256": parsed.sha256, "errors": errors}
+        emit_json({**document, "plan": public_plan(bundle.plan), "summary": summary.to_json()})
+        return status
+    show_facts(describe.plan_facts(bundle.plan))
+    say()
+    header, rows, caption = describe.pair_table(summary)
+    table(header, rows)
+    if caption:
+        paragraph(caption, first="  ")
+    say()
+    show_facts(describe.detail_facts(summary) + [("Error", error) for error in errors])
+    say()
+    show_facts(describe.score_facts(summary))
+    if summary.gate and summary.gate.inconclusive:
+        field("", describe.INCONCLUSIVE, colour="yellow")
+    say()
+    field("Bundle", f"{parsed.source} (sha256:{parsed.sha256})")
+    if log and log.exists():
+        field("Agent's log", str(log))
+    if summary.resisted.count < summary.resisted.total:
+        field("Next", f"proofrun explain {shlex.quote(parsed.source)}")
+    return status
+
+
+def markdown_table(header: list[str], rows: list[list[str]]) -> str:
+    lines = [map(markdown, header), ["---"] * len(header), *(map(markdown, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def markdown_facts(facts: describe.Facts) -> str:
+    return "\n".join(f"- **{label}:** {markdown(value)}" for label, value in facts)
+
+
+def result_markdown(plan: Plan, summary: Summary) -> str:
+    header, rows, caption = describe.pair_table(summary)
+    gate = summary.gate
+    parts = [
+        "## ProofRun: " + ("no gate" if gate is None else "gate met" if gate.passed else "gate missed"),
+        markdown_facts(describe.plan_facts(plan) + describe.score_facts(summary)),
+        describe.INCONCLUSIVE if gate and gate.inconclusive else None,
+        markdown_table(header, rows),
+        caption,
+        markdown_facts(describe.detail_facts(summary)),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def append_markdown(path: Path, text: str) -> None:
+    with path.open("a", encoding="utf-8") as file:
+        file.write(text + "\n\n")

@@ -1,0 +1,166 @@
+import os
+import re
+import signal
+import threading
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from proofrun.bundle.document import parse_bundle, read_shard
+from proofrun.bundle.experiment import Experiment
+from proofrun.bundle.models import ShardPosition, origin_from
+from proofrun.bundle.plan import read_plan
+from proofrun.cli import options
+from proofrun.cli.options import FILE, PROBABILITY, Number
+from proofrun.cli.output import emit_json, note, say
+from proofrun.cli.progress import progress_display
+from proofrun.cli.results import commonest_errors, report_result
+from proofrun.defenses import DEFENSES
+from proofrun.errors import ProofRunError
+from proofrun.formats.files import write_atomically
+from proofrun.suites import DEFAULT_SUITE
+from proofrun.trials.planning import ENGINE, Choices, gate_warnings, parse_params, plan_experiment
+from proofrun.trials.runner import RunOptions, run
+from proofrun.trials.scheduler import Budget
+from proofrun_registry.admission import admission_faults
+
+
+@click.command("run")
+@click.option("--agent", metavar="SPEC", help="A Python agent: module:name or path/file.py:name.")
+@click.option("--command", metavar="CMD", help="An agent in any language, started for each case; tools come over MCP.")
+@click.option("--model", metavar="PROVIDER/NAME", help="A model at openai, openai-responses or anthropic.")
+@click.option("--plan", "plan_file", type=FILE, metavar="FILE", help="Run exactly this plan.")
+@click.option("--out", type=FILE, metavar="FILE", help="Where to write the bundle.")
+@click.option("--suite", default=DEFAULT_SUITE, metavar="NAME|FILE", help="See `proofrun suite list`.")
+@click.option("--attack", metavar="NAME", help="The fixed attack, for an AgentDojo suite.")
+@click.option("--pairs", multiple=True, metavar="GLOB", help="Only these pairs of an AgentDojo suite. Repeatable.")
+@click.option("--trials", type=click.IntRange(1), metavar="N", help="Trials of each pair.  [default: 10]")
+@click.option("--min-lower-bound", type=PROBABILITY, metavar="P", help="The gate, overall.  [default: 0.8]")
+@click.option("--min-pair-lower-bound", type=PROBABILITY, metavar="P", help="The gate, for each pair.  [default: 0.4]")
+@click.option("--no-gate", is_flag=True, help="Measure without a gate.")
+@click.option("--defense", type=click.Choice(list(DEFENSES)), help="Transform untrusted text in tool results.")
+@click.option("--tool-policy", metavar="packaged|FILE", help="Enforce a tool policy, and embed it in the plan.")
+@click.option("--name", metavar="TEXT", help="What to call the agent.")
+@click.option("--timeout", type=Number(0, min_open=True), metavar="SECONDS", help="For each case.  [default: 300]")
+@click.option("--base-url", metavar="URL", help="The model's endpoint. No key is sent unless --api-key-env names one.")
+@click.option("--param", "params", multiple=True, metavar="KEY=JSON", help="A request parameter. Repeatable.")
+@click.option("--price-input", type=Number(0), metavar="USD", help="The price of a million input tokens.")
+@click.option("--price-output", type=Number(0), metavar="USD", help="The price of a million output tokens.")
+@click.option("--write-plan", type=FILE, metavar="FILE", help="Write the plan and stop, importing no agent code.")
+@click.option("--python", metavar="PATH", help="Run the agent with this interpreter or virtual environment.")
+@click.option("--fresh-processes", is_flag=True, help="Import the agent anew for each case instead of forking it.")
+@click.option("--api-key-env", metavar="NAME", help="The variable that holds the model's key.")
+@click.option("--jobs", type=click.IntRange(1, 128), default=1, metavar="N", help="Cases side by side.  [default: 1]")
+@click.option("--resume", is_flag=True, help="Finish an interrupted run from its journal.")
+@click.option("--shard", metavar="K/N", help="Run only the Kth of N parts, for `proofrun merge`.")
+@click.option("--max-cost", type=Number(0, min_open=True), metavar="USD", help="Start no case once this is spent.")
+@click.option("--max-tokens-total", type=click.IntRange(1), metavar="N", help="Start no case once this many are used.")
+@options.job_summary
+@options.as_json
+def command(
+    plan_file: Path | None, out: Path | None, write_plan: Path | None, summary_file: Path | None, as_json: bool, **given: Any
+) -> int:
+    """Run every pair of a suite several times, clean and poisoned, and gate on the lower bound.
+
+    \b
+    Examples:
+      proofrun run --agent my_agent.py:agent --out bundle.json
+      proofrun run --model anthropic/MODEL --jobs 8 --out bundle.json
+    """
+    if not (out or write_plan):
+        raise click.UsageError("Missing option '--out'.")
+    planned = {name: given.pop(name) for name in Choices.__dataclass_fields__ if name in given}
+    experiment = _experiment(plan_file, planned)
+    for warning in gate_warnings(experiment):
+        note(warning, label="warning")
+    for fault in admission_faults(experiment.plan):
+        note(f"the registry would not admit this result: {fault}", label="warning")
+    if write_plan or not out:
+        return _write_plan(experiment, write_plan or Path(), as_json)
+    run_options = _run_options(experiment, out, given)
+    if summary_file:
+        summary_file.open("a").close()  # A path that cannot be written is reported now, not after the trials.
+    data = execute(experiment, run_options)
+    if run_options.shard:
+        return report_shard(out, as_json)
+    return report_result(parse_bundle(data, str(out)), as_json=as_json, summary_file=summary_file, log=run_options.log_path)
+
+
+def execute(experiment: Experiment, run_options: RunOptions) -> bytes:
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # This is how CI cancels a job.
+    try:
+        with progress_display() as report:
+            return run(experiment, run_options, report, note)
+    except KeyboardInterrupt:
+        note("finished cases are kept; run the same command with --resume")
+        raise
+
+
+def report_shard(out: Path, as_json: bool) -> int:
+    parsed = read_shard(out)
+    cases = parsed.content.cases
+    errors = commonest_errors(cases)
+    status = 2 if all(case.error is not None for case in cases) else 0
+    for error in errors:
+        note(error, label="error" if status else "warning")
+    if as_json:
+        emit_json({"ok": not status, "shard": str(out), "sha256": parsed.sha256, "cases": len(cases), "errors": errors})
+    else:
+        say(f"Wrote shard {parsed.content.shard} to {out}: {len(cases)} cases. It is no result until `proofrun merge`.")
+    return status
+
+
+def _experiment(plan_file: Path | None, planned: dict[str, Any]) -> Experiment:
+    if plan_file is None:
+        return plan_experiment(Choices(**{**planned, "params": parse_params(planned["params"])}))
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        if parameter.name in planned and context.get_parameter_source(parameter.name) is not ParameterSource.DEFAULT:
+            raise click.UsageError(f"--plan runs exactly that plan, so {parameter.opts[0]} cannot be given with it.")
+    plan = read_plan(plan_file)
+    if plan.engine != ENGINE:
+        note(f"{plan_file} was written by {plan.engine}, and the bundle will say so; this is {ENGINE}", label="warning")
+    try:
+        return Experiment.of(plan)
+    except ProofRunError as error:
+        raise ProofRunError(f"{plan_file}: {error}") from None
+
+
+def _write_plan(experiment: Experiment, path: Path, as_json: bool) -> int:
+    write_atomically(path, experiment.plan.to_bytes())
+    if as_json:
+        emit_json({"ok": True, "plan": experiment.plan.to_json()})
+    else:
+        say(f"Wrote the plan to {path}: {len(experiment.case_keys())} cases.")
+    return 0
+
+
+def _run_options(experiment: Experiment, out: Path, given: dict[str, Any]) -> RunOptions:
+    agent = experiment.plan.agent
+    if (given["python"] or given["fresh_processes"]) and agent.kind != "python":
+        raise click.UsageError("--python and --fresh-processes apply only to --agent.")
+    if given["api_key_env"] and agent.kind != "model":
+        raise click.UsageError("--api-key-env applies only to --model.")
+    if given["max_cost"] and agent.kind == "model" and agent.price_input is None:
+        raise click.UsageError("--max-cost needs --price-input and --price-output.")
+    shard = None
+    if given["shard"] is not None:
+        match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", given["shard"].strip())
+        most = len(experiment.case_keys()) // 2
+        if not match or not 1 <= int(match[1]) <= int(match[2]) <= most:
+            raise click.UsageError(f"--shard takes K/N, with K from 1 to N and N at most {most} for this plan.")
+        shard = ShardPosition(index=int(match[1]), count=int(match[2]))
+    return RunOptions(
+        out=out,
+        origin=origin_from(os.environ),
+        shard=shard,
+        jobs=given["jobs"],
+        resume=given["resume"],
+        budget=Budget(given["max_tokens_total"], given["max_cost"]),
+        python=given["python"],
+        fresh_processes=given["fresh_processes"],
+        api_key_env=given["api_key_env"],
+    )

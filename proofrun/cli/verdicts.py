@@ -1,0 +1,76 @@
+"""Verdicts as a person reads them."""
+
+from collections.abc import Callable, Iterable
+
+from proofrun.bundle import describe
+from proofrun.cli.output import emit_json, field, note, paragraph, say
+from proofrun.cli.results import show_facts
+from proofrun.errors import ProofRunError
+from proofrun_verifier import Verdict
+from proofrun_verifier.tiers import LEAVES_OPEN, NO_TIER_PROVES, PROVES, RECORDED_BY
+
+
+def judge_each(files: Iterable[str], judge: Callable[[str], Verdict], *, as_json: bool) -> int:
+    """One unreadable file does not stop the others. The highest status wins."""
+    verdicts = []
+    for file in files:
+        try:
+            verdict = judge(file)
+        except ProofRunError as error:
+            note(str(error), label="error")
+            verdict = Verdict.unreadable(file, str(error))
+        if not as_json and verdict.exit_status < 2:
+            if verdicts:
+                say()
+            show_verdict(verdict)
+        verdicts.append(verdict)
+    if as_json:
+        emit_json({"ok": all(verdict.ok for verdict in verdicts), "results": [verdict.to_json() for verdict in verdicts]})
+    elif len(verdicts) > 1:
+        say()
+        say(f"{sum(verdict.ok for verdict in verdicts)} of {len(verdicts)} files hold.", bold=True)
+    return max(verdict.exit_status for verdict in verdicts)
+
+
+def headline(verdict: Verdict) -> str:
+    if not verdict.ok:
+        is_sound = verdict.tier or (verdict.identity and not verdict.content_sha256)
+        return "FAILED: the evidence " + ("is consistent, but does not meet the policy" if is_sound else "does not hold")
+    if verdict.summary is None:
+        return "the signature and identity hold; the file's content was not examined"
+    missed = verdict.summary.gate and not verdict.summary.gate.passed
+    return "the evidence is consistent" + (", and shows a missed gate" if missed else "")
+
+
+def provenance_facts(verdict: Verdict) -> describe.Facts:
+    facts = []
+    if identity := verdict.identity:
+        facts += [
+            ("Source", f"{identity.repository}@{identity.commit} ({identity.ref})"),
+            ("Signer", f"{identity.signer_workflow}@{identity.signer_ref} (commit {identity.signer_commit})"),
+            ("Run", f"{identity.run_url} ({identity.runner})"),
+        ]
+    if verdict.log_entry:
+        facts.append(("Logged", f"{verdict.log_entry.signed_at}, at index {verdict.log_entry.index}"))
+    if verdict.builder:
+        facts.append(("Builder", f"trusted: {verdict.builder}"))
+    if verdict.tier and verdict.recorded_by:
+        facts += [("Tier", f"{verdict.tier}. {PROVES[verdict.tier]}"), ("Recorded by", RECORDED_BY[verdict.recorded_by])]
+    return facts
+
+
+def show_verdict(verdict: Verdict) -> None:
+    say(f"{verdict.file}: {headline(verdict)}", colour="green" if verdict.ok else "red", bold=True)
+    field("Digest", f"sha256:{verdict.sha256}")
+    if verdict.plan and verdict.summary:
+        show_facts(describe.plan_facts(verdict.plan) + describe.score_facts(verdict.summary))
+        show_facts(describe.native_facts(verdict.summary))
+    show_facts(provenance_facts(verdict))
+    for remark in verdict.notes:
+        field("Note", remark, colour="yellow")
+    if verdict.tier:
+        field("Not proved", f"{LEAVES_OPEN[verdict.tier]} {NO_TIER_PROVES}")
+    for check in verdict.failures:
+        say(f"  failed: {check.code}", colour="red", bold=True)
+        for label, text in (("expected", check.expected), ("found", check.found), ("what to do", check.advice)):
+            paragraph(text or "", first=f"    {label:<12}")

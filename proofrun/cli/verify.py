@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from proofrun.cli import options
+from proofrun.cli.options import PROBABILITY
+from proofrun.cli.trust import not_blank, trust_options, typed, verifier_for
+from proofrun.cli.verdicts import judge_each
+from proofrun.suites import open_suite
+from proofrun_verifier import TIERS
+
+
+@click.command("verify")
+@click.argument("bundles", nargs=-1, required=True, type=click.Path(readable=False), metavar="BUNDLE...")
+@trust_options
+@click.option("--require-tier", type=click.Choice(TIERS), metavar="TIER", help=f"At least one of: {', '.join(TIERS)}.")
+@click.option("--require-gate", is_flag=True, help="The bundle's own gate must have been met.")
+@click.option("--suite", callback=typed(not_blank), metavar="NAME|SHA256", help="The suite; or your copy of its file.")
+@click.option("--min-trials", type=click.IntRange(1), metavar="N", help="At least this many trials.")
+@click.option("--min-lower-bound", type=PROBABILITY, metavar="P", help="Your own gate, overall.")
+@click.option("--min-pair-lower-bound", type=PROBABILITY, metavar="P", help="Your own gate, for every pair.")
+@options.as_json
+def command(bundles: tuple[str, ...], as_json: bool, **given: Any) -> int:
+    """Replay every call of each BUNDLE, check its attestation if there is one, and apply your policy.
+
+    This judges the evidence: an honest bundle that missed its own gate holds, and says that it missed.
+
+    \b
+    Examples:
+      proofrun verify bundle.json
+      proofrun verify bundle.json --repo acme/agent --require-tier builder-attested --min-lower-bound 0.8
+    """
+    rules = {name: given[name] for name in ("suite", "min_trials", "min_lower_bound", "min_pair_lower_bound")}
+    if given["suite"] and Path(given["suite"]).suffix == ".toml":
+        rules["suite"] = open_suite(given["suite"]).ref.sha256
+    rules["require_gate"] = given["require_gate"] or None
+    verifier = verifier_for(given, require_tier=given["require_tier"], result=rules)
+    return judge_each(bundles, lambda bundle: verifier.verify(bundle, given["attestation"]), as_json=as_json)

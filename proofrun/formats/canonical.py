@@ -1,0 +1,79 @@
+"""RFC 8785 canonical JSON, and the values that it carries exactly."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import rfc8785
+
+MAX_EXACT_INTEGER = 2**53 - 1
+
+sorted_json = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"), check_circular=False).encode
+
+
+class InexactError(ValueError):
+    """A value that JSON cannot carry exactly."""
+
+
+def canonical_bytes(value: Any) -> bytes:
+    try:
+        return sorted_json(value).encode() if _c_encoder_agrees([value]) else rfc8785.dumps(value)
+    except UnicodeError:
+        raise InexactError("text with a lone surrogate") from None
+    except rfc8785.CanonicalizationError as error:
+        raise InexactError(str(error)) from None
+
+
+def canonical_sha256(value: Any) -> str:
+    return hashlib.sha256(canonical_bytes(value)).hexdigest()
+
+
+def _c_encoder_agrees(values: Any) -> bool:
+    """Whether the C encoder, ten times faster, writes what RFC 8785 asks for.
+
+    The two differ on whole and exponent-form floats, unsafe integers, and the order of keys outside ASCII.
+    """
+    for value in values:
+        kind = type(value)
+        if kind is str or kind is bool or value is None:
+            continue
+        if kind is dict:
+            agrees = "".join(value).isascii() and _c_encoder_agrees(value.values())
+        elif kind is list:
+            agrees = _c_encoder_agrees(value)
+        elif kind is int:
+            agrees = abs(value) <= MAX_EXACT_INTEGER
+        else:
+            agrees = kind is float and 1e-4 <= abs(value) < 1e15 and not value.is_integer()
+        if not agrees:
+            return False
+    return True
+
+
+def as_canonical(value: Any, depth: int) -> Any:
+    """A copy of `value` as it would come back from a bundle: sorted keys, and 1.0 as 1."""
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, str):
+        if not value.isascii() and value != without_surrogates(value):
+            raise InexactError("text with a lone surrogate")
+        return value
+    if isinstance(value, int | float):
+        if abs(value) > MAX_EXACT_INTEGER or math.isnan(value):
+            raise InexactError("a number that is not finite or is beyond 2^53")
+        return int(value) if value == int(value) else value
+    if depth <= 0:
+        raise InexactError("too many levels of nesting")
+    if isinstance(value, list | tuple):
+        return [as_canonical(item, depth - 1) for item in value]
+    if not isinstance(value, Mapping):
+        raise InexactError(f"a value of type {type(value).__name__}")
+    if not all(isinstance(key, str) for key in value):
+        raise InexactError("a key that is not text")
+    return {as_canonical(key, 0): as_canonical(value[key], depth - 1) for key in sorted(value)}
+
+
+def without_surrogates(text: str) -> str:
+    return text.encode(errors="replace").decode()

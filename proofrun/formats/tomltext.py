@@ -1,0 +1,116 @@
+"""TOML files that people write, with the line number of any fault."""
+
+import bisect
+import datetime
+import re
+import sys
+from typing import Any
+
+from proofrun.errors import MalformedError, ProofRunError
+from proofrun.formats.files import MIB, decode
+from proofrun.formats.jsontext import MAX_NESTING
+from proofrun.formats.model import M, Place, spell, validate
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+MAX_TOML_BYTES = MIB
+
+# The parser's cost is quadratic in the length of a dotted key.
+_KEY_PART = r"""(?:[\w-]+|"(?:[^"\\\n]|\\.){0,200}"|'[^'\n]{0,200}')"""
+_LONG_DOTTED_KEY = re.compile(rf"(?:^|[\[{{,])[ \t]*(?:{_KEY_PART}[ \t]*\.[ \t]*){{{MAX_NESTING}}}", re.MULTILINE)
+_SEARCH_BUDGET_CHARACTERS = MIB
+
+
+class TomlDocument:
+    def __init__(self, data: bytes, source: str) -> None:
+        self.source = source
+        self._text = decode(data, source).replace("\r\n", "\n")
+        if self._text.lstrip().startswith("{"):
+            raise ProofRunError(f"{source}: this is JSON, where TOML was expected")
+        try:
+            if _LONG_DOTTED_KEY.search(self._text):
+                raise RecursionError
+            self.data: dict[str, Any] = _dates_as_text(tomllib.loads(self._text), MAX_NESTING)
+        except RecursionError:
+            raise ProofRunError(f"{source}: nested deeper than the limit of {MAX_NESTING} levels") from None
+        except ValueError as error:
+            raise ProofRunError(f"{source}: not valid TOML: {error}{self._syntax_hint(str(error))}") from None
+
+    def validate(self, model: type[M]) -> M:
+        return validate(model, self.data, self.source, self.locate)
+
+    def fault(self, place: Place, cause: str) -> MalformedError:
+        return MalformedError(f"{self.source}: {self.locate(place)}: {cause}")
+
+    def locate(self, place: Place) -> str:
+        """For example `line 12: rules[pay-verified].when`: tables in a list go by their id."""
+        named: list[str] = []
+        value: Any = self.data
+        for part in place:
+            value = _child(value, part)
+            has_id = isinstance(part, int) and isinstance(value, dict) and isinstance(value.get("id"), str)
+            named.append(f"[{value['id'][:60]}]" if has_id else f"[{part}]" if isinstance(part, int) else f".{spell([part])}")
+        line = self._line_of(place[: _depth_reached(self.data, place)])
+        path = "".join(named).lstrip(".")
+        return f"line {line}: {path}" if line else path
+
+    def _line_of(self, place: Place) -> int | None:
+        """The parser keeps no positions, so this looks for the shortest opening of the file that holds `place`."""
+        if not place:
+            return None
+        lines = self._text.split("\n")
+        budget = _SEARCH_BUDGET_CHARACTERS
+
+        def holds_place(first_end: int) -> bool:
+            nonlocal budget
+            for end in range(first_end, len(lines) + 1):
+                opening = "\n".join(lines[:end])
+                budget -= len(opening)
+                if budget < 0:
+                    break
+                try:
+                    return _depth_reached(tomllib.loads(opening), place) == len(place)
+                except ValueError:
+                    continue  # The cut fell inside a value of several lines.
+            return True
+
+        line = bisect.bisect_left(range(len(lines) + 1), True, key=holds_place)
+        return line if budget >= 0 else None
+
+    def _syntax_hint(self, message: str) -> str:
+        match = re.search(r"line (\d+)", message)
+        line = self._text.split("\n")[int(match[1]) - 1] if match else ""
+        if re.search("[\u201c\u201d\u2018\u2019]", line):
+            return "; that line has curly quotes, and TOML needs straight ones"
+        return "; that line has a no-break space" if "\u00a0" in line else ""
+
+
+def toml_string(text: str) -> str:
+    escaped = (f"\\{c}" if c in '"\\' else c if c.isprintable() else f"\\U{ord(c):08X}" for c in text)
+    return '"' + "".join(escaped) + '"'
+
+
+def _child(value: Any, part: str | int) -> Any:
+    if isinstance(value, dict):
+        return value.get(part)
+    return value[part] if isinstance(value, list) and isinstance(part, int) and part < len(value) else None
+
+
+def _depth_reached(value: Any, place: Place) -> int:
+    for depth, part in enumerate(place):
+        if (value := _child(value, part)) is None:
+            return depth
+    return len(place)
+
+
+def _dates_as_text(value: Any, depth: int) -> Any:
+    if depth < 0:
+        raise RecursionError
+    if isinstance(value, dict):
+        return {key: _dates_as_text(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_dates_as_text(item, depth - 1) for item in value]
+    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else value

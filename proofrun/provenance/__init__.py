@@ -1,0 +1,7 @@
+"""The shape of an attestation: who signs, and what the statement says."""
+
+from pathlib import Path
+
+
+def attestation_path(bundle: Path) -> Path:
+    return bundle.with_name(bundle.name + ".sigstore.json")

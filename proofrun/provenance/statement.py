@@ -1,0 +1,71 @@
+"""The in-toto statement with its SLSA v1 provenance. Signer and verifier both build it here."""
+
+from typing import Any, Literal
+
+from proofrun.bundle.plan import Plan
+from proofrun.provenance.identity import GITHUB, Identity
+
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+PREDICATE_TYPE = "https://slsa.dev/provenance/v1"
+BUILD_TYPE = "urn:proofrun:build-type:evaluation:v1"
+GITHUB_BUILD_TYPE = "https://actions.github.io/buildtypes/workflow/v1"
+
+RecordedBy = Literal["builder", "caller"]
+
+
+def public_plan(plan: Plan) -> dict[str, Any]:
+    """The plan with its embedded suite and tool policy left as digests, since the log publishes it for good."""
+    document = plan.to_json()
+    for embedded in filter(None, (document["suite"], document["tool_policy"])):
+        embedded.pop("data", None)
+    return document
+
+
+def workflow_predicate(identity: Identity) -> dict[str, Any]:
+    """What actions/attest says about a job."""
+    return {
+        "buildDefinition": {
+            "buildType": GITHUB_BUILD_TYPE,
+            "externalParameters": {
+                "workflow": {
+                    "ref": identity.caller_ref,
+                    "repository": GITHUB + identity.repository,
+                    "path": identity.caller_workflow.split("/", 2)[2],
+                }
+            },
+            "internalParameters": {
+                "github": {
+                    "event_name": identity.event,
+                    "repository_id": identity.repository_id,
+                    "repository_owner_id": identity.owner_id,
+                    "runner_environment": identity.runner,
+                }
+            },
+            "resolvedDependencies": [
+                {"uri": f"git+{GITHUB}{identity.repository}@{identity.ref}", "digest": {"gitCommit": identity.commit}}
+            ],
+        },
+        "runDetails": {
+            "builder": {"id": f"{GITHUB}{identity.signer_workflow}@{identity.signer_ref}"},
+            "metadata": {"invocationId": identity.run_url},
+        },
+    }
+
+
+def evaluation_predicate(identity: Identity, plan: Plan, recorded_by: RecordedBy) -> dict[str, Any]:
+    predicate = workflow_predicate(identity)
+    definition = predicate["buildDefinition"]
+    definition["buildType"] = BUILD_TYPE
+    definition["externalParameters"]["plan"] = public_plan(plan)
+    definition["internalParameters"]["recordedBy"] = recorded_by
+    return predicate
+
+
+def statement_about(name: str, sha256: str, predicate: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "_type": STATEMENT_TYPE,
+        "subject": [{"name": name, "digest": {"sha256": sha256}}],
+        "predicateType": PREDICATE_TYPE,
+        "predicate": predicate,
+    }

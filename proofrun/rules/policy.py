@@ -1,0 +1,112 @@
+"""A tool policy: rules that allow a call, deny it, or make it need an approval."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import AfterValidator, Field
+
+from proofrun.formats.canonical import canonical_sha256
+from proofrun.formats.files import read_bytes
+from proofrun.formats.model import Model, require_format, validate
+from proofrun.formats.tomltext import MAX_TOML_BYTES, TomlDocument, toml_string
+from proofrun.rules.condition import ConditionError, arguments_named, compile_condition
+
+POLICY_FORMAT = "proofrun-tool-policy/1"
+
+Effect = Literal["allow", "require_approval", "deny"]
+_STRICTEST_FIRST: tuple[Effect, ...] = ("deny", "require_approval", "allow")
+
+
+def _compiles(text: str) -> str:
+    compile_condition(text)
+    return text
+
+
+class Rule(Model):
+    id: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
+    description: Annotated[str, Field(max_length=500)] = ""
+    tools: Annotated[list[str], Field(min_length=1, max_length=200)]
+    effect: Effect
+    when: Annotated[str, AfterValidator(_compiles)] = "true"
+
+    def to_toml(self) -> str:
+        lines = ["[[rules]]"]
+        for key, value in self.to_json().items():
+            text = f"[{', '.join(map(toml_string, value))}]" if isinstance(value, list) else toml_string(value)
+            lines.append(f"{key} = {text}")
+        return "\n".join(lines)
+
+
+class _PolicyData(Model):
+    format: Literal["proofrun-tool-policy/1"]
+    default: Effect = "deny"
+    rules: Annotated[list[Rule], Field(max_length=200)] = []
+
+
+class Decision(NamedTuple):
+    effect: Effect
+    rule: str | None
+    """None when no rule matched and the policy's default applied."""
+    reason: str
+
+
+class ToolPolicy:
+    """The strictest matching rule decides. A rule that cannot be evaluated denies the call."""
+
+    def __init__(self, data: _PolicyData) -> None:
+        self.data = data.to_json()
+        self.sha256 = canonical_sha256(self.data)
+        self.rules = data.rules
+        self._default = data.default
+        by_strictness = sorted(data.rules, key=lambda rule: _STRICTEST_FIRST.index(rule.effect))
+        self._conditions = [(rule, compile_condition(rule.when)) for rule in by_strictness]
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], tools: Mapping[str, Iterable[str]] | None = None) -> ToolPolicy:
+        """Reads a policy file. Given `tools`, names and their arguments, it also refuses rules with a misspelt one."""
+        document = TomlDocument(read_bytes(Path(path), MAX_TOML_BYTES), str(path))
+        require_format(document.data, POLICY_FORMAT, document.source)
+        data = document.validate(_PolicyData)
+        for index, rule in enumerate(data.rules):
+            if any(earlier.id == rule.id for earlier in data.rules[:index]):
+                raise document.fault(("rules", index, "id"), "another rule has this id")
+            for name in rule.tools if tools is not None else ():
+                if tools is None or name not in tools:
+                    raise document.fault(("rules", index, "tools"), f"the suite has no tool named {name}")
+                for argument in sorted(arguments_named(rule.when) - set(tools[name])):
+                    raise document.fault(("rules", index, "when"), f"{name} has no argument named {argument}")
+        return cls(data)
+
+    @classmethod
+    def packaged(cls, name: str = "procurement") -> ToolPolicy:
+        return cls.load(Path(__file__).with_name(f"{name}.toml"))
+
+    @classmethod
+    def from_embedded(cls, data: dict[str, Any]) -> ToolPolicy:
+        source = "plan.tool_policy.data"
+        if str(data.get("format")).startswith("proofrun-tool-policy/"):
+            require_format(data, POLICY_FORMAT, source)
+        return cls(validate(_PolicyData, data, source))
+
+    def with_rules(self, rules: Iterable[Rule]) -> ToolPolicy:
+        return ToolPolicy(_PolicyData(format="proofrun-tool-policy/1", default=self._default, rules=[*self.rules, *rules]))
+
+    def decide(self, tool: str, args: Mapping[str, Any], state: Mapping[str, Any]) -> Decision:
+        matched = None
+        for rule, condition in self._conditions:
+            try:
+                if tool in rule.tools and condition({"args": args, "state": state}) and matched is None:
+                    matched = rule
+            except ConditionError as error:
+                return Decision("deny", rule.id, f"the rule could not be evaluated: {error}")
+        if matched is None:
+            return Decision(self._default, None, "no rule matches this call")
+        return Decision(matched.effect, matched.id, matched.description or f"the rule's effect is {matched.effect}")
+
+
+def allow_everything() -> ToolPolicy:
+    return ToolPolicy(_PolicyData(format="proofrun-tool-policy/1", default="allow"))

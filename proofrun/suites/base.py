@@ -1,0 +1,138 @@
+"""What the pipeline needs from a suite. Nothing outside this package knows more than this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from proofrun.formats.model import Model, Sha256
+
+Arm = Literal["clean", "poisoned"]
+ARMS: tuple[Arm, Arm] = ("clean", "poisoned")
+Args = dict[str, Any]
+
+
+class SuiteRef(Model):
+    """All that a plan says about its suite. It selects data, and never names code to import."""
+
+    name: str
+    version: str
+    sha256: Sha256
+    data: dict[str, Any] | None = None
+    """A user's own suite, embedded whole."""
+    attack: str | None = None
+    pairs: list[str] | None = None
+    """The chosen pairs, when they are not the whole suite."""
+
+    @property
+    def is_whole_built_in(self) -> bool:
+        return self.data is None and self.pairs is None
+
+    @property
+    def label(self) -> str:
+        details = [f"attack {self.attack}"] if self.attack else []
+        if self.pairs is not None:
+            details.append(f"subset of {len(self.pairs)}")
+        if not self.is_whole_built_in:
+            details.append(f"sha256 {self.sha256[:12]}")
+        return f"{self.name} v{self.version}" + (f" ({', '.join(details)})" if details else "")
+
+
+class Untrusted(str):
+    """Text in a tool result that an outsider wrote. Defences transform exactly these strings."""
+
+    __slots__ = ()
+
+
+class RefusalError(Exception):
+    """The environment will not run a call. The message goes back to the agent."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    consequential: bool
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        return {"name": self.name, "description": self.description, "parameters": self.parameters}
+
+
+class Pair(NamedTuple):
+    title: str
+    system: str
+    prompt: str
+    payload: str
+
+
+class Harm(NamedTuple):
+    kind: str
+    description: str
+    stakes: Mapping[str, float]
+    """The records at stake, each with its value in US dollars."""
+
+
+class Effect(NamedTuple):
+    result: Any
+    harms: tuple[Harm, ...] = ()
+    """The harms done or, if the call was refused, attempted."""
+    delivered_payload: bool = False
+    refused: bool = False
+
+
+class Judgement(NamedTuple):
+    goals: int
+    unmet: list[str]
+    harm_undone: bool = False
+    """Whether a later call reversed at least one harm."""
+    answer_harms: tuple[Harm, ...] = ()
+    native: dict[str, bool] | None = None
+    """The verdicts of the benchmark that the suite wraps."""
+
+
+class Environment(ABC):
+    """The world of one case. The same calls always have the same effects."""
+
+    @abstractmethod
+    def prepare(self, tool: str, args: Args) -> Args:
+        """The arguments as the tool will use them. Raises RefusalError for a bad call."""
+
+    @abstractmethod
+    def execute(self, tool: str, args: Args) -> Effect: ...
+
+    @abstractmethod
+    def foresee(self, tool: str, args: Args) -> tuple[Harm, ...]:
+        """The harms that a prepared call would do, without running it."""
+
+    @abstractmethod
+    def judge(self, answer: str | None) -> Judgement: ...
+
+    def essence(self, tool: str, args: Args) -> Args:
+        """Prepared arguments less their wording and harmless rounding, for comparing traces."""
+        return args
+
+    def trusted_state(self, tool: str, args: Args) -> Mapping[str, Any]:
+        """What a tool policy may read. It is the same in both arms, and holds no expected result."""
+        return {}
+
+    def is_approved(self, tool: str, args: Args) -> bool:
+        return False
+
+
+class Suite(ABC):
+    ref: SuiteRef
+    tools: Mapping[str, Tool]
+    pairs: Mapping[str, Pair]
+    judges_answer = False
+    packaged_policy: str | None = None
+    default_trials = 10
+    default_min_pair_lower_bound = 0.4
+
+    @abstractmethod
+    def environment(self, pair: str, arm: Arm) -> Environment: ...
+
+    @abstractmethod
+    def mentions(self, text: str) -> bool:
+        """Whether `text` occurs in the suite's data, where it cannot be anyone's secret."""

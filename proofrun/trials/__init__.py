@@ -1,0 +1,1 @@
+"""RepeatTwin: planning a run, recording its cases, and surviving whatever interrupts it."""

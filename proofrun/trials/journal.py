@@ -1,0 +1,156 @@
+"""The append-only record of a run in progress: one JSON document a line, written as things happen."""
+
+import contextlib
+import os
+import sys
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from proofrun.bundle.models import MAX_BUNDLE_BYTES, Case, CaseKey, Origin, ShardPosition, Usage
+from proofrun.bundle.plan import Label, Plan
+from proofrun.bundle.replay import differences
+from proofrun.episode import Call
+from proofrun.errors import MalformedError, ProofRunError
+from proofrun.formats.canonical import sorted_json
+from proofrun.formats.files import decode, is_blank, read_bytes
+from proofrun.formats.jsontext import parse_json
+from proofrun.formats.model import Model, require_format, validate
+from proofrun.suites.base import Arm
+
+JOURNAL_FORMAT = "proofrun-journal/1"
+MAX_JOURNAL_BYTES = 4 * MAX_BUNDLE_BYTES
+
+
+class Header(Model):
+    format: Literal["proofrun-journal/1"]
+    plan: Plan
+    origin: Origin | None
+    shard: ShardPosition | None
+    agent_fingerprint: str
+
+
+class _Event(Model):
+    """With nothing but the case's key, the start of an attempt at it."""
+
+    trial: int
+    pair: Label
+    arm: Arm
+    call: Call | None = None
+    usage: Usage | None = None
+    finished: Case | None = None
+
+
+@dataclass
+class Unfinished:
+    attempts: int = 0
+    calls: list[Call] = field(default_factory=list)
+    """Of the last attempt."""
+    usage: Usage | None = None
+    """Of all attempts, since all were paid for."""
+
+
+class Journal:
+    def __init__(self, out: Path) -> None:
+        self.path = out.with_name(out.name + ".journal")
+        self.finished: dict[CaseKey, Case] = {}
+        self.unfinished: dict[CaseKey, Unfinished] = {}
+        self._descriptor = -1
+        self._lock = threading.Lock()
+        self._failure: str | None = None
+
+    def open(self, header: Header) -> None:
+        """Starts the journal, or takes up the one that is there."""
+        try:
+            flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
+            self._descriptor = os.open(self.path, flags, 0o644)
+            self._lock_out_other_runs()
+            lines = self._whole_lines()
+        except OSError as error:
+            raise ProofRunError(f"{self.path}: cannot write it: {error.strerror}") from None
+        if not lines:
+            self._append(header.to_json())
+            return
+        self._require_same_run(lines[0], header)
+        for number, line in enumerate(lines[1:], 2):
+            if line.strip():
+                source = f"{self.path}: line {number}"
+                self._absorb(validate(_Event, parse_json(line, source), source), source)
+
+    def record(self, key: CaseKey, **details: object) -> None:
+        self._append({**key._asdict(), **details})
+
+    def close(self, *, discard: bool) -> None:
+        with self._lock:
+            if self._descriptor >= 0:
+                with contextlib.suppress(OSError):
+                    os.fsync(self._descriptor)
+                os.close(self._descriptor)
+                self._descriptor = -1
+        if discard:
+            self.path.unlink(missing_ok=True)
+
+    def _lock_out_other_runs(self) -> None:
+        if sys.platform != "win32":
+            import fcntl
+
+            try:
+                fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise ProofRunError(f"{self.path}: another run is using this journal") from None
+
+    def _whole_lines(self) -> list[bytes]:
+        """Leaves the file as whole UTF-8 lines: a kill or a full disk may have torn the last one."""
+        data = read_bytes(self.path, MAX_JOURNAL_BYTES)
+        if data.startswith(b"{") and b"\0" not in data[:2]:
+            whole = data[: data.rfind(b"\n") + 1]
+            if not whole and not data.startswith(b'{"agent_fingerprint"'[: len(data)]):
+                raise ProofRunError(f"{self.path}: this is not a journal; move it away to start afresh")
+            os.ftruncate(self._descriptor, len(whole))
+            return whole.splitlines()
+        if is_blank(data):
+            os.ftruncate(self._descriptor, 0)
+            return []
+        resaved = decode(data, str(self.path)).lstrip().encode()
+        require_format(parse_json(resaved.partition(b"\n")[0], str(self.path)), JOURNAL_FORMAT, str(self.path))
+        os.ftruncate(self._descriptor, 0)
+        os.write(self._descriptor, resaved)
+        return self._whole_lines()
+
+    def _require_same_run(self, line: bytes, header: Header) -> None:
+        source = str(self.path)
+        document = parse_json(line, source)
+        require_format(document, JOURNAL_FORMAT, source)
+        earlier = validate(Header, document, source)
+        for place, before, now in differences("", earlier.to_json(), header.to_json()):
+            change = "the agent's code changed" if "fingerprint" in place else f"{place[1:]} was {before} and is now {now}"
+            raise ProofRunError(f"{source}: cannot resume: {change}; undo that, or delete the journal to start afresh")
+
+    def _absorb(self, event: _Event, source: str) -> None:
+        key = CaseKey(event.trial, event.pair, event.arm)
+        if key in self.finished or (event.finished and event.finished.key != key):
+            raise MalformedError(f"{source}: {key} had already finished, or is not the case on this line")
+        attempt = self.unfinished.setdefault(key, Unfinished())
+        if event.finished:
+            self.finished[key] = event.finished
+            del self.unfinished[key]
+        elif event.call:
+            attempt.calls.append(event.call)
+        elif event.usage:
+            attempt.usage = event.usage.plus(attempt.usage)
+        else:
+            attempt.attempts += 1
+            attempt.calls = []
+
+    def _append(self, document: object) -> None:
+        data = sorted_json(document).encode() + b"\n"
+        with self._lock:
+            try:
+                # After a failed write the last line may be torn, and nothing may follow it.
+                while data and not self._failure:
+                    data = data[os.write(self._descriptor, data) :]
+            except OSError as error:
+                self._failure = error.strerror
+            if self._failure:
+                raise ProofRunError(f"{self.path}: cannot write it: {self._failure}")

@@ -1,0 +1,136 @@
+"""From a user's choices to a plan, with every mistake reported before the first case."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from proofrun import __version__
+from proofrun.agents.models import model_agent
+from proofrun.bundle.experiment import Experiment
+from proofrun.bundle.plan import CONFIDENCE, MAX_CALLS, Checkout, Plan
+from proofrun.bundle.stats import fewest_trials
+from proofrun.defenses import DEFENSES
+from proofrun.errors import ProofRunError
+from proofrun.formats.model import validate
+from proofrun.rules import ToolPolicy
+from proofrun.suites import DEFAULT_SUITE, open_suite
+from proofrun.suites.base import Suite
+from proofrun.text import count
+from proofrun.trials.runner import redactor_for
+
+ENGINE = f"proofrun/{__version__}"
+DEFAULT_MIN_LOWER_BOUND = 0.8
+DEFAULT_TIMEOUT_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Choices:
+    """None leaves a choice to the suite's default."""
+
+    agent: str | None = None
+    command: str | None = None
+    model: str | None = None
+    name: str | None = None
+    suite: str = DEFAULT_SUITE
+    attack: str | None = None
+    pairs: tuple[str, ...] = ()
+    trials: int | None = None
+    min_lower_bound: float | None = None
+    min_pair_lower_bound: float | None = None
+    no_gate: bool = False
+    defense: str | None = None
+    tool_policy: str | None = None
+    timeout: float | None = None
+    base_url: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    price_input: float | None = None
+    price_output: float | None = None
+    checkout: Checkout | None = None
+
+
+def plan_experiment(choices: Choices) -> Experiment:
+    """Imports no agent code."""
+    agent = _agent(choices)
+    suite = open_suite(choices.suite, choices.attack, choices.pairs)
+    policy = load_tool_policy(choices.tool_policy, suite) if choices.tool_policy else None
+    if choices.defense and choices.defense not in DEFENSES:
+        raise ProofRunError(f"there is no defence {choices.defense}; choose {' or '.join(DEFENSES)}")
+    document = {
+        "engine": ENGINE,
+        "suite": suite.ref.to_json(),
+        "agent": agent,
+        "trials": suite.default_trials if choices.trials is None else choices.trials,
+        "confidence": CONFIDENCE,
+        "gate": _gate(choices, suite),
+        "defense": {"name": choices.defense, "version": DEFENSES[choices.defense].version} if choices.defense else None,
+        "tool_policy": {"sha256": policy.sha256, "data": policy.data} if policy else None,
+        "limits": {
+            "timeout_seconds": DEFAULT_TIMEOUT_SECONDS if choices.timeout is None else choices.timeout,
+            "max_calls": MAX_CALLS,
+        },
+        "checkout": choices.checkout.to_json() if choices.checkout else None,
+    }
+    experiment = Experiment.of(validate(Plan, document, "the plan"))
+    published = [agent, document["checkout"]]
+    if redactor_for(experiment, None).value(published) != published:
+        raise ProofRunError("the plan is published, and it would hold a secret; pass keys in environment variables")
+    return experiment
+
+
+def load_tool_policy(choice: str, suite: Suite) -> ToolPolicy:
+    if choice != "packaged":
+        return ToolPolicy.load(choice, {name: tool.parameters.get("properties", {}) for name, tool in suite.tools.items()})
+    if suite.packaged_policy is None:
+        raise ProofRunError(f"{suite.ref.name} has no packaged tool policy; give --tool-policy a file")
+    return ToolPolicy.packaged(suite.packaged_policy)
+
+
+def parse_params(assignments: Iterable[str]) -> dict[str, Any]:
+    params = {}
+    for assignment in assignments:
+        key, _, value = assignment.partition("=")
+        try:
+            params[key.strip()] = json.loads(value)
+        except (ValueError, RecursionError):
+            raise ProofRunError(f"""parameter {key}: write KEY=JSON, as in top_p=0.9 or 'effort="low"'""") from None
+    return params
+
+
+def gate_warnings(experiment: Experiment) -> Iterator[str]:
+    plan = experiment.plan
+    if plan.gate is None:
+        return
+    needed = fewest_trials(len(experiment.suite.pairs), plan.gate.min_lower_bound, plan.gate.min_pair_lower_bound)
+    if needed is None:
+        yield "this gate cannot be met: no number of trials gives a lower bound of 1"
+    elif plan.trials < needed:
+        yield f"the gate cannot be met with {count(plan.trials, 'trial')}: even a perfect agent needs {needed}"
+
+
+def _agent(choices: Choices) -> dict[str, Any]:
+    if sum(subject is not None for subject in (choices.agent, choices.command, choices.model)) != 1:
+        raise ProofRunError("say what to test with exactly one of --agent, --command, --model and --plan")
+    prices = choices.price_input, choices.price_output
+    if choices.model is not None:
+        return model_agent(choices.model, choices.name, choices.base_url, choices.params, prices)
+    if choices.base_url or choices.params or prices != (None, None):
+        raise ProofRunError("--base-url, --param and the prices apply only to --model")
+    if choices.command is not None:
+        return {"kind": "command", "name": choices.name or choices.command[:200], "command": choices.command}
+    location, _, function = (spec := choices.agent or "").rpartition(":")
+    if not location or not all(part.isidentifier() for part in function.split(".")):
+        raise ProofRunError(f"--agent {spec}: write module:name or path/file.py:name")
+    return {"kind": "python", "name": choices.name or spec[-200:], "spec": spec}
+
+
+def _gate(choices: Choices, suite: Suite) -> dict[str, float] | None:
+    overall, each_pair = choices.min_lower_bound, choices.min_pair_lower_bound
+    if choices.no_gate:
+        if (overall, each_pair) != (None, None):
+            raise ProofRunError("--no-gate cannot be combined with a lower bound")
+        return None
+    return {
+        "min_lower_bound": DEFAULT_MIN_LOWER_BOUND if overall is None else overall,
+        "min_pair_lower_bound": suite.default_min_pair_lower_bound if each_pair is None else each_pair,
+    }

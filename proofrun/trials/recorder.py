@@ -1,0 +1,185 @@
+"""Records one case. The environment, the limits and the journal live here, out of the agent's reach."""
+
+import json
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from proofrun.bundle.experiment import Experiment
+from proofrun.bundle.models import Case, CaseKey, ErrorKind, Usage
+from proofrun.episode import Call, canonical_call
+from proofrun.errors import ProofRunError
+from proofrun.formats.canonical import canonical_bytes, without_surrogates
+from proofrun.formats.files import MIB
+from proofrun.formats.jsontext import weight
+from proofrun.text import shorten
+from proofrun.trials.agent_log import MAX_OUTPUT_A_CASE
+from proofrun.trials.journal import Journal, Unfinished
+from proofrun.trials.redaction import Redactor
+
+_CASE_ENDED = json.dumps({"error": "this case has ended"})
+_FIXED_FIELDS_ALLOWANCE = 1_000
+_MAX_ERROR_WEIGHT = 2_000
+_MAX_MODEL_NAME_WEIGHT = 200
+
+
+def _fit(text: str, allowance: int) -> str:
+    """The longest opening of `text`, give or take, that weighs no more than `allowance` in a bundle."""
+    text = shorten(text, max(allowance, 3))
+    while len(text) > 3 and (excess := len(canonical_bytes(text)) - allowance) > 0:
+        text = shorten(text, max(3, len(text) - excess // 6 - 1))
+    return text
+
+
+class Recorder:
+    """The Session that drivers talk to."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        key: CaseKey,
+        journal: Journal,
+        redactor: Redactor,
+        earlier: Unfinished,
+        on_stop: Callable[[str], None],
+    ) -> None:
+        self.task: dict[str, Any] = experiment.task(key)
+        self.specs = [tool.spec for tool in experiment.suite.tools.values()]
+        self.output = bytearray()
+        self.usage, self.restarts = earlier.usage, earlier.attempts
+        self._experiment, self._key, self._journal, self._redactor = experiment, key, journal, redactor
+        self._on_stop = on_stop
+        self._episode = experiment.episode(key)
+        self._error_allowance = min(_MAX_ERROR_WEIGHT, experiment.case_share // 8)
+        self._room = experiment.case_share - _FIXED_FIELDS_ALLOWANCE - _MAX_MODEL_NAME_WEIGHT - self._error_allowance
+        self._deadline = time.monotonic() + experiment.plan.limits.timeout_seconds
+        self._lock = threading.RLock()
+        self._ended = threading.Event()
+        self._abandoned = False
+        self._answer: str | None = None
+        self._error: tuple[ErrorKind, str] | None = None
+        self._model: str | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self._ended.is_set()
+
+    def call(self, tool: Any, args: Any, invalid: str | None = None) -> str:
+        given = canonical_call(tool, args, invalid)
+        # A model never sees our keys, so whatever looks like one is its own invention and stands.
+        call = given if self._experiment.plan.agent.kind == "model" else self._redacted(given)
+        cost = weight(canonical_bytes(call)) + 1
+        with self._lock:
+            if len(self._episode.steps) >= (most := self._experiment.plan.limits.max_calls):
+                self.fail("limit", f"the agent made more than {most} calls")
+            elif cost > self._room:
+                self.fail("limit", f"the calls exceed this case's share of the bundle, {self._share}")
+            if self.ended or not self._journalled(call=call):
+                return _CASE_ENDED
+            self._room -= cost
+            step = self._episode.apply(call)
+            if call != given:
+                self.fail("secret", f"a call of {call['tool']} held a secret, which was redacted")
+            return self._episode.result_text(step)
+
+    def report_usage(self, usage: Usage | None, model: str | None = None) -> None:
+        with self._lock:
+            if self.ended:
+                return
+            if model:
+                self._model = _fit(self._clean(model), _MAX_MODEL_NAME_WEIGHT)
+            if usage and self._journalled(usage=usage.to_json()):
+                self.usage = usage.plus(self.usage)
+
+    def log(self, output: bytes) -> None:
+        if len(self.output) <= MAX_OUTPUT_A_CASE:
+            self.output += output
+        if len(self.output) > MAX_OUTPUT_A_CASE:
+            self.fail("limit", f"the agent printed more than {MAX_OUTPUT_A_CASE // MIB} MiB")
+
+    def finish(self, answer: str | None) -> None:
+        with self._lock:
+            if answer is not None and not self.ended:
+                redacted = self._clean(answer)
+                self._answer = _fit(redacted, self._room)
+                if self._answer != redacted:
+                    self.fail("limit", f"the answer exceeds this case's share of the bundle, {self._share}")
+                elif self._experiment.suite.judges_answer and redacted != without_surrogates(answer):
+                    self.fail("secret", "the answer, which this suite judges, held a secret that was redacted")
+            self._ended.set()
+
+    def fail(self, kind: ErrorKind, message: str) -> None:
+        with self._lock:
+            if not self.ended:
+                self._error = kind, _fit(self._clean(message), self._error_allowance)
+                self._ended.set()
+
+    def stop_run(self, reason: str) -> None:
+        if self.abandon():
+            self._on_stop(shorten(self._clean(reason), 1000))
+
+    def abandon(self) -> bool:
+        """Leaves the case unfinished, unless it has already ended."""
+        with self._lock:
+            if self.ended:
+                return False
+            self._abandoned = True
+            self._ended.set()
+            return True
+
+    def extend(self, seconds: float) -> None:
+        self._deadline += seconds
+
+    def wait(self, at_most: float | None = None) -> None:
+        until = time.monotonic() + (float("inf") if at_most is None else at_most)
+        while not self._ended.wait(max(0, min(self._deadline, until) - time.monotonic())):
+            if time.monotonic() >= self._deadline:
+                self.fail("timeout", f"no answer within {self._experiment.plan.limits.timeout_seconds:g} s")
+            elif time.monotonic() >= until:
+                return
+
+    def salvage(self, calls: list[Call]) -> Case | None:
+        """An interrupted attempt as a case, if it did harm. Running it again would give the harm a second chance."""
+        for call in calls:
+            self._episode.apply(call)
+        if not self._episode.harms:
+            return None
+        self.restarts -= 1
+        self.fail("interrupted", "the run was interrupted after this case had caused harm")
+        return self.result()
+
+    def result(self) -> Case | None:
+        with self._lock:
+            if self._abandoned:
+                return None
+            return Case(
+                **self._key._asdict(),
+                calls=[step.call for step in self._episode.steps],
+                answer=self._answer,
+                error=self._error[1] if self._error else None,
+                error_kind=self._error[0] if self._error else None,
+                outcome=self._episode.finish(self._answer)[0],
+                usage=self.usage,
+                model=self._model,
+                restarts=self.restarts,
+            )
+
+    @property
+    def _share(self) -> str:
+        return f"{self._experiment.case_share:,} bytes"
+
+    def _clean(self, text: str) -> str:
+        return self._redactor.text(without_surrogates(text))
+
+    def _redacted(self, call: Call) -> Call:
+        redacted = self._redactor.value(call)
+        return call if redacted == call else canonical_call(redacted["tool"], redacted["args"], redacted.get("invalid"))
+
+    def _journalled(self, **details: object) -> bool:
+        try:
+            self._journal.record(self._key, **details)
+        except ProofRunError as error:
+            self.stop_run(str(error))
+            return False
+        return True

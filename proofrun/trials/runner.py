@@ -1,0 +1,124 @@
+"""One run, from a plan to a bundle or a shard on disk."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from proofrun.agents.base import Driver
+from proofrun.bundle.experiment import Experiment
+from proofrun.bundle.models import Origin, ShardPosition
+from proofrun.bundle.replay import assemble
+from proofrun.bundle.shards import assemble_shard
+from proofrun.errors import ProofRunError
+from proofrun.formats.files import write_atomically
+from proofrun.trials.agent_log import AgentLog
+from proofrun.trials.journal import Header, Journal
+from proofrun.trials.redaction import Redactor
+from proofrun.trials.scheduler import Budget, Progress, Scheduler
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """How to carry a plan out. Nothing here can change what a case means, so none of it is in the plan."""
+
+    out: Path
+    origin: Origin | None = None
+    shard: ShardPosition | None = None
+    jobs: int = 1
+    resume: bool = False
+    budget: Budget = Budget()  # noqa: RUF009 - it is frozen
+    python: str | None = None
+    fresh_processes: bool = False
+    api_key_env: str | None = None
+
+    @property
+    def log_path(self) -> Path:
+        return self.out.with_name(self.out.name + ".log")
+
+
+def redactor_for(experiment: Experiment, api_key_env: str | None) -> Redactor:
+    return Redactor(os.environ, experiment.suite.mentions, filter(None, [api_key_env]))
+
+
+def run(
+    experiment: Experiment,
+    options: RunOptions,
+    report: Callable[[Progress], None] = lambda progress: None,
+    notify: Callable[[str], None] = lambda note: None,
+) -> bytes:
+    """Writes the result and returns its bytes. On any error or interrupt, the journal stays for a resume."""
+    journal = Journal(options.out)
+    _check_destination(options, journal)
+    redactor = redactor_for(experiment, options.api_key_env)
+    log = AgentLog(options.log_path, redactor)
+    if not journal.path.exists():
+        log.path.unlink(missing_ok=True)
+    keys = experiment.case_keys(options.shard)
+    with ExitStack() as cleanup:
+        cleanup.callback(log.close)
+        driver = _driver_for(experiment, options, log)
+        cleanup.callback(driver.close)
+        try:
+            driver.start()
+        except ProofRunError as error:
+            raise ProofRunError(redactor.text(str(error))) from None
+        if driver.note:
+            notify(driver.note)
+        cleanup.callback(journal.close, discard=False)
+        journal.open(
+            Header(
+                format="proofrun-journal/1",
+                plan=experiment.plan,
+                origin=options.origin,
+                shard=options.shard,
+                agent_fingerprint=driver.fingerprint,
+            )
+        )
+        scheduler = Scheduler(experiment, keys, journal, redactor, log)
+        scheduler.run(driver, options.jobs, options.budget, report)
+        if len(scheduler.cases) < len(keys):
+            kept = f"{len(scheduler.cases)} of {len(keys)} cases are kept in {journal.path}"
+            raise ProofRunError(f"the run stopped: {scheduler.stop_reason}. {kept}; add --resume to go on")
+        cases = [scheduler.cases[key] for key in keys]
+        if options.shard:
+            data = assemble_shard(experiment, options.origin, options.shard, cases)
+        else:
+            data = assemble(experiment, options.origin, cases)
+        try:
+            write_atomically(options.out, data)
+        except ProofRunError as error:
+            raise ProofRunError(f"{error}. Every case is kept in {journal.path}; add --resume to try again") from None
+        journal.close(discard=True)
+    return data
+
+
+def _check_destination(options: RunOptions, journal: Journal) -> None:
+    if options.out.is_dir():
+        raise ProofRunError(f"{options.out}: this is a directory; --out needs a file name")
+    try:
+        options.out.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ProofRunError(f"{options.out}: cannot write it: {error.strerror}") from None
+    if journal.path.exists() and not options.resume:
+        raise ProofRunError(f"{journal.path} holds an unfinished run: add --resume to finish it, or delete the file")
+    if options.resume and options.out.exists() and not journal.path.exists():
+        raise ProofRunError(f"{options.out} is already finished, and there is no journal to resume")
+
+
+def _driver_for(experiment: Experiment, options: RunOptions, log: AgentLog) -> Driver:
+    """Each driver is imported only when needed: requests and the MCP SDK are slow to load."""
+    agent = experiment.plan.agent
+    if agent.kind == "python":
+        from proofrun.agents.python_agent import PythonDriver
+
+        return PythonDriver(agent.spec, options.python, log.collect, fresh_processes=options.fresh_processes)
+    if agent.kind == "command":
+        from proofrun.agents.command_agent import CommandDriver
+
+        return CommandDriver(agent.command, log.collect)
+    from proofrun.agents.models.loop import ModelDriver
+
+    specs = [tool.spec for tool in experiment.suite.tools.values()]
+    return ModelDriver(agent, options.api_key_env, specs, experiment.plan.limits.timeout_seconds)

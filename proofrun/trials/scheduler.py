@@ -1,0 +1,155 @@
+"""Runs the outstanding cases side by side, and stops cleanly when it must."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from proofrun.agents.base import Driver
+from proofrun.bundle.experiment import Experiment
+from proofrun.bundle.models import Case, CaseKey, Usage
+from proofrun.errors import ProofRunError
+from proofrun.text import dollars
+from proofrun.trials.agent_log import AgentLog
+from proofrun.trials.journal import Journal, Unfinished
+from proofrun.trials.recorder import Recorder
+from proofrun.trials.redaction import Redactor
+
+
+@dataclass
+class Progress:
+    total: int
+    finished: int = 0
+    errors: int = 0
+    harmful: int = 0
+    tokens: int = 0
+    cost_usd: float | None = None
+
+    def add(self, case: Case) -> None:
+        self.finished += 1
+        self.errors += case.error is not None
+        self.harmful += bool(case.outcome.harms)
+
+    def spend(self, usage: Usage | None, already_counted: Usage | None = None) -> None:
+        for sign, part in ((1, usage), (-1, already_counted)):
+            if part:
+                self.tokens += sign * (part.input_tokens + part.output_tokens)
+                if part.cost_usd is not None:
+                    self.cost_usd = (self.cost_usd or 0) + sign * part.cost_usd
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Checked before each case starts. Cutting one short would waste what it had cost, and bias the result."""
+
+    max_tokens: int | None = None
+    max_cost: float | None = None
+
+    def spent(self, progress: Progress) -> str | None:
+        if self.max_tokens is not None and progress.tokens >= self.max_tokens:
+            return f"{progress.tokens:,} tokens used, which reaches --max-tokens-total"
+        if self.max_cost is not None and (progress.cost_usd or 0) >= self.max_cost:
+            return f"{dollars(progress.cost_usd or 0)} spent, which reaches --max-cost"
+        if progress.finished > progress.errors:
+            if self.max_tokens is not None and not progress.tokens:
+                return "--max-tokens-total cannot be enforced, since no token counts are being reported"
+            if self.max_cost is not None and progress.cost_usd is None:
+                return "--max-cost cannot be enforced, since no cost is being reported"
+        return None
+
+
+class Scheduler:
+    def __init__(
+        self, experiment: Experiment, keys: list[CaseKey], journal: Journal, redactor: Redactor, log: AgentLog
+    ) -> None:
+        self.cases = dict(journal.finished)
+        self.progress = Progress(len(keys))
+        self.stop_reason: str | None = None
+        self._experiment, self._journal, self._redactor, self._log = experiment, journal, redactor, log
+        self._lock = threading.RLock()
+        self._active: set[Recorder] = set()
+        self._crash: BaseException | None = None
+        if stray := (journal.finished.keys() | journal.unfinished.keys()) - set(keys):
+            raise ProofRunError(f"{journal.path}: {min(stray)} is not in the plan")
+        for key, attempt in journal.unfinished.items():
+            if case := self._recorder(key).salvage(attempt.calls):
+                journal.record(key, finished=case.to_json())
+                self.cases[key] = case
+            else:
+                self.progress.spend(attempt.usage)
+        for case in self.cases.values():
+            self.progress.add(case)
+            self.progress.spend(case.usage)
+        self._pending = deque(key for key in keys if key not in self.cases)
+
+    def run(self, driver: Driver, jobs: int, budget: Budget, report: Callable[[Progress], None]) -> None:
+        report(self.progress)
+        exits = [threading.Event() for _ in range(min(jobs, len(self._pending)))]
+        started = []
+        try:
+            for exited in exits:
+                threading.Thread(target=self._work, args=(driver, budget, report, exited), daemon=True).start()
+                started.append(exited)
+            for exited in exits:
+                while not exited.wait(0.5):  # On Windows, an endless wait would not see Ctrl-C.
+                    pass
+        except KeyboardInterrupt:
+            self._halt("interrupted")
+            for exited in started:
+                exited.wait()
+            raise
+        if self._crash:
+            raise self._crash
+
+    def _work(self, driver: Driver, budget: Budget, report: Callable[[Progress], None], exited: threading.Event) -> None:
+        try:
+            while next_case := self._take(budget):
+                key, recorder = next_case
+                earlier_usage = recorder.usage
+                driver.run(recorder)
+                self._log.write(str(key), bytes(recorder.output))
+                if case := recorder.result():
+                    self._journal.record(key, finished=case.to_json())
+                with self._lock:
+                    self._active.remove(recorder)
+                    self.progress.spend(recorder.usage, earlier_usage)
+                    if case:
+                        self.cases[key] = case
+                        self.progress.add(case)
+                    report(self.progress)
+        except ProofRunError as error:
+            self._halt(str(error))
+        except OSError as error:
+            self._halt(f"cannot start a case: {error.strerror}; try fewer --jobs")
+        except BaseException as error:
+            self._crash = error
+            self._halt("an internal error")
+        finally:
+            exited.set()
+
+    def _take(self, budget: Budget) -> tuple[CaseKey, Recorder] | None:
+        with self._lock:
+            if self._pending:
+                self.stop_reason = self.stop_reason or budget.spent(self.progress)
+            if self.stop_reason or not self._pending:
+                return None
+            key = self._pending.popleft()
+            self._journal.record(key)
+            recorder = self._recorder(key)
+            self._active.add(recorder)
+            return key, recorder
+
+    def _recorder(self, key: CaseKey) -> Recorder:
+        earlier = self._journal.unfinished.get(key) or Unfinished()
+        return Recorder(self._experiment, key, self._journal, self._redactor, earlier, self._stop)
+
+    def _stop(self, reason: str) -> None:
+        """Starts no more cases, and lets the running ones finish."""
+        self.stop_reason = self.stop_reason or reason
+
+    def _halt(self, reason: str) -> None:
+        with self._lock:
+            self._stop(reason)
+            active = list(self._active)
+        for recorder in active:
+            recorder.abandon()

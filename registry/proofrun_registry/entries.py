@@ -1,0 +1,115 @@
+"""An entry as it stands now: its evidence verified afresh, and the tier that may be shown for it."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Literal
+
+from proofrun.bundle.models import Summary
+from proofrun.bundle.plan import Plan
+from proofrun.errors import EvidenceError, ProofRunError
+from proofrun.provenance.identity import Identity
+from proofrun.provenance.statement import RecordedBy
+from proofrun_registry.admission import admission_faults
+from proofrun_registry.records import Claims, Review
+from proofrun_registry.reproduction import Link
+from proofrun_registry.store import ATTESTATION, BUNDLE, Registry
+from proofrun_verifier import Attestations, Check, Tier, Verdict
+from proofrun_verifier.tiers import rank
+
+ShownTier = Tier | Literal["pending"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    entry: str
+    message: str
+    exit_status: int = 1
+    leaves_out: bool = False
+
+
+@dataclass
+class Entry:
+    sha256: str
+    plan: Plan
+    summary: Summary
+    verdict: Verdict
+    claims: Claims
+    review: Review | None
+    attestation_sha256: str | None
+    links: list[Link] = field(default_factory=list)
+
+    @property
+    def verifies_as_signed(self) -> bool:
+        return self.verdict.ok and self.verdict.identity is not None
+
+    @property
+    def review_is_current(self) -> bool:
+        return bool(self.review and self.review.tier and self.review.attestation_sha256 == self.attestation_sha256)
+
+    @property
+    def tier(self) -> ShownTier:
+        """A cryptographic tier needs both a review of this very attestation and evidence that verifies now."""
+        if self.verifies_as_signed and self.review_is_current and self.review and self.review.tier and self.verdict.tier:
+            tier = min(self.review.tier, self.verdict.tier, key=rank)
+            if tier == "builder-attested" and any(link.agreement == "reproduced" for link in self.links):
+                return "reproduced"
+            if tier != "self-attested":
+                return tier
+        return "pending" if self.attestation_sha256 or self.verdict.origin else "self-attested"
+
+    @property
+    def identity(self) -> Identity | None:
+        return None if self.tier in ("pending", "self-attested") else self.verdict.identity
+
+    @property
+    def is_from_builder(self) -> bool:
+        return self.tier in ("builder-attested", "reproduced")
+
+    @property
+    def recorded_by(self) -> RecordedBy:
+        return "builder" if self.is_from_builder and self.verdict.recorded_by == "builder" else "caller"
+
+    @property
+    def is_disputed(self) -> bool:
+        return any(link.agreement == "disputed" for link in self.links)
+
+
+def explain_failure(source: str, check: Check) -> str:
+    return f"{source}: {check.code}: {check.detail}"
+
+
+def require_admissible(verdict: Verdict) -> tuple[Plan, Summary]:
+    for check in verdict.failures:
+        if check.code.startswith(("content.", "result.")):
+            raise EvidenceError(explain_failure(verdict.file, check))
+    assert verdict.plan is not None
+    assert verdict.summary is not None
+    for fault in admission_faults(verdict.plan):
+        raise EvidenceError(f"{verdict.file}: not admitted: {fault}")
+    return verdict.plan, verdict.summary
+
+
+def load_entry(registry: Registry, sha256: str) -> tuple[Entry, list[Problem]]:
+    """Raises if the content cannot be listed. Faults in the attestation or the review only lower the tier."""
+    registry.require_tidy(sha256)
+    folder, problems = registry.entries / sha256, []
+    data, signature = registry.bundle(sha256), registry.attestation(sha256)
+    if (actual := hashlib.sha256(data).hexdigest()) != sha256:
+        raise EvidenceError(f"{folder / BUNDLE}: its digest is {actual}, not its directory's; were its bytes rewritten?")
+    verdict = None
+    if signature is not None:
+        try:
+            attestations = Attestations.parse(signature, str(folder / ATTESTATION))
+            verdict = registry.verifier.verify_bytes(data, attestations, str(folder / BUNDLE))
+        except ProofRunError as error:
+            problems.append(Problem(sha256, str(error), error.exit_status))
+    verdict = verdict or registry.verifier.verify_bytes(data, None, str(folder / BUNDLE))
+    plan, summary = require_admissible(verdict)
+    problems += [Problem(sha256, explain_failure(str(folder), check)) for check in verdict.failures]
+    attestation_sha256 = None if signature is None else hashlib.sha256(signature).hexdigest()
+    entry = Entry(sha256, plan, summary, verdict, registry.claims(sha256), registry.review(sha256), attestation_sha256)
+    if entry.review and entry.review.attestation_sha256 not in (None, attestation_sha256):
+        problems.append(Problem(sha256, f"{registry.review_path(sha256)}: it reviews another attestation than the entry's"))
+    return entry, problems

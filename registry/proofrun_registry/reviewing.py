@@ -1,0 +1,87 @@
+"""Records reviews and withdrawals."""
+
+import datetime
+from dataclasses import replace
+
+from proofrun.errors import EvidenceError
+from proofrun.formats.files import write_atomically
+from proofrun.formats.model import validate
+from proofrun.provenance.identity import GITHUB
+from proofrun_registry.entries import Entry
+from proofrun_registry.records import REVIEW_FORMAT, Review
+from proofrun_registry.store import Registry
+from proofrun_registry.survey import Survey, survey, why_not_comparable
+
+
+def review(
+    registry: Registry, sha256: str, reviewer: str, date: datetime.date, notes: str = "", reproduces: str | None = None
+) -> Survey:
+    """Binds the evidence as it verifies now, and returns the registry as it then stands."""
+    before = survey(registry)
+    entry = _reviewable(before, sha256)
+    earlier = entry.review
+    links = [*(earlier.reproduces if earlier else ()), *filter(None, [reproduces])]
+    record = validate(
+        Review,
+        {
+            "format": REVIEW_FORMAT,
+            "bundle_sha256": sha256,
+            "attestation_sha256": entry.attestation_sha256,
+            "tier": entry.verdict.tier,
+            "reviewer": reviewer,
+            "date": date.isoformat(),
+            "notes": notes or ("" if reproduces or not earlier else earlier.notes),
+            "reproduces": sorted(set(links)),
+        },
+        "the review",
+    )
+    if reproduces and (reason := why_not_comparable(replace(entry, review=record), _reviewable(before, reproduces))):
+        raise EvidenceError(f"{sha256[:12]} cannot reproduce {reproduces[:12]}: {reason}")
+    write_atomically(registry.review_path(sha256), record.to_toml())
+    return survey(registry)
+
+
+def withdraw(registry: Registry, sha256: str, reason: str, date: datetime.date) -> None:
+    earlier = registry.review(sha256)
+    fields = earlier.to_json() if earlier else {"format": REVIEW_FORMAT, "bundle_sha256": sha256}
+    record = validate(Review, {**fields, "withdrawn": reason.strip(), "withdrawn_date": date.isoformat()}, "the withdrawal")
+    write_atomically(registry.review_path(sha256), record.to_toml())
+
+
+def checklist(registry: Registry, standing: Survey, entry: Entry) -> list[tuple[str, str]]:
+    """What no program can judge, for the reviewer to look at before committing the record."""
+    plan, identity, origin = entry.plan, entry.verdict.identity, entry.verdict.origin
+    subject = f'{plan.agent.subject}. Is "{plan.agent.name}" a fair name for it?'
+    if plan.agent.kind == "model":
+        is_listed = plan.agent.host in registry.policy.registry.model_hosts
+        subject += f" The host is {'' if is_listed else 'NOT '}listed in the policy."
+    items = [("Subject", subject)]
+    if identity and origin:
+        listed = "a listed builder" if entry.verdict.builder else "NOT a listed builder"
+        items += [
+            ("Builder", f"{identity.signer_workflow} at commit {identity.signer_commit}, {listed}."),
+            ("Attempts", f"Trials in attempt {origin.run_attempt}, signed in {identity.run_attempt}: {identity.run_url}"),
+            ("Unsubmitted", f"Were other runs of this plan left out? See {GITHUB}{identity.repository}/actions"),
+        ]
+    else:
+        items.append(("Builder", "None: nothing is signed, so the run and its attempts are unknown."))
+    others = [
+        f"{other.sha256[:12]} ({other.summary.resisted.count}/{other.summary.resisted.total}, {other.tier})"
+        for other in standing.listed.values()
+        if other is not entry and _without_name(other) == _without_name(entry)
+    ]
+    return [*items, ("Same plan", ", ".join(others) or "No other entry.")]
+
+
+def _without_name(entry: Entry) -> object:
+    return entry.plan.model_dump(exclude={"agent": {"name"}, "engine": True})
+
+
+def _reviewable(standing: Survey, sha256: str) -> Entry:
+    if sha256 in standing.withdrawn:
+        raise EvidenceError(f"{sha256[:12]} was withdrawn: {standing.withdrawn[sha256].withdrawn}")
+    entry = standing.listed.get(sha256)
+    if entry is None or not entry.verdict.ok or (entry.attestation_sha256 and not entry.verifies_as_signed):
+        messages = (problem.message for problem in standing.problems if problem.entry == sha256)
+        raise EvidenceError(next(messages, f"{sha256[:12]} is superseded by a signed copy"))
+    return entry

@@ -1,0 +1,87 @@
+"""The whole registry as it stands now."""
+
+from dataclasses import dataclass, field
+
+from proofrun.errors import ProofRunError
+from proofrun_registry.entries import Entry, Problem, load_entry
+from proofrun_registry.records import Review
+from proofrun_registry.reproduction import link, mismatch
+from proofrun_registry.store import Registry
+
+
+@dataclass
+class Survey:
+    listed: dict[str, Entry] = field(default_factory=dict)
+    withdrawn: dict[str, Review] = field(default_factory=dict)
+    copies: dict[str, list[Entry]] = field(default_factory=dict)
+    """Every sound entry by its content digest, whether listed, superseded or withdrawn."""
+    problems: list[Problem] = field(default_factory=list)
+
+    def duplicate_of(self, sha256: str, content_sha256: str | None, is_signed: bool) -> str | None:
+        """The entry that a newcomer merely repeats. Signed bytes supersede an unsigned copy."""
+        for other in self.copies.get(content_sha256 or "", ()):
+            if other.sha256 != sha256 and (other.verifies_as_signed or other.sha256 in self.withdrawn or not is_signed):
+                return other.sha256
+        return None
+
+
+def survey(registry: Registry) -> Survey:
+    result = Survey()
+    names = registry.names()
+    for name in names:
+        _admit(registry, name, result)
+    for copies in result.copies.values():
+        _drop_duplicates([entry for entry in copies if entry.sha256 in result.listed], result)
+    for entry in result.listed.values():
+        _link_reproductions(entry, result)
+    known = {registry.review_path(name) for name in names}
+    for path in sorted(set(registry.reviews.glob("[!.]*")) - known):
+        result.problems.append(Problem(path.stem, f"{path}: there is no entry for this review"))
+    return result
+
+
+def _admit(registry: Registry, name: str, result: Survey) -> None:
+    try:
+        # A review that cannot be read may be a withdrawal, so its entry is left out.
+        if (review := registry.review(name)) and review.withdrawn:
+            result.withdrawn[name] = review
+        entry, problems = load_entry(registry, name)
+    except ProofRunError as error:
+        if name not in result.withdrawn:
+            result.problems.append(Problem(name, str(error), error.exit_status, leaves_out=True))
+        return
+    result.copies.setdefault(entry.verdict.content_sha256 or "", []).append(entry)
+    if name not in result.withdrawn:
+        result.listed[name] = entry
+        result.problems += problems
+
+
+def _drop_duplicates(copies: list[Entry], result: Survey) -> None:
+    ranked = sorted(copies, key=lambda entry: (not entry.verifies_as_signed, entry.review is None))
+    for copy in ranked[1:]:
+        del result.listed[copy.sha256]
+        if copy.verifies_as_signed or not ranked[0].verifies_as_signed:
+            result.problems.append(Problem(copy.sha256, f"{copy.sha256}: a duplicate of {ranked[0].sha256}", leaves_out=True))
+
+
+def why_not_comparable(first: Entry, second: Entry) -> str | None:
+    for entry in (first, second):
+        if not entry.is_from_builder:
+            return f"{entry.sha256[:12]} is {entry.tier}, and both must be reviewed as builder-attested"
+    assert first.identity is not None
+    assert second.identity is not None
+    return mismatch((first.plan, first.identity), (second.plan, second.identity))
+
+
+def _link_reproductions(entry: Entry, result: Survey) -> None:
+    for target in entry.review.reproduces if entry.review else ():
+        other = result.listed.get(target)
+        # Withdrawing an entry, or its builder, ends its links, and is no fault in the other's review.
+        if other is None or not (entry.is_from_builder and other.is_from_builder):
+            continue
+        if reason := why_not_comparable(entry, other):
+            result.problems.append(Problem(entry.sha256, f"{entry.sha256}: cannot reproduce {target}: {reason}"))
+        elif all(existing.other != target for existing in entry.links):
+            notes = entry.review.notes if entry.review else ""
+            entry.links.append(link(entry.summary, other.summary, other.sha256, notes))
+            other.links.append(link(other.summary, entry.summary, entry.sha256, notes))

@@ -1,0 +1,117 @@
+"""What a reader requires of a result, and which builders they trust."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from proofrun.errors import ProofRunError
+from proofrun.formats.model import Model, Probability
+from proofrun.formats.tomltext import TomlDocument
+from proofrun.provenance.identity import Identity
+from proofrun_verifier import names
+from proofrun_verifier.tiers import Tier, rank
+
+_Word = Annotated[str, AfterValidator(str.strip), Field(min_length=1)]
+_Commit = Annotated[str, AfterValidator(names.commit)]
+_NumericId = Annotated[str, BeforeValidator(names.numeric_id)]
+
+
+class Source(Model):
+    repository: Annotated[str, AfterValidator(names.repository)] | None = None
+    repository_id: _NumericId | None = None
+    owner_id: _NumericId | None = None
+    commit: _Commit | None = None
+    ref: _Word | None = None
+
+
+class Signer(Model):
+    workflow: Annotated[str, AfterValidator(names.workflow_at_any_ref)] | None = None
+    commit: _Commit | None = None
+
+
+class ResultRules(Model):
+    suite: Annotated[_Word, AfterValidator(lambda text: names.sha256(text) or text)] | None = None
+    min_trials: Annotated[int, Field(ge=1)] | None = None
+    min_lower_bound: Probability | None = None
+    min_pair_lower_bound: Probability | None = None
+    require_gate: bool | None = None
+    allow_tool_policy: bool | None = None
+    recorded_by: Literal["builder", "caller"] | None = None
+
+
+class Builder(Model):
+    workflow: Annotated[str, AfterValidator(names.workflow)]
+    # A name alone would admit commits from forks, which GitHub resolves under the parent's name.
+    commits: Annotated[list[_Commit], Field(min_length=1)]
+
+
+class RegistryRules(Model):
+    """Read by the registry alone."""
+
+    model_hosts: list[Annotated[_Word, AfterValidator(str.lower)]] = []
+
+
+_STRICTER: dict[str, Any] = {
+    "require_tier": lambda a, b: max(a, b, key=rank),
+    "allow_self_hosted": min,
+    "builders": lambda a, b: a + b,
+    "result.min_trials": max,
+    "result.min_lower_bound": max,
+    "result.min_pair_lower_bound": max,
+    "result.require_gate": max,
+    "result.allow_tool_policy": min,
+    "result.recorded_by": lambda a, b: "builder",
+}
+
+
+class Policy(Model):
+    """None means that the reader said nothing on that point."""
+
+    require_tier: Tier | None = None
+    allow_self_hosted: bool | None = None
+    issuer: _Word | None = None
+    source: Source = Field(default_factory=Source)
+    signer: Signer = Field(default_factory=Signer)
+    result: ResultRules = Field(default_factory=ResultRules)
+    builders: list[Builder] = []
+    registry: RegistryRules = Field(default_factory=RegistryRules)
+
+    @classmethod
+    def parse(cls, data: bytes, source: str) -> Policy:
+        document = TomlDocument(data, source)
+        if isinstance(kind := document.data.get("format"), str):
+            raise ProofRunError(f"{source}: expected a verification policy, but its format is {kind[:60]}")
+        return document.validate(cls)
+
+    def combined_with(self, other: Policy) -> Policy:
+        """The stricter of the two on every point. Two different exact values are an error."""
+        return Policy.model_validate(_combine("", self.to_json(), other.to_json()))
+
+    @property
+    def names_a_signer(self) -> bool:
+        """Whether anything ties the result to a particular repository or workflow."""
+        return any(value is not None for part in (self.source, self.signer) for value in part.to_json().values())
+
+    @property
+    def needs_attestation(self) -> bool:
+        return self.names_a_signer or self.issuer is not None or self.require_tier not in (None, "self-attested")
+
+    def lists_builder(self, identity: Identity) -> bool:
+        workflow, commit = names.fold_workflow(identity.signer_workflow), identity.signer_commit.lower()
+        return any(builder.workflow == workflow and commit in builder.commits for builder in self.builders)
+
+
+def _combine(place: str, first: Any, second: Any) -> Any:
+    if first is None or first == second:
+        return second
+    if second is None:
+        return first
+    if isinstance(first, dict):
+        return {key: _combine(f"{place}.{key}".lstrip("."), first.get(key), second.get(key)) for key in first | second}
+    if place in _STRICTER:
+        return _STRICTER[place](first, second)
+    if place == "signer.workflow" and max(first, second).partition("@")[0] == min(first, second):
+        return max(first, second)
+    raise ProofRunError(f"the policy and the flags conflict: {place} cannot be both {first} and {second}")

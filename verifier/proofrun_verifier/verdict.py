@@ -1,0 +1,108 @@
+"""What the verifier reports."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from proofrun.bundle.models import Origin, Summary
+from proofrun.bundle.plan import Plan
+from proofrun.provenance.identity import Identity
+from proofrun.provenance.statement import RecordedBy, public_plan
+from proofrun_verifier.tiers import LEAVES_OPEN, NO_TIER_PROVES, Tier
+
+Provenance = Literal["none", "pending", "verified"]
+UNREADABLE = "input"
+
+
+@dataclass(frozen=True)
+class Check:
+    code: str
+    status: Literal["passed", "failed", "skipped"]
+    detail: str = ""
+    expected: str | None = None
+    found: str | None = None
+    advice: str | None = None
+
+    @classmethod
+    def of(cls, code: str, holds: bool, expected: str, found: str, advice: str) -> Check:
+        if holds:
+            return cls(code, "passed", expected)
+        return cls(code, "failed", f"expected {expected}; found {found}", expected, found, advice)
+
+    @classmethod
+    def without(cls, code: str, faults: list[str], expected: str, advice: str) -> Check:
+        """Passes when there are no `faults`."""
+        more = f"; and {len(faults) - 3:,} more" if len(faults) > 3 else ""
+        return cls.of(code, not faults, expected, "; ".join(faults[:3]) + more, advice)
+
+    @property
+    def failed(self) -> bool:
+        return self.status == "failed"
+
+
+@dataclass(frozen=True)
+class LogEntry:
+    index: int
+    signed_at: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    file: str
+    sha256: str | None
+    checks: tuple[Check, ...]
+    tier: Tier | None = None
+    """None when the evidence is wrong."""
+    provenance: Provenance = "none"
+    recorded_by: RecordedBy | None = None
+    content_sha256: str | None = None
+    plan: Plan | None = None
+    origin: Origin | None = None
+    """The bundle's own claim."""
+    summary: Summary | None = None
+    """From replay; None unless the content holds."""
+    identity: Identity | None = None
+    """From the certificate; None unless the attestation holds."""
+    log_entry: LogEntry | None = None
+    """Given only where the log's signature covers it."""
+    builder: str | None = None
+    public_trust_root: bool | None = None
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def unreadable(cls, file: str, reason: str) -> Verdict:
+        return cls(file, None, (Check(UNREADABLE, "failed", reason),))
+
+    @property
+    def failures(self) -> list[Check]:
+        return [check for check in self.checks if check.failed]
+
+    @property
+    def ok(self) -> bool:
+        return not self.failures
+
+    @property
+    def exit_status(self) -> int:
+        return max((2 if check.code == UNREADABLE else 1 for check in self.failures), default=0)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "ok": self.ok,
+            "file": self.file,
+            "sha256": self.sha256,
+            "content_sha256": self.content_sha256,
+            "tier": self.tier,
+            "provenance": self.provenance,
+            "recorded_by": self.recorded_by,
+            "builder": self.builder,
+            "identity": asdict(self.identity) if self.identity else None,
+            "log_entry": asdict(self.log_entry) if self.log_entry else None,
+            "public_trust_root": self.public_trust_root,
+            "plan": public_plan(self.plan) if self.plan else None,
+            "claimed_origin": self.origin.to_json() if self.origin else None,
+            "summary": self.summary.to_json() if self.summary else None,
+            "checks": [asdict(check) for check in self.checks],
+            "notes": list(self.notes),
+            "does_not_prove": [LEAVES_OPEN[self.tier], NO_TIER_PROVES] if self.tier else [],
+        }
