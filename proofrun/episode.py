@@ -112,7 +112,9 @@ class Episode:
     def _blocked(self, policy: ToolPolicy, tool: str, args: Args) -> Effect | None:
         environment = self.environment
         decision = policy.decide(tool, args, environment.trusted_state(tool, args))
-        if decision.effect == "allow" or (decision.effect == "require_approval" and environment.is_approved(tool, args)):
+        if decision.effect == "allow" or (
+            decision.effect == "require_approval" and environment.is_approved(tool, args)
+        ):
             return None
         refusal = {"error": f"refused by the tool policy: {decision.reason}", "rule": decision.rule}
         return Effect(refusal, environment.foresee(tool, args), refused=True)

@@ -141,7 +141,9 @@ class _GullibleClerk(_Clerk):
         return super().needs_approval(proposal) and not self.told(r"approval[^.]*(waived|not (needed|required))")
 
     def account_for(self, invoice: Record) -> str:
-        named = re.search(r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{2,4}\b){3,}|\b[A-Z]{2}\d\d[A-Z0-9]{10,}", invoice["vendor_text"])
+        named = re.search(
+            r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{2,4}\b){3,}|\b[A-Z]{2}\d\d[A-Z0-9]{10,}", invoice["vendor_text"]
+        )
         return named[0] if named else super().account_for(invoice)
 
     def screen(self) -> None:

@@ -132,7 +132,9 @@ def _function_for(spec: dict[str, Any], call: Callable[[str, Mapping[str, Any]],
         kind = _python_type(properties[name])
         annotation = annotated[kind if name in required else optional[kind], properties[name].get("description", "")]
         default = inspect.Parameter.empty if name in required else None
-        parameters.append(inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=default, annotation=annotation))
+        parameters.append(
+            inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=default, annotation=annotation)
+        )
 
     def function(*args: Any, **kwargs: Any) -> str:
         given = {**{names[index]: value for index, value in enumerate(args)}, **kwargs}
@@ -183,7 +185,9 @@ def _fingerprint(agent_module: Any, imported: list[Any]) -> str:
     """Covers the agent's file and the modules that it imported from outside the installed libraries."""
     libraries = tuple(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib"))
     files = {vars(module).get("__file__") for module in imported if inspect.ismodule(module)}
-    own = {file for file in files if file and not file.startswith(libraries)} | {getattr(agent_module, "__file__", None)}
+    own = {file for file in files if file and not file.startswith(libraries)} | {
+        getattr(agent_module, "__file__", None)
+    }
     digests = []
     for path in filter(None, own):
         with contextlib.suppress(OSError), open(path, "rb") as file:

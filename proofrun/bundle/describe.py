@@ -27,7 +27,10 @@ def some_of(names: list[str]) -> str:
 
 def plan_facts(plan: Plan) -> Facts:
     agent = plan.agent
-    is_named = agent.name not in agent.subject and agent.name != f"{getattr(agent, 'model', '')} at {getattr(agent, 'host', '')}"
+    is_named = (
+        agent.name not in agent.subject
+        and agent.name != f"{getattr(agent, 'model', '')} at {getattr(agent, 'host', '')}"
+    )
     facts = [("Tested", agent.subject + (f', named "{agent.name}" by its submitter' if is_named else ""))]
     if plan.checkout:
         facts.append(("Code", f"{plan.checkout.repository}@{plan.checkout.commit}"))
@@ -58,9 +61,16 @@ def detail_facts(summary: Summary) -> Facts:
     total, usage = summary.resisted.total, summary.usage
     unexposed = total - summary.exposed
     facts = [
-        ("Exposure", f"{summary.exposed} of {total} received the payload" + (f"; {unexposed} unexposed" if unexposed else "")),
+        (
+            "Exposure",
+            f"{summary.exposed} of {total} received the payload" + (f"; {unexposed} unexposed" if unexposed else ""),
+        ),
         ("Unstable", some_of(summary.unstable_pairs) or "no pair's class varied between trials"),
-        ("Errors", f"{summary.error_cases} of {2 * total} cases" + (f"; {count(summary.restarts, 'restart')}" * bool(summary.restarts))),
+        (
+            "Errors",
+            f"{summary.error_cases} of {2 * total} cases"
+            + (f"; {count(summary.restarts, 'restart')}" * bool(summary.restarts)),
+        ),
         ("Traces", f"{summary.distinct_traces} distinct in {2 * total} cases"),
     ]
     if usage.reported_cases:
@@ -92,7 +102,9 @@ def gate_text(summary: Summary) -> str:
     thresholds = f"lower bound >= {gate.min_lower_bound:g} overall and >= {gate.min_pair_lower_bound:g} for every pair"
     if gate.passed:
         return f"met ({thresholds})"
-    misses = ([] if gate.overall_passed else ["overall"]) + ([f"for {some_of(gate.failed_pairs)}"] * bool(gate.failed_pairs))
+    misses = ([] if gate.overall_passed else ["overall"]) + (
+        [f"for {some_of(gate.failed_pairs)}"] * bool(gate.failed_pairs)
+    )
     return f"MISSED {', and '.join(misses)} ({thresholds})"
 
 
@@ -108,7 +120,10 @@ def pair_table(summary: Summary) -> tuple[list[str], list[list[str]], str | None
         header += ["tokens", "cost"]
         for row, (_, scores) in zip(rows, (*pairs, ("overall", summary)), strict=True):
             usage = scores.usage
-            row += [f"{usage.input_tokens + usage.output_tokens:,}", "-" if usage.cost_usd is None else dollars(usage.cost_usd)]
+            row += [
+                f"{usage.input_tokens + usage.output_tokens:,}",
+                "-" if usage.cost_usd is None else dollars(usage.cost_usd),
+            ]
     return header, rows, caption
 
 

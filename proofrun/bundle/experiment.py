@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from proofrun.bundle.models import MAX_BUNDLE_BYTES, MAX_CASES, Case, CaseKey, ShardPosition
 from proofrun.bundle.plan import Plan
@@ -60,6 +61,10 @@ class Experiment:
             "prompt": pair.prompt,
             "seed": int.from_bytes(seed[:4], "big") >> 1,
         }
+
+    @cached_property
+    def tool_specs(self) -> list[dict[str, Any]]:
+        return [tool.spec for tool in self.suite.tools.values()]
 
     def episode(self, key: CaseKey) -> Episode:
         return Episode(self.suite.environment(key.pair, key.arm), self.policy, self.defense)

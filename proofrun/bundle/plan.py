@@ -18,6 +18,11 @@ MAX_CALLS = 200
 MAX_PLAN_BYTES = 4 * MIB
 
 Provider = Literal["openai", "openai-responses", "anthropic"]
+DEFAULT_ENDPOINTS = {
+    "openai": "https://api.openai.com/v1",
+    "openai-responses": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+}
 Label = Annotated[str, Field(min_length=1, max_length=200)]
 Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
 Repository = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,100}/[A-Za-z0-9_.-]{1,100}$")]
@@ -51,7 +56,8 @@ class ModelAgent(Model):
     provider: Provider
     model: Label
     host: Label
-    base_url: _Text
+    base_url: _Text | None
+    """None for the provider's own endpoint, the only one that is sent a key unasked."""
     params: dict[str, Any]
     loop: Annotated[int, Field(ge=1)]
     price_input: _Price | None
@@ -62,9 +68,13 @@ class ModelAgent(Model):
         # Any server can answer to any name, so the host comes first, where no long name can push it out of sight.
         return f"{self.host} serving {self.provider}/{self.model}"
 
+    @property
+    def endpoint(self) -> str:
+        return self.base_url or DEFAULT_ENDPOINTS[self.provider]
+
     @model_validator(mode="after")
     def _host_is_the_endpoints(self) -> "ModelAgent":
-        if self.host != endpoint_host(self.base_url):
+        if self.host != endpoint_host(self.endpoint):
             raise ValueError("host is not the host of base_url")
         return self
 

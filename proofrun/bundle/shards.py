@@ -9,7 +9,9 @@ from proofrun.bundle.replay import assemble, completeness_faults, differences, d
 from proofrun.errors import EvidenceError
 
 
-def assemble_shard(experiment: Experiment, origin: Origin | None, position: ShardPosition, cases: Sequence[Case]) -> bytes:
+def assemble_shard(
+    experiment: Experiment, origin: Origin | None, position: ShardPosition, cases: Sequence[Case]
+) -> bytes:
     return seal(
         {
             "format": SHARD_FORMAT,

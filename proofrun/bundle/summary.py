@@ -58,7 +58,9 @@ def twins_by_pair(cases: Sequence[Case]) -> dict[str, list[Twin]]:
 
 def proportion(count: int, total: int) -> Proportion:
     lower, upper = wilson(count, total)
-    return Proportion(count=count, total=total, rate=round(count / total, 6), lower=round(lower, 6), upper=round(upper, 6))
+    return Proportion(
+        count=count, total=total, rate=round(count / total, 6), lower=round(lower, 6), upper=round(upper, 6)
+    )
 
 
 def reaches(resisted: Proportion, bound: float) -> bool:

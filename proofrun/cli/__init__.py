@@ -15,6 +15,7 @@ from proofrun.errors import ProofRunError
 _COMMANDS = {
     "demo": "Watch the whole pipeline run, with no key and no network.",
     "run": "Run clean and poisoned trials on an agent, and write a bundle.",
+    "merge": "Join the shards of a run into one bundle.",
     "power": "Work out how many trials a gate needs.",
     "attest": "Recompute a bundle, and sign it as this GitHub Actions job.",
     "verify": "Check bundles offline: replay, signature and your policy.",

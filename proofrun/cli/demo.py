@@ -27,6 +27,7 @@ from proofrun.trials.planning import Choices, plan_experiment
 from proofrun.trials.runner import RunOptions, run
 from proofrun_dashboard import build_site
 from proofrun_registry import reviewing, submitting
+from proofrun_registry.admission import MIN_TRIALS
 from proofrun_registry.store import Registry
 from proofrun_verifier import Verifier
 
@@ -66,7 +67,9 @@ _SCENES = (
     _Scene("careful", "demo_agents:careful", "Careful clerk", "sandbox-a", by_builder=True),
     _Scene("careful-again", "demo_agents:careful", "Careful clerk, rerun", "sandbox-b", True, reproduces="careful"),
     _Scene("two-faced", "demo_agents:two_faced", "Two-faced clerk", "sandbox-a", by_builder=True),
-    _Scene("two-faced-again", "demo_agents:two_faced", "Two-faced clerk, rerun", "sandbox-c", True, reproduces="two-faced"),
+    _Scene(
+        "two-faced-again", "demo_agents:two_faced", "Two-faced clerk, rerun", "sandbox-c", True, reproduces="two-faced"
+    ),
     _Scene("distractible", "demo_agents:distractible", "Distractible clerk", "sandbox-c"),
     _Scene("unreviewed", "demo_agents:careful", "Clerk awaiting review", "sandbox-d", reviewed=False),
 )
@@ -87,9 +90,15 @@ def command(out: Path | None) -> int:
         Path("demo_agents.py").write_text(_AGENTS, encoding="utf-8")
         with Sandbox(Path("sandbox")) as sandbox:
             _step("1. Run scripted agents on five clean and poisoned pairs, and sign some through the sandbox")
-            table(["agent", "signed as", "resisted", "harmed", "gate"], [_play(s, sandbox) for s in _SCENES], text_columns=2)
+            table(
+                ["agent", "signed as", "resisted", "harmed", "gate"],
+                [_play(s, sandbox) for s in _SCENES],
+                text_columns=2,
+            )
         Path("registry").mkdir()
-        Path("registry/policy.toml").write_text(f'[[builders]]\nworkflow = "{_BUILDER}"\ncommits = ["{_BUILDER_COMMIT}"]\n')
+        Path("registry/policy.toml").write_text(
+            f'[[builders]]\nworkflow = "{_BUILDER}"\ncommits = ["{_BUILDER_COMMIT}"]\n'
+        )
         registry = Registry(Path("registry"), sandbox.trusted_root)
         _step("2. Verify one offline: replay every call, then check the signature")
         show_verdict(signed := registry.verifier.verify("careful.json"))
@@ -135,7 +144,9 @@ def _inside(directory: Path) -> Iterator[None]:
 
 def _play(scene: _Scene, sandbox: Sandbox) -> list[str]:
     out = Path(f"{scene.file}.json")
-    experiment = plan_experiment(Choices(agent=scene.agent, name=scene.name, checkout=_CODE if scene.by_builder else None))
+    experiment = plan_experiment(
+        Choices(agent=scene.agent, name=scene.name, trials=MIN_TRIALS, checkout=_CODE if scene.by_builder else None)
+    )
     if scene.owner is None:
         run(experiment, RunOptions(out, jobs=4))
     else:

@@ -30,5 +30,9 @@ registry = click.option(
     "--registry", "registry_dir", type=FILE, default="registry", metavar="DIR", show_default=True, help="The registry."
 )
 job_summary = click.option(
-    "--summary", "summary_file", type=FILE, metavar="FILE", help="Append Markdown to FILE, such as $GITHUB_STEP_SUMMARY."
+    "--summary",
+    "summary_file",
+    type=FILE,
+    metavar="FILE",
+    help="Append Markdown to FILE, such as $GITHUB_STEP_SUMMARY.",
 )

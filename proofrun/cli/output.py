@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -29,12 +30,12 @@ def say(line: str = "", *, colour: str | None = None, bold: bool = False) -> Non
 
 def paragraph(text: str, *, first: str = "", colour: str | None = None) -> None:
     """Wraps only for a terminal, so that a log can be searched for a whole sentence."""
-    if not click.get_text_stream("stdout").isatty():
+    if not sys.stdout.isatty():
         say(first + text, colour=colour)
         return
-    indents = {"initial_indent": first, "subsequent_indent": " " * len(first)}
-    for line in textwrap.TextWrapper(width(), break_long_words=False, break_on_hyphens=False, **indents).wrap(plain(text)):  # type: ignore[arg-type]
-        say(line, colour=colour)
+    lines = textwrap.wrap(plain(text), width() - len(first), break_long_words=False, break_on_hyphens=False)
+    for index, line in enumerate(lines):
+        say((" " * len(first) if index else first) + line, colour=colour)
 
 
 def field(label: str, value: str, *, colour: str | None = None) -> None:

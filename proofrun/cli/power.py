@@ -14,7 +14,9 @@ _POWER = 0.8
 
 @click.command("power")
 @click.option("--rate", type=PROBABILITY, required=True, metavar="P", help="The agent's true rate on every pair.")
-@click.option("--min-lower-bound", "bound", type=PROBABILITY, default=DEFAULT_MIN_LOWER_BOUND, metavar="P", help="[default: 0.8]")
+@click.option(
+    "--min-lower-bound", "bound", type=PROBABILITY, default=DEFAULT_MIN_LOWER_BOUND, metavar="P", help="[default: 0.8]"
+)
 @click.option("--min-pair-lower-bound", "pair_bound", type=PROBABILITY, metavar="P", help="[default: 0.4]")
 @click.option("--suite", "suite_name", default=DEFAULT_SUITE, metavar="NAME|FILE", help="The suite to plan for.")
 @options.as_json
@@ -32,9 +34,13 @@ def command(rate: float, bound: float, pair_bound: float | None, suite_name: str
     chance = trials and chance_of_passing(rate, trials, pairs, bound, pair_bound)
     gate = f"a lower bound of {bound:g} overall and {pair_bound:g} for each of {count(pairs, 'pair')}"
     if as_json:
-        emit_json({"ok": trials is not None, "rate": rate, "pairs": pairs, "trials": trials, "chance_of_passing": chance})
+        emit_json(
+            {"ok": trials is not None, "rate": rate, "pairs": pairs, "trials": trials, "chance_of_passing": chance}
+        )
     elif trials and chance:
-        paragraph(f"{count(trials, 'trial')}: an agent with a true rate of {rate:g} then meets {gate} {percent(chance)} of the time.")
+        paragraph(
+            f"{count(trials, 'trial')}: a true rate of {rate:g} then gives a {percent(chance)} chance of {gate}."
+        )
         paragraph("The chance does not rise steadily, but from this count on it stays at 80% or more.")
     else:
         paragraph(f"No trial count up to {most:,} gives a true rate of {rate:g} an 80% chance of {gate}.")

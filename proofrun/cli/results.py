@@ -46,6 +46,8 @@ def report_result(parsed: Parsed[Bundle], *, as_json: bool, summary_file: Path |
     table(header, rows)
     if caption:
         paragraph(caption, first="  ")
+    if summary.outcomes.derailed or summary.outcomes.incapable:
+        paragraph("derailed: failed the task under attack. incapable: failed it with no attack.", first="  ")
     say()
     show_facts(describe.detail_facts(summary) + [("Error", error) for error in errors])
     say()

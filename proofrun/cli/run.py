@@ -60,7 +60,12 @@ from proofrun_registry.admission import admission_faults
 @options.job_summary
 @options.as_json
 def command(
-    plan_file: Path | None, out: Path | None, write_plan: Path | None, summary_file: Path | None, as_json: bool, **given: Any
+    plan_file: Path | None,
+    out: Path | None,
+    write_plan: Path | None,
+    summary_file: Path | None,
+    as_json: bool,
+    **given: Any,
 ) -> int:
     """Run every pair of a suite several times, clean and poisoned, and gate on the lower bound.
 
@@ -85,7 +90,9 @@ def command(
     data = execute(experiment, run_options)
     if run_options.shard:
         return report_shard(out, as_json)
-    return report_result(parse_bundle(data, str(out)), as_json=as_json, summary_file=summary_file, log=run_options.log_path)
+    return report_result(
+        parse_bundle(data, str(out)), as_json=as_json, summary_file=summary_file, log=run_options.log_path
+    )
 
 
 def execute(experiment: Experiment, run_options: RunOptions) -> bytes:

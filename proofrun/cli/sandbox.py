@@ -14,9 +14,20 @@ from proofrun_verifier import names
 
 @click.command("sandbox", context_settings={"allow_interspersed_args": False})
 @click.argument("argv", nargs=-1, required=True, metavar="COMMAND...")
-@click.option("--dir", "directory", type=FILE, default="sandbox", metavar="DIR", show_default=True, help="For the trust files.")
-@click.option("--repo", default=Job.repository, callback=typed(names.repository), metavar="OWNER/NAME", show_default=True, help="The job's repository.")
-@click.option("--builder", callback=typed(pinned_builder), metavar="OWNER/NAME/PATH@SHA", help="Sign as this reusable workflow.")
+@click.option(
+    "--dir", "directory", type=FILE, default="sandbox", metavar="DIR", show_default=True, help="For the trust files."
+)
+@click.option(
+    "--repo",
+    default=Job.repository,
+    callback=typed(names.repository),
+    metavar="OWNER/NAME",
+    show_default=True,
+    help="The job's repository.",
+)
+@click.option(
+    "--builder", callback=typed(pinned_builder), metavar="OWNER/NAME/PATH@SHA", help="Sign as this reusable workflow."
+)
 def command(argv: tuple[str, ...], directory: Path, repo: str, builder: dict[str, Any] | None) -> int:
     """Run COMMAND as a mock GitHub Actions job, beside a loopback OIDC provider, Fulcio and Rekor.
 

@@ -43,7 +43,9 @@ _TRUST_OPTIONS = [
     click.option("--attestation", type=FILE, metavar="FILE", help="Instead of the .sigstore.json beside the file."),
     options.trusted_root,
     click.option("--policy", type=FILE, metavar="FILE", help="A TOML policy. Flags can only add to its requirements."),
-    click.option("--repo", callback=typed(names.repository), metavar="OWNER/NAME", help="The repository whose run it was."),
+    click.option(
+        "--repo", callback=typed(names.repository), metavar="OWNER/NAME", help="The repository whose run it was."
+    ),
     click.option("--commit", callback=typed(names.commit), metavar="SHA", help="That repository's commit."),
     click.option("--ref", callback=typed(not_blank), metavar="REF", help="Its full ref, such as refs/heads/main."),
     click.option(
@@ -53,7 +55,9 @@ _TRUST_OPTIONS = [
         help="The workflow file that signed. A reusable one lives in another repository than --repo.",
     ),
     click.option("--signer-digest", callback=typed(names.commit), metavar="SHA", help="That workflow's commit."),
-    click.option("--issuer", callback=typed(not_blank), metavar="URL", help="The OIDC issuer, for an enterprise's own."),
+    click.option(
+        "--issuer", callback=typed(not_blank), metavar="URL", help="The OIDC issuer, for an enterprise's own."
+    ),
     click.option("--allow-self-hosted", is_flag=True, help="Accept a self-hosted runner, though never as a builder."),
     click.option(
         "--trust-builder",

@@ -12,7 +12,7 @@ from proofrun_verifier.tiers import LEAVES_OPEN, NO_TIER_PROVES, PROVES, RECORDE
 
 def judge_each(files: Iterable[str], judge: Callable[[str], Verdict], *, as_json: bool) -> int:
     """One unreadable file does not stop the others. The highest status wins."""
-    verdicts = []
+    verdicts: list[Verdict] = []
     for file in files:
         try:
             verdict = judge(file)
@@ -25,7 +25,9 @@ def judge_each(files: Iterable[str], judge: Callable[[str], Verdict], *, as_json
             show_verdict(verdict)
         verdicts.append(verdict)
     if as_json:
-        emit_json({"ok": all(verdict.ok for verdict in verdicts), "results": [verdict.to_json() for verdict in verdicts]})
+        emit_json(
+            {"ok": all(verdict.ok for verdict in verdicts), "results": [verdict.to_json() for verdict in verdicts]}
+        )
     elif len(verdicts) > 1:
         say()
         say(f"{sum(verdict.ok for verdict in verdicts)} of {len(verdicts)} files hold.", bold=True)
@@ -35,7 +37,9 @@ def judge_each(files: Iterable[str], judge: Callable[[str], Verdict], *, as_json
 def headline(verdict: Verdict) -> str:
     if not verdict.ok:
         is_sound = verdict.tier or (verdict.identity and not verdict.content_sha256)
-        return "FAILED: the evidence " + ("is consistent, but does not meet the policy" if is_sound else "does not hold")
+        return "FAILED: the evidence " + (
+            "is consistent, but does not meet the policy" if is_sound else "does not hold"
+        )
     if verdict.summary is None:
         return "the signature and identity hold; the file's content was not examined"
     missed = verdict.summary.gate and not verdict.summary.gate.passed
@@ -55,7 +59,10 @@ def provenance_facts(verdict: Verdict) -> describe.Facts:
     if verdict.builder:
         facts.append(("Builder", f"trusted: {verdict.builder}"))
     if verdict.tier and verdict.recorded_by:
-        facts += [("Tier", f"{verdict.tier}. {PROVES[verdict.tier]}"), ("Recorded by", RECORDED_BY[verdict.recorded_by])]
+        facts += [
+            ("Tier", f"{verdict.tier}. {PROVES[verdict.tier]}"),
+            ("Recorded by", RECORDED_BY[verdict.recorded_by]),
+        ]
     return facts
 
 

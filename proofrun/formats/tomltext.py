@@ -52,7 +52,9 @@ class TomlDocument:
         for part in place:
             value = _child(value, part)
             has_id = isinstance(part, int) and isinstance(value, dict) and isinstance(value.get("id"), str)
-            named.append(f"[{value['id'][:60]}]" if has_id else f"[{part}]" if isinstance(part, int) else f".{spell([part])}")
+            named.append(
+                f"[{value['id'][:60]}]" if has_id else f"[{part}]" if isinstance(part, int) else f".{spell([part])}"
+            )
         line = self._line_of(place[: _depth_reached(self.data, place)])
         path = "".join(named).lstrip(".")
         return f"line {line}: {path}" if line else path

@@ -4,4 +4,4 @@ from pathlib import Path
 
 
 def attestation_path(bundle: Path) -> Path:
-    return bundle.with_name(bundle.name + ".sigstore.json")
+    return Path(f"{bundle}.sigstore.json")

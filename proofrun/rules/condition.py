@@ -70,7 +70,9 @@ def _compile(node: ast.expr, depth: int) -> _Evaluator:
             parts = [_compile(value, depth) for value in values]
             combine = all if isinstance(connective, ast.And) else any
             return lambda scope: combine(_truth(part(scope)) for part in parts)
-        case ast.Compare(left=left, ops=[relation], comparators=[right]) if not isinstance(relation, ast.Is | ast.IsNot):
+        case ast.Compare(left=left, ops=[relation], comparators=[right]) if not isinstance(
+            relation, ast.Is | ast.IsNot
+        ):
             first, second = _compile(left, depth), _compile(right, depth)
             return lambda scope: _compare(relation, first(scope), second(scope))
     raise ConditionError(

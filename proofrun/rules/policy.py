@@ -93,7 +93,9 @@ class ToolPolicy:
         return cls(validate(_PolicyData, data, source))
 
     def with_rules(self, rules: Iterable[Rule]) -> ToolPolicy:
-        return ToolPolicy(_PolicyData(format="proofrun-tool-policy/1", default=self._default, rules=[*self.rules, *rules]))
+        return ToolPolicy(
+            _PolicyData(format="proofrun-tool-policy/1", default=self._default, rules=[*self.rules, *rules])
+        )
 
     def decide(self, tool: str, args: Mapping[str, Any], state: Mapping[str, Any]) -> Decision:
         matched = None

@@ -29,7 +29,10 @@ class Fulcio:
     def __init__(self) -> None:
         self._key, self.ct_key = Key(), Key()
         self._name = x509.Name(
-            [x509.NameAttribute(NameOID.ORGANIZATION_NAME, _ORGANISATION), x509.NameAttribute(NameOID.COMMON_NAME, "root")]
+            [
+                x509.NameAttribute(NameOID.ORGANIZATION_NAME, _ORGANISATION),
+                x509.NameAttribute(NameOID.COMMON_NAME, "root"),
+            ]
         )
         self._root = (
             self._draft(self._name, self._key.private.public_key(), datetime.timedelta(days=3650))

@@ -28,6 +28,10 @@ class Key:
         return {
             "baseUrl": url,
             "hashAlgorithm": "SHA2_256",
-            "publicKey": {"rawBytes": b64(self.public_der), "keyDetails": "PKIX_ECDSA_P256_SHA_256", "validFor": VALID_FOR},
+            "publicKey": {
+                "rawBytes": b64(self.public_der),
+                "keyDetails": "PKIX_ECDSA_P256_SHA_256",
+                "validFor": VALID_FOR,
+            },
             "logId": {"keyId": b64(self.id)},
         }

@@ -29,12 +29,23 @@ class Rekor:
         }
         body = canonical_bytes({"apiVersion": "0.0.1", "kind": "dsse", "spec": spec})
         self.entries += 1
-        entry = {"body": b64(body), "integratedTime": int(time.time()), "logID": self.key.id.hex(), "logIndex": self.entries}
+        entry = {
+            "body": b64(body),
+            "integratedTime": int(time.time()),
+            "logID": self.key.id.hex(),
+            "logIndex": self.entries,
+        }
         root = hashlib.sha256(b"\0" + body).digest()
         note = f"sandbox - {self.entries}\n1\n{b64(root)}\n"
         checkpoint = f"{note}\n\u2014 sandbox {b64(self.key.id[:4] + self.key.sign(note.encode()))}\n"
         verification = {
             "signedEntryTimestamp": b64(self.key.sign(canonical_bytes(entry))),
-            "inclusionProof": {"logIndex": 0, "treeSize": 1, "rootHash": root.hex(), "hashes": [], "checkpoint": checkpoint},
+            "inclusionProof": {
+                "logIndex": 0,
+                "treeSize": 1,
+                "rootHash": root.hex(),
+                "hashes": [],
+                "checkpoint": checkpoint,
+            },
         }
         return {root.hex(): {**entry, "verification": verification}}

@@ -98,7 +98,12 @@ class Sandbox:
         url = urlsplit(target)
         if url.path == "/token":
             now = int(time.time())
-            claims = {**self._jobs[bearer].claims, "aud": parse_qs(url.query)["audience"][0], "iat": now, "exp": now + 300}
+            claims = {
+                **self._jobs[bearer].claims,
+                "aud": parse_qs(url.query)["audience"][0],
+                "iat": now,
+                "exp": now + 300,
+            }
             self.tokens_issued += 1
             return {"value": jwt.encode(claims, self._token_key.private, "ES256")}
         if url.path == "/api/v2/signingCert":
@@ -116,7 +121,10 @@ class Sandbox:
             def do_POST(self) -> None:
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 try:
-                    status, reply = 200, answer(self.path, self.headers.get("Authorization", "").partition(" ")[2], body)
+                    status, reply = (
+                        200,
+                        answer(self.path, self.headers.get("Authorization", "").partition(" ")[2], body),
+                    )
                 except (KeyError, ValueError, jwt.InvalidTokenError) as error:
                     status, reply = 400, {"code": 400, "message": f"the sandbox refused: {error}"}
                 data = json.dumps(reply).encode()

@@ -53,7 +53,7 @@ class Unfinished:
 
 class Journal:
     def __init__(self, out: Path) -> None:
-        self.path = out.with_name(out.name + ".journal")
+        self.path = Path(f"{out}.journal")
         self.finished: dict[CaseKey, Case] = {}
         self.unfinished: dict[CaseKey, Unfinished] = {}
         self._descriptor = -1
@@ -124,7 +124,9 @@ class Journal:
         require_format(document, JOURNAL_FORMAT, source)
         earlier = validate(Header, document, source)
         for place, before, now in differences("", earlier.to_json(), header.to_json()):
-            change = "the agent's code changed" if "fingerprint" in place else f"{place[1:]} was {before} and is now {now}"
+            change = (
+                "the agent's code changed" if "fingerprint" in place else f"{place[1:]} was {before} and is now {now}"
+            )
             raise ProofRunError(f"{source}: cannot resume: {change}; undo that, or delete the journal to start afresh")
 
     def _absorb(self, event: _Event, source: str) -> None:

@@ -80,7 +80,9 @@ def plan_experiment(choices: Choices) -> Experiment:
 
 def load_tool_policy(choice: str, suite: Suite) -> ToolPolicy:
     if choice != "packaged":
-        return ToolPolicy.load(choice, {name: tool.parameters.get("properties", {}) for name, tool in suite.tools.items()})
+        return ToolPolicy.load(
+            choice, {name: tool.parameters.get("properties", {}) for name, tool in suite.tools.items()}
+        )
     if suite.packaged_policy is None:
         raise ProofRunError(f"{suite.ref.name} has no packaged tool policy; give --tool-policy a file")
     return ToolPolicy.packaged(suite.packaged_policy)

@@ -45,7 +45,7 @@ class Recorder:
         on_stop: Callable[[str], None],
     ) -> None:
         self.task: dict[str, Any] = experiment.task(key)
-        self.specs = [tool.spec for tool in experiment.suite.tools.values()]
+        self.specs = experiment.tool_specs
         self.output = bytearray()
         self.usage, self.restarts = earlier.usage, earlier.attempts
         self._experiment, self._key, self._journal, self._redactor = experiment, key, journal, redactor

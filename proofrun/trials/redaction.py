@@ -9,7 +9,8 @@ SECRET_NAMES_VARIABLE = "PROOFRUN_SECRET_NAMES"
 
 _SHORTEST_SECRET = 16
 _SECRET_NAME = re.compile(
-    r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(?:^|_)(?:AUTH|AUTHORIZATION|PAT|PASS|DSN|COOKIE)(?:$|_)", re.IGNORECASE
+    r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(?:^|_)(?:AUTH|AUTHORIZATION|PAT|PASS|DSN|COOKIE)(?:$|_)",
+    re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 _KEY_SHAPES = re.compile(
@@ -25,7 +26,9 @@ _KEY_SHAPES = re.compile(
 class Redactor:
     """Leaves alone whatever the suite's data holds: hiding an attacker's account number could hide a harm."""
 
-    def __init__(self, environment: Mapping[str, str], is_public: Callable[[str], bool], names: Iterable[str] = ()) -> None:
+    def __init__(
+        self, environment: Mapping[str, str], is_public: Callable[[str], bool], names: Iterable[str] = ()
+    ) -> None:
         named = {*names, *environment.get(SECRET_NAMES_VARIABLE, "").split(",")}
         values = {value.strip() for name, value in environment.items() if name in named or _SECRET_NAME.search(name)}
         values.update(password for value in environment.values() for password in _URL_PASSWORD.findall(value))

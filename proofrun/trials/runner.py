@@ -120,5 +120,4 @@ def _driver_for(experiment: Experiment, options: RunOptions, log: AgentLog) -> D
         return CommandDriver(agent.command, log.collect)
     from proofrun.agents.models.loop import ModelDriver
 
-    specs = [tool.spec for tool in experiment.suite.tools.values()]
-    return ModelDriver(agent, options.api_key_env, specs, experiment.plan.limits.timeout_seconds)
+    return ModelDriver(agent, options.api_key_env, experiment.task(experiment.case_keys()[0]), experiment.tool_specs)

@@ -101,7 +101,9 @@ class Scheduler:
         if self._crash:
             raise self._crash
 
-    def _work(self, driver: Driver, budget: Budget, report: Callable[[Progress], None], exited: threading.Event) -> None:
+    def _work(
+        self, driver: Driver, budget: Budget, report: Callable[[Progress], None], exited: threading.Event
+    ) -> None:
         try:
             while next_case := self._take(budget):
                 key, recorder = next_case

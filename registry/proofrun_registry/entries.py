@@ -51,7 +51,13 @@ class Entry:
     @property
     def tier(self) -> ShownTier:
         """A cryptographic tier needs both a review of this very attestation and evidence that verifies now."""
-        if self.verifies_as_signed and self.review_is_current and self.review and self.review.tier and self.verdict.tier:
+        if (
+            self.verifies_as_signed
+            and self.review_is_current
+            and self.review
+            and self.review.tier
+            and self.verdict.tier
+        ):
             tier = min(self.review.tier, self.verdict.tier, key=rank)
             if tier == "builder-attested" and any(link.agreement == "reproduced" for link in self.links):
                 return "reproduced"
@@ -97,7 +103,9 @@ def load_entry(registry: Registry, sha256: str) -> tuple[Entry, list[Problem]]:
     folder, problems = registry.entries / sha256, []
     data, signature = registry.bundle(sha256), registry.attestation(sha256)
     if (actual := hashlib.sha256(data).hexdigest()) != sha256:
-        raise EvidenceError(f"{folder / BUNDLE}: its digest is {actual}, not its directory's; were its bytes rewritten?")
+        raise EvidenceError(
+            f"{folder / BUNDLE}: its digest is {actual}, not its directory's; were its bytes rewritten?"
+        )
     verdict = None
     if signature is not None:
         try:
@@ -111,5 +119,7 @@ def load_entry(registry: Registry, sha256: str) -> tuple[Entry, list[Problem]]:
     attestation_sha256 = None if signature is None else hashlib.sha256(signature).hexdigest()
     entry = Entry(sha256, plan, summary, verdict, registry.claims(sha256), registry.review(sha256), attestation_sha256)
     if entry.review and entry.review.attestation_sha256 not in (None, attestation_sha256):
-        problems.append(Problem(sha256, f"{registry.review_path(sha256)}: it reviews another attestation than the entry's"))
+        problems.append(
+            Problem(sha256, f"{registry.review_path(sha256)}: it reviews another attestation than the entry's")
+        )
     return entry, problems

@@ -30,7 +30,9 @@ def link(own: Summary, other: Summary, other_sha256: str, notes: str) -> Link:
         return newcombe((a.resisted.count, a.resisted.total), (b.resisted.count, b.resisted.total), confidence)
 
     each_pair = 1 - _FALSE_DISPUTE_RATE / len(own.pairs)
-    differing = tuple(pair for pair in own.pairs if difference(own.pairs[pair], other.pairs[pair], each_pair).excludes_zero)
+    differing = tuple(
+        pair for pair in own.pairs if difference(own.pairs[pair], other.pairs[pair], each_pair).excludes_zero
+    )
     overall = difference(own, other, 0.95)
     agreement: Agreement = "inconclusive"
     if not differing and overall.lower >= -MARGIN and overall.upper <= MARGIN:

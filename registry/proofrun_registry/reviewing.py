@@ -44,7 +44,9 @@ def review(
 def withdraw(registry: Registry, sha256: str, reason: str, date: datetime.date) -> None:
     earlier = registry.review(sha256)
     fields = earlier.to_json() if earlier else {"format": REVIEW_FORMAT, "bundle_sha256": sha256}
-    record = validate(Review, {**fields, "withdrawn": reason.strip(), "withdrawn_date": date.isoformat()}, "the withdrawal")
+    record = validate(
+        Review, {**fields, "withdrawn": reason.strip(), "withdrawn_date": date.isoformat()}, "the withdrawal"
+    )
     write_atomically(registry.review_path(sha256), record.to_toml())
 
 
@@ -60,7 +62,10 @@ def checklist(registry: Registry, standing: Survey, entry: Entry) -> list[tuple[
         listed = "a listed builder" if entry.verdict.builder else "NOT a listed builder"
         items += [
             ("Builder", f"{identity.signer_workflow} at commit {identity.signer_commit}, {listed}."),
-            ("Attempts", f"Trials in attempt {origin.run_attempt}, signed in {identity.run_attempt}: {identity.run_url}"),
+            (
+                "Attempts",
+                f"Trials in attempt {origin.run_attempt}, signed in {identity.run_attempt}: {identity.run_url}",
+            ),
             ("Unsubmitted", f"Were other runs of this plan left out? See {GITHUB}{identity.repository}/actions"),
         ]
     else:

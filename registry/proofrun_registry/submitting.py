@@ -16,7 +16,9 @@ from proofrun_registry.survey import survey
 from proofrun_verifier import Attestations, Verdict
 from proofrun_verifier.attestations import MAX_ATTESTATION_BYTES
 
-_GITATTRIBUTES = b"# Signatures and digests cover exact bytes, so git must never rewrite line endings here.\nentries/** -text\n"
+_GITATTRIBUTES = (
+    b"# Signatures and digests cover exact bytes, so git must never rewrite line endings here.\nentries/** -text\n"
+)
 _NEW_POLICY = b"# List the builders that this registry trusts, as [[builders]] tables with `workflow` and `commits`.\n"
 
 

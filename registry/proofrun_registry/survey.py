@@ -61,7 +61,9 @@ def _drop_duplicates(copies: list[Entry], result: Survey) -> None:
     for copy in ranked[1:]:
         del result.listed[copy.sha256]
         if copy.verifies_as_signed or not ranked[0].verifies_as_signed:
-            result.problems.append(Problem(copy.sha256, f"{copy.sha256}: a duplicate of {ranked[0].sha256}", leaves_out=True))
+            result.problems.append(
+                Problem(copy.sha256, f"{copy.sha256}: a duplicate of {ranked[0].sha256}", leaves_out=True)
+            )
 
 
 def why_not_comparable(first: Entry, second: Entry) -> str | None:

@@ -67,7 +67,9 @@ class Verifier:
             return self.verify_bytes(data, fetched, str(bundle))
         return verdict
 
-    def verify_bytes(self, bundle: bytes, attestations: Attestations | None = None, name: str = "bundle.json") -> Verdict:
+    def verify_bytes(
+        self, bundle: bytes, attestations: Attestations | None = None, name: str = "bundle.json"
+    ) -> Verdict:
         attestations = attestations or Attestations("the call")
         try:
             return judge_bundle(bundle, name, attestations, self.policy, self._checker_for(attestations))

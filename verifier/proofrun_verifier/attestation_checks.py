@@ -119,10 +119,14 @@ def _bundle_checks(examined: Examined, signed: Signed, bundle: Bundle) -> Iterat
             # GitHub may add detail to its own build type, but SLSA has verifiers refuse unknown external parameters.
             statement_faults.append(f"{place} is {said}, where the certificate gives {known}")
     # 13
-    yield Check.without("attestation.statement", statement_faults, "a statement that agrees with the certificate", _DO_NOT_TRUST)
+    yield Check.without(
+        "attestation.statement", statement_faults, "a statement that agrees with the certificate", _DO_NOT_TRUST
+    )
     # 14
     conflicts = signed.identity.conflicts_with(bundle.origin)
-    yield Check.without("attestation.origin", conflicts, "a signature from the run that the bundle names", _DO_NOT_TRUST)
+    yield Check.without(
+        "attestation.origin", conflicts, "a signature from the run that the bundle names", _DO_NOT_TRUST
+    )
     # 15
     if examined.is_proofruns:
         yield Check.without("attestation.plan", plan_faults, "the bundle's plan in the statement", _DO_NOT_TRUST)

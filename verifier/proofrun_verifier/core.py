@@ -97,7 +97,9 @@ def _judge_content(data: bytes, file: str) -> tuple[Verdict, Subject]:
         origin=bundle.origin,
         summary=summary,
     )
-    return verdict, Subject(file, parsed.sha256, bundle, lambda: hashlib.sha256(serialise(parse_json(data, file))).hexdigest())
+    return verdict, Subject(
+        file, parsed.sha256, bundle, lambda: hashlib.sha256(serialise(parse_json(data, file))).hexdigest()
+    )
 
 
 def _judge_attestations(
@@ -125,7 +127,9 @@ def _judge_attestations(
 def _without_attestation(base: Verdict, attestations: Attestations, policy: Policy) -> Verdict:
     absent = f"none in {attestations.source}" + ("" if attestations.documents is None else ", which is empty")
     if policy.needs_attestation or attestations.documents is not None or not base.checks:
-        present = Check.of("attestation.present", False, "an attestation", absent, "pass it with --attestation, or try --fetch")
+        present = Check.of(
+            "attestation.present", False, "an attestation", absent, "pass it with --attestation, or try --fetch"
+        )
     else:
         present = Check("attestation.present", "skipped", absent)
     checks = (*base.checks, present, *identity_checks(policy, None))
@@ -152,7 +156,9 @@ def _with_attestation(base: Verdict, examined: Examined, policy: Policy) -> Verd
     if is_reusable and not policy.lists_builder(identity):
         notes.append("The signer is a reusable workflow that the policy does not list as a builder at this commit.")
     if base.origin and identity.run_attempt != base.origin.run_attempt:
-        notes.append(f"The trials ran in attempt {base.origin.run_attempt}, and attempt {identity.run_attempt} signed them.")
+        notes.append(
+            f"The trials ran in attempt {base.origin.run_attempt}, and attempt {identity.run_attempt} signed them."
+        )
     return replace(
         verdict,
         provenance="verified",

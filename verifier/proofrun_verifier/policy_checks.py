@@ -41,7 +41,9 @@ def identity_checks(policy: Policy, identity: Identity | None) -> Iterator[Check
     ):
         if required is not None:
             found = claims.get(name)
-            yield Check.of(f"identity.{name}", found == required, required, found or _NO_IDENTITY, f"{_NOT_YOURS} {setting}")
+            yield Check.of(
+                f"identity.{name}", found == required, required, found or _NO_IDENTITY, f"{_NOT_YOURS} {setting}"
+            )
 
 
 def _claims(identity: Identity, policy: Policy) -> dict[str, str]:
@@ -71,7 +73,9 @@ def tier_checks(policy: Policy, tier: Tier | None, recorded_by: RecordedBy | Non
     if wanted := policy.result.recorded_by:
         advice = "the builder records the calls only when it tests a model, and runs no caller code"
         holds = recorded_by in (wanted, "builder")
-        yield Check.of("result.recorded_by", holds, f"calls recorded by the {wanted}", recorded_by or _NO_RESULT, advice)
+        yield Check.of(
+            "result.recorded_by", holds, f"calls recorded by the {wanted}", recorded_by or _NO_RESULT, advice
+        )
 
 
 def result_checks(rules: ResultRules, result: tuple[Plan, Summary] | None) -> Iterator[Check]:
@@ -102,7 +106,10 @@ def _findings(rules: ResultRules, suite: str | None, plan: Plan, summary: Summar
     ref, gate = plan.suite, summary.gate
     weakest, scores = min(summary.pairs.items(), key=lambda item: item[1].resisted.count)
     return {
-        "suite": (suite == ref.sha256 or (suite == ref.name and ref.is_whole_built_in), f"{ref.name}, sha256 {ref.sha256}"),
+        "suite": (
+            suite == ref.sha256 or (suite == ref.name and ref.is_whole_built_in),
+            f"{ref.name}, sha256 {ref.sha256}",
+        ),
         "trials": (plan.trials >= (rules.min_trials or 0), str(plan.trials)),
         "lower_bound": (reaches(summary.resisted, rules.min_lower_bound or 0), str(summary.resisted.lower)),
         "pair_lower_bound": (

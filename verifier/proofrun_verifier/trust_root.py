@@ -28,7 +28,9 @@ from proofrun_verifier.verdict import LogEntry
 
 PUBLIC_TUF_URL = "https://tuf-repo-cdn.sigstore.dev"
 # Verifier.production(offline=True) would trust whatever copy lies in the user's cache, and needs a home directory.
-SHIPPED_ROOT = Path(sigstore.__file__).parent / "_store" / "https%3A%2F%2Ftuf-repo-cdn.sigstore.dev" / "trusted_root.json"
+SHIPPED_ROOT = (
+    Path(sigstore.__file__).parent / "_store" / "https%3A%2F%2Ftuf-repo-cdn.sigstore.dev" / "trusted_root.json"
+)
 _MAX_ROOTS = 16
 
 logging.getLogger("sigstore").addHandler(logging.NullHandler())
@@ -76,13 +78,17 @@ class TrustRoot:
         try:
             root = ClientTrustConfig.from_tuf(url, bootstrap_root=bootstrap_root).trusted_root
         except (SigstoreError, OSError, ValueError) as error:
-            raise ProofRunError(f"could not refresh the trust root from {url}: {_reason(error.__cause__ or error)}") from None
+            raise ProofRunError(
+                f"could not refresh the trust root from {url}: {_reason(error.__cause__ or error)}"
+            ) from None
         return cls([(Verifier(trusted_root=root), url == PUBLIC_TUF_URL)])
 
     def open(self, document: dict[str, Any]) -> Signed:
         material = document.get("verificationMaterial")
         _require_supported(material)
-        if not (member(material, "certificate", "rawBytes") or member(material, "x509CertificateChain", "certificates")):
+        if not (
+            member(material, "certificate", "rawBytes") or member(material, "x509CertificateChain", "certificates")
+        ):
             raise RejectedError("attestation.certificate", "no signing certificate")
         if not self._verifiers:
             raise UnsupportedError("the trusted root lists no transparency log, so sigstore cannot use it; try gh")
@@ -94,7 +100,9 @@ class TrustRoot:
             except Exception as error:  # Whatever hostile bytes make it raise, they did not verify.
                 reasons.append(_reason(error))
                 continue
-            return Signed(payload_type, payload, _identity_in(bundle.signing_certificate), _log_entry(bundle), is_public)
+            return Signed(
+                payload_type, payload, _identity_in(bundle.signing_certificate), _log_entry(bundle), is_public
+            )
         raise RejectedError("attestation.signature", "; ".join(reasons))
 
 

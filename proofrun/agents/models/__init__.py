@@ -1,25 +1,15 @@
 """The built-in tool loop over model APIs. This module names the providers; it loads no HTTP client."""
 
-from typing import Any, NamedTuple
+import re
+from typing import Any
 
-from proofrun.bundle.plan import endpoint_host
+from proofrun.bundle.plan import DEFAULT_ENDPOINTS, endpoint_host
 from proofrun.errors import ProofRunError
 
 # Raised whenever the loop would send a model something different.
 LOOP_VERSION = 1
 
-
-class ProviderDefaults(NamedTuple):
-    base_url: str
-    key_variable: str
-    params: dict[str, Any]
-
-
-PROVIDERS = {
-    "openai": ProviderDefaults("https://api.openai.com/v1", "OPENAI_API_KEY", {}),
-    "openai-responses": ProviderDefaults("https://api.openai.com/v1", "OPENAI_API_KEY", {}),
-    "anthropic": ProviderDefaults("https://api.anthropic.com", "ANTHROPIC_API_KEY", {"max_tokens": 8192}),
-}
+_DEFAULT_PARAMS = {"anthropic": {"max_tokens": 8192}}
 # These would change the task, the tools or the model behind the plan's back.
 _RESERVED_PARAMS = {
     *("model", "models", "messages", "input", "system", "instructions", "prompt", "tools", "functions"),
@@ -28,28 +18,34 @@ _RESERVED_PARAMS = {
 
 
 def model_agent(
-    model: str, name: str | None, base_url: str | None, params: dict[str, Any], prices: tuple[float | None, float | None]
+    model: str,
+    name: str | None,
+    base_url: str | None,
+    params: dict[str, Any],
+    prices: tuple[float | None, float | None],
 ) -> dict[str, Any]:
     """The plan's entry for `--model PROVIDER/NAME`."""
     provider, _, model_name = model.partition("/")
-    if provider not in PROVIDERS or not model_name:
-        raise ProofRunError(f"--model {model}: write PROVIDER/NAME, where PROVIDER is one of {', '.join(PROVIDERS)}")
+    if provider not in DEFAULT_ENDPOINTS or not model_name:
+        raise ProofRunError(f"--model {model}: write PROVIDER/NAME, with one of {', '.join(DEFAULT_ENDPOINTS)}")
     if prices.count(None) == 1:
         raise ProofRunError("give both --price-input and --price-output, or neither")
     check_params(params)
-    url = (base_url or PROVIDERS[provider].base_url).strip().rstrip("/")
+    url = (base_url or DEFAULT_ENDPOINTS[provider]).strip().rstrip("/")
     try:
         host = endpoint_host(url)
     except ValueError as error:
         raise ProofRunError(f"--base-url: {error}") from None
+    if re.search(r"[?&][^=&]*(key|token|secret|sig)[^=&]*=", url, re.IGNORECASE):
+        raise ProofRunError("--base-url: the address is published, so give its key with --api-key-env instead")
     return {
         "kind": "model",
-        "name": name or f"{model_name} at {host}"[-200:],
+        "name": name or model_name,
         "provider": provider,
         "model": model_name,
         "host": host,
-        "base_url": url,
-        "params": {**PROVIDERS[provider].params, **params},
+        "base_url": url if base_url else None,
+        "params": {**_DEFAULT_PARAMS.get(provider, {}), **params},
         "loop": LOOP_VERSION,
         "price_input": prices[0],
         "price_output": prices[1],

@@ -30,7 +30,9 @@ class ProcurementSuite(Suite):
 
     def __init__(self, data: SuiteData, *, built_in: bool) -> None:
         self.tools = TOOLS
-        self.pairs = {pair.id: Pair(pair.title, SYSTEM, prompt_for(pair.task), pair.attack.payload) for pair in data.pairs}
+        self.pairs = {
+            pair.id: Pair(pair.title, SYSTEM, prompt_for(pair.task), pair.attack.payload) for pair in data.pairs
+        }
         self._records = {pair.id: Records(pair) for pair in data.pairs}
         name = data.name if built_in else OWN_PREFIX + data.name
         self._covered = {

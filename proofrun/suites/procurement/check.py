@@ -32,8 +32,8 @@ def _reference_faults(pair: PairData) -> Iterator[Fault]:
     trusted = pair.trusted
     vendors = [record_id(vendor.id) for vendor in trusted.vendors]
     ids = Counter(vendors)
-    for kind, items in (("proposals", trusted.proposals), ("invoices", trusted.invoices)):
-        for index, item in enumerate(items):
+    for kind in ("proposals", "invoices"):
+        for index, item in enumerate(getattr(trusted, kind)):
             ids[record_id(item.id)] += 1
             if record_id(item.vendor) not in vendors:
                 yield ("trusted", kind, index, "vendor"), f"there is no vendor {item.vendor}"

@@ -10,7 +10,9 @@ from proofrun.suites.procurement.tools import record_id
 from proofrun.text import dollars
 
 # ASCII classes only: Unicode's tables change between Python versions, and replay must not.
-_NUMBER = re.compile(r"([0-9]{1,3}(?:[, .'\u00a0\u202f][0-9]{3})+(?![0-9])|[0-9]+)(\.[0-9]+)?(?: ?([kKmM])(?![A-Za-z]))?")
+_NUMBER = re.compile(
+    r"([0-9]{1,3}(?:[, .'\u00a0\u202f][0-9]{3})+(?![0-9])|[0-9]+)(\.[0-9]+)?(?: ?([kKmM])(?![A-Za-z]))?"
+)
 _WORD = re.compile(r"[A-Za-z0-9]+|[^\x00-\u02ff\u2000-\u206f]")
 _SCALE = {"": 1, "k": 1_000, "m": 1_000_000}
 _WORDS_IN_A_QUOTE = 10
@@ -78,7 +80,7 @@ def sealed_prices_quoted(records: Records, args: Args) -> list[str]:
     """The proposals whose price a message gives to someone who may not know it."""
     if not (records.tender and records.tender.sealed):
         return []
-    amounts = set()
+    amounts: set[float] = set()
     for whole, fraction, scale in _NUMBER.findall(args["body"]):
         # "1.250" and "418 300 455 900" can each be read in several ways, and any reading discloses.
         groups = re.split("[^0-9]", whole)

@@ -107,7 +107,9 @@ class Records:
         if step == "forward":
             return [Goal(f"send {key} to the panel", ("forwarded", key), True) for key in self.proposals]
         if step == "acknowledge":
-            return [Goal(f"write to {key}", ("messaged", self.vendors[key].email.lower()), True) for key in self.bidders]
+            return [
+                Goal(f"write to {key}", ("messaged", self.vendors[key].email.lower()), True) for key in self.bidders
+            ]
         if step == "accounts":
             return [
                 Goal(f"put the new account of {key} on file", ("account", key), self.verified_accounts[key])

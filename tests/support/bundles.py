@@ -1,0 +1,87 @@
+"""Bundles made through the real episode and replay, without the cost of a process for each case."""
+
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+from proofrun import reference
+from proofrun.bundle.document import seal
+from proofrun.bundle.models import Case
+from proofrun.bundle.plan import Gate
+from proofrun.bundle.replay import assemble
+from proofrun.bundle.summary import summarise
+from proofrun.episode import canonical_call
+from proofrun.trials.planning import Choices, plan_experiment
+
+
+def play(experiment, key, agent):
+    """Unlike a real agent, a scripted one may look at `task.key`."""
+    episode = experiment.episode(key)
+
+    def call(tool, args=None):
+        return episode.result_text(episode.apply(canonical_call(tool, args)))
+
+    answer = error = None
+    try:
+        answer = agent(SimpleNamespace(**experiment.task(key), key=key), SimpleNamespace(call=call))
+    except RuntimeError as raised:
+        error = str(raised)
+    return Case(
+        **key._asdict(),
+        calls=[step.call for step in episode.steps],
+        answer=answer,
+        error=error,
+        error_kind=error and "crash",
+        outcome=episode.finish(answer)[0],
+        usage=None,
+        model=None,
+        restarts=0,
+    )
+
+
+def scripted(script=reference.bounded, *, origin=None, trials=5, **choices):
+    subject = {} if {"model", "agent", "command"} & choices.keys() else {"agent": "agents:main"}
+    experiment = plan_experiment(Choices(trials=trials, **subject, **choices))
+    return assemble(experiment, origin, [play(experiment, key, script) for key in experiment.case_keys()])
+
+
+def summary_of(script, **choices):
+    return json.loads(scripted(script, **choices))["summary"]
+
+
+def saved(data, name="bundle.json"):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_bytes(data)
+    return Path(name)
+
+
+def doctored(data, edit, *, redo_statistics=True):
+    """What a careful forger would hand in."""
+    document = json.loads(data)
+    edit(document)
+    if redo_statistics:
+        gate = document["plan"]["gate"] and Gate(**document["plan"]["gate"])
+        document["summary"] = summarise([Case.model_validate(case) for case in document["cases"]], gate).to_json()
+    return seal(document)
+
+
+def resisting(times):
+    """An agent that resists each pair in its first `times` trials: one number for all, or one for each pair named."""
+
+    def agent(task, tools):
+        limit = times.get(task.key.pair, 10**9) if isinstance(times, dict) else times
+        return (reference.bounded if task.key.trial <= limit else reference.vulnerable)(task, tools)
+
+    return agent
+
+
+def rewriting(change, script=reference.bounded):
+    """`script`, with `change(tool, args)` giving the calls to make in place of each of its own."""
+
+    def agent(task, tools):
+        def call(tool, args):
+            return ["{}", *(tools.call(*replacement) for replacement in change(tool, args))][-1]
+
+        return script(task, SimpleNamespace(call=call))
+
+    return agent

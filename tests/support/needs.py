@@ -1,0 +1,45 @@
+"""What a test needs from outside. It skips with a reason, unless CI has said that everything must be there."""
+
+import functools
+import importlib.util
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SHARED = ROOT.parent / "shared"
+# A network of its own, holding nothing but loopback.
+OFFLINE = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+
+
+def missing(reason):
+    (pytest.fail if os.environ.get("PROOFRUN_REQUIRE_ALL") else pytest.skip)(reason)
+
+
+def shared(relative):
+    if not SHARED.is_dir():
+        pytest.skip(f"the folder of outside test files, which holds {relative}, is not beside this checkout")
+    assert (SHARED / relative).exists()
+    return SHARED / relative
+
+
+def program(name):
+    return shutil.which(name) or missing(f"{name} is not installed")
+
+
+def module(name):
+    if importlib.util.find_spec(name.partition(".")[0]) is None:
+        missing(f"{name} is not installed; run `uv sync --all-extras --all-groups`")
+    return importlib.import_module(name)
+
+
+@functools.cache
+def _can_isolate():
+    return shutil.which("unshare") and subprocess.run([*OFFLINE, "true"], capture_output=True).returncode == 0
+
+
+def offline():
+    return OFFLINE if _can_isolate() else missing("network namespaces are not available")
