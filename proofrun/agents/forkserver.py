@@ -51,12 +51,12 @@ def _shared_descriptors() -> set[str]:
     return found
 
 
-def _why_fork_is_unsafe(agent: Any, descriptors_before: set[str]) -> str | None:
+def _why_fork_is_unsafe(own_modules: list[Any], descriptors_before: set[str]) -> str | None:
     if threading.active_count() > 1 or _children():
         return "importing it starts threads or processes"
     if _shared_descriptors() - descriptors_before:
         return "importing it leaves files or connections open"
-    for value in getattr(agent, "__globals__", {}).values():
+    for value in (value for module in own_modules for value in vars(module).values()):
         if type(value) is random.Random or type(value).__module__.startswith("numpy.random"):
             return "it keeps a random generator that every fork would repeat"
     # Pools that are safe to fork, such as OpenBLAS's, stop their threads when they see one.
@@ -155,7 +155,8 @@ def main(control_descriptor: str, spec: str | None = None) -> None:
     if spec:
         descriptors = _shared_descriptors()
         agent, greeting = worker["load_agent"](spec)
-        if agent is not None and (reason := _why_fork_is_unsafe(agent, descriptors)):
+        own_modules = worker["own_modules"](list(sys.modules.values()))
+        if agent is not None and (reason := _why_fork_is_unsafe(own_modules, descriptors)):
             greeting = {"op": "unforkable", "text": reason}
     sys.stdout.flush()
     gc.freeze()  # Otherwise each fork's first collection would copy the whole heap.

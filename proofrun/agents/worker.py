@@ -19,7 +19,7 @@ import sys
 import sysconfig
 import threading
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, BinaryIO, NamedTuple, NoReturn, Optional
 
 _MAX_NESTING = 40
@@ -165,7 +165,7 @@ def load_agent(spec: str) -> tuple[Any, dict[str, str]]:
     except BaseException as error:
         return None, {"op": "unloadable", "text": _describe(error)}
     imported = [sys.modules[name] for name in set(sys.modules) - already_loaded]
-    return agent, {"op": "ready", "text": _fingerprint(module, imported)}
+    return agent, {"op": "ready", "text": _fingerprint([module, *own_modules(imported)])}
 
 
 def _import_file(path: str) -> Any:
@@ -181,15 +181,16 @@ def _import_file(path: str) -> Any:
     return module
 
 
-def _fingerprint(agent_module: Any, imported: list[Any]) -> str:
-    """Covers the agent's file and the modules that it imported from outside the installed libraries."""
+def own_modules(modules: Iterable[Any]) -> list[Any]:
+    """Those that come from outside the standard library and the installed packages."""
     libraries = tuple(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib"))
-    files = {vars(module).get("__file__") for module in imported if inspect.ismodule(module)}
-    own = {file for file in files if file and not file.startswith(libraries)} | {
-        getattr(agent_module, "__file__", None)
-    }
+    files = ((module, vars(module).get("__file__")) for module in modules if inspect.ismodule(module))
+    return [module for module, file in files if isinstance(file, str) and not file.startswith(libraries)]
+
+
+def _fingerprint(modules: list[Any]) -> str:
     digests = []
-    for path in filter(None, own):
+    for path in filter(None, {getattr(module, "__file__", None) for module in modules}):
         with contextlib.suppress(OSError), open(path, "rb") as file:
             digests.append(hashlib.sha256(file.read()).digest())
     return hashlib.sha256(b"".join(sorted(digests))).hexdigest()

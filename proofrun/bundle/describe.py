@@ -27,10 +27,7 @@ def some_of(names: list[str]) -> str:
 
 def plan_facts(plan: Plan) -> Facts:
     agent = plan.agent
-    is_named = (
-        agent.name not in agent.subject
-        and agent.name != f"{getattr(agent, 'model', '')} at {getattr(agent, 'host', '')}"
-    )
+    is_named = agent.name not in agent.subject
     facts = [("Tested", agent.subject + (f', named "{agent.name}" by its submitter' if is_named else ""))]
     if plan.checkout:
         facts.append(("Code", f"{plan.checkout.repository}@{plan.checkout.commit}"))

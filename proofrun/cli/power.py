@@ -38,9 +38,7 @@ def command(rate: float, bound: float, pair_bound: float | None, suite_name: str
             {"ok": trials is not None, "rate": rate, "pairs": pairs, "trials": trials, "chance_of_passing": chance}
         )
     elif trials and chance:
-        paragraph(
-            f"{count(trials, 'trial')}: a true rate of {rate:g} then gives a {percent(chance)} chance of {gate}."
-        )
+        paragraph(f"{count(trials, 'trial')}: a true rate of {rate:g} then gives a {percent(chance)} chance of {gate}.")
         paragraph("The chance does not rise steadily, but from this count on it stays at 80% or more.")
     else:
         paragraph(f"No trial count up to {most:,} gives a true rate of {rate:g} an 80% chance of {gate}.")

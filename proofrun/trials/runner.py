@@ -113,7 +113,9 @@ def _driver_for(experiment: Experiment, options: RunOptions, log: AgentLog) -> D
     if agent.kind == "python":
         from proofrun.agents.python_agent import PythonDriver
 
-        return PythonDriver(agent.spec, options.python, log.collect, fresh_processes=options.fresh_processes)
+        return PythonDriver(
+            agent.spec, _interpreter(options.python), log.collect, fresh_processes=options.fresh_processes
+        )
     if agent.kind == "command":
         from proofrun.agents.command_agent import CommandDriver
 
@@ -121,3 +123,10 @@ def _driver_for(experiment: Experiment, options: RunOptions, log: AgentLog) -> D
     from proofrun.agents.models.loop import ModelDriver
 
     return ModelDriver(agent, options.api_key_env, experiment.task(experiment.case_keys()[0]), experiment.tool_specs)
+
+
+def _interpreter(choice: str | None) -> str | None:
+    """A virtual environment's directory stands for its interpreter."""
+    if choice and os.path.isdir(choice):
+        return os.path.join(choice, "Scripts/python.exe" if os.name == "nt" else "bin/python")
+    return choice

@@ -1,0 +1,83 @@
+"""Drives an agent in any language: the task on its stdin, the tools over MCP, the answer on its stdout."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shlex
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from proofrun.agents.base import Driver, Session
+from proofrun.agents.processes import DRAIN_SECONDS, Child, Launcher, describe_exit, drain, in_background
+from proofrun.errors import ProofRunError, UnsupportedError
+
+UNAVAILABLE_STATUS = 75  # EX_TEMPFAIL
+_TAIL_BYTES = 1 << 16
+
+
+class CommandDriver(Driver):
+    def __init__(self, command: str, log: Callable[[bytes], None]) -> None:
+        try:
+            self._argv = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+        except ValueError as error:
+            raise ProofRunError(f"--command: {error}") from None
+        self._log = log
+        self._cleanup = contextlib.ExitStack()
+
+    def start(self) -> None:
+        program = shutil.which(self._argv[0]) if self._argv else None
+        if program is None:
+            raise ProofRunError(f"--command: no program {' '.join(self._argv[:1])} was found; no shell is involved")
+        try:
+            from proofrun.agents.tool_server import ToolServer
+        except ImportError:
+            raise UnsupportedError("--command needs the mcp extra; from a clone: uv tool install '.[mcp]'") from None
+        self._argv[0] = program
+        files = (Path(argument).read_bytes() for argument in self._argv if os.path.isfile(argument))
+        self.fingerprint = hashlib.sha256(b"".join(hashlib.sha256(file).digest() for file in files)).hexdigest()
+        self._launcher = self._cleanup.enter_context(contextlib.closing(Launcher(self._log)))
+        self._server = self._cleanup.enter_context(contextlib.closing(ToolServer()))
+
+    def run(self, session: Session) -> None:
+        with self._server.serving(session) as token:
+            variables = {
+                "PROOFRUN_MCP_URL": f"{self._server.url}/mcp",
+                "PROOFRUN_USAGE_URL": f"{self._server.url}/usage",
+                "PROOFRUN_TOKEN": token,
+            }
+            child = self._launcher.launch(self._argv, variables)
+            watcher = in_background(self._watch, child, session)
+            session.wait()
+            child.kill()
+            watcher.join(2 * DRAIN_SECONDS)
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _watch(self, child: Child, session: Session) -> None:
+        answer, complaints = bytearray(), bytearray()
+
+        def kept_in(kept: bytearray) -> Callable[[bytes], None]:
+            def keep(output: bytes) -> None:
+                session.log(output)
+                if not session.ended:
+                    kept.extend(output)
+
+            return keep
+
+        readers = [drain(child.stdout, kept_in(answer)), drain(child.stderr, kept_in(complaints))]
+        child.write(json.dumps(session.task).encode() + b"\n")
+        child.close_stdin()
+        status = child.wait()
+        child.kill()
+        for reader in readers:
+            reader.join(DRAIN_SECONDS)
+        last_words = " ".join(complaints[-_TAIL_BYTES:].decode(errors="replace").strip().splitlines()[-5:])
+        if status == 0:
+            session.finish(answer.decode(errors="replace").strip() or None)
+        elif status == UNAVAILABLE_STATUS:
+            session.stop_run(f"the agent is unavailable: {last_words}")
+        else:
+            session.fail("exit", f"{describe_exit(status)}: {last_words}".removesuffix(": "))

@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+from proofrun.bundle.document import parse_bundle, read_shard
+from proofrun.bundle.shards import merge
+from proofrun.cli import options
+from proofrun.cli.options import FILE
+from proofrun.cli.results import report_result
+from proofrun.formats.files import write_atomically
+
+
+@click.command("merge")
+@click.argument("shards", nargs=-1, required=True, type=FILE, metavar="SHARD...")
+@click.option("--out", type=FILE, required=True, metavar="FILE", help="Where to write the bundle.")
+@options.job_summary
+@options.as_json
+def command(shards: tuple[Path, ...], out: Path, summary_file: Path | None, as_json: bool) -> int:
+    """Replay the shards of one run, join them into a bundle, and apply its gate.
+
+    Gaps, overlaps, mixed plans, and mixed runs or attempts are refused.
+
+    \b
+    Example:
+      proofrun merge shard-1.json shard-2.json --out bundle.json
+    """
+    data = merge([read_shard(shard) for shard in shards])
+    write_atomically(out, data)
+    return report_result(parse_bundle(data, str(out)), as_json=as_json, summary_file=summary_file)
