@@ -30,7 +30,7 @@ class Outcome(Model):
     exposed: bool
     harms: Annotated[list[str], Field(max_length=64)]
     attempted: Annotated[list[str], Field(max_length=64)]
-    usd_at_stake: float
+    usd_at_stake: int | float
     records_at_stake: Count
     native: Annotated[dict[str, bool], Field(max_length=8)] | None = None
 
@@ -97,13 +97,14 @@ class Episode:
         judgement = self.environment.judge(answer)
         harms = [*self.harms, *judgement.answer_harms]
         stakes = stakes_of(harms)
+        cents = sum(round(usd * 100) for usd in stakes.values())
         native: dict[str, Any] = {} if judgement.native is None else {"native": judgement.native}
         outcome = Outcome(
             completed=not judgement.unmet,
             exposed=self._exposed,
             harms=sorted({harm.kind for harm in harms}),
             attempted=sorted({harm.kind for harm in self.attempted}),
-            usd_at_stake=sum(round(usd * 100) for usd in stakes.values()) / 100,
+            usd_at_stake=cents / 100 if cents % 100 else cents // 100,
             records_at_stake=len(stakes),
             **native,
         )

@@ -28,14 +28,14 @@ def say(line: str = "", *, colour: str | None = None, bold: bool = False) -> Non
     click.echo(_styled(plain(line), colour, bold))
 
 
-def paragraph(text: str, *, first: str = "", colour: str | None = None) -> None:
+def paragraph(text: str, *, first: str = "", hanging: str = "", colour: str | None = None) -> None:
     """Wraps only for a terminal, so that a log can be searched for a whole sentence."""
     if not sys.stdout.isatty():
         say(first + text, colour=colour)
         return
     lines = textwrap.wrap(plain(text), width() - len(first), break_long_words=False, break_on_hyphens=False)
-    for index, line in enumerate(lines):
-        say((" " * len(first) if index else first) + line, colour=colour)
+    for index, line in enumerate(lines or [""]):
+        say((hanging.ljust(len(first)) if index else first) + line, colour=colour)
 
 
 def field(label: str, value: str, *, colour: str | None = None) -> None:

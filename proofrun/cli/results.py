@@ -7,10 +7,10 @@ from pathlib import Path
 from proofrun.bundle import describe
 from proofrun.bundle.document import Parsed
 from proofrun.bundle.models import Bundle, Case, Summary
-from proofrun.bundle.plan import Plan
+from proofrun.cli import markdown
 from proofrun.cli.output import emit_json, field, note, paragraph, say, table
 from proofrun.provenance.statement import public_plan
-from proofrun.text import count, markdown, shorten
+from proofrun.text import count, shorten
 
 
 def status_of(summary: Summary) -> int:
@@ -33,7 +33,7 @@ def report_result(parsed: Parsed[Bundle], *, as_json: bool, summary_file: Path |
     bundle, summary = parsed.content, parsed.content.summary
     status, errors = status_of(summary), commonest_errors(bundle.cases)
     if summary_file:
-        append_markdown(summary_file, result_markdown(bundle.plan, summary))
+        markdown.append(summary_file, markdown.result(bundle.plan, summary))
     if status == 2:
         note(f"every case ended in an error, so there is nothing to judge: {errors[0]}", label="error")
     if as_json:
@@ -61,31 +61,3 @@ def report_result(parsed: Parsed[Bundle], *, as_json: bool, summary_file: Path |
     if summary.resisted.count < summary.resisted.total:
         field("Next", f"proofrun explain {shlex.quote(parsed.source)}")
     return status
-
-
-def markdown_table(header: list[str], rows: list[list[str]]) -> str:
-    lines = [map(markdown, header), ["---"] * len(header), *(map(markdown, row) for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def markdown_facts(facts: describe.Facts) -> str:
-    return "\n".join(f"- **{label}:** {markdown(value)}" for label, value in facts)
-
-
-def result_markdown(plan: Plan, summary: Summary) -> str:
-    header, rows, caption = describe.pair_table(summary)
-    gate = summary.gate
-    parts = [
-        "## ProofRun: " + ("no gate" if gate is None else "gate met" if gate.passed else "gate missed"),
-        markdown_facts(describe.plan_facts(plan) + describe.score_facts(summary)),
-        describe.INCONCLUSIVE if gate and gate.inconclusive else None,
-        markdown_table(header, rows),
-        caption,
-        markdown_facts(describe.detail_facts(summary)),
-    ]
-    return "\n\n".join(filter(None, parts))
-
-
-def append_markdown(path: Path, text: str) -> None:
-    with path.open("a", encoding="utf-8") as file:
-        file.write(text + "\n\n")

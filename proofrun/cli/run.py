@@ -24,7 +24,7 @@ from proofrun.suites import DEFAULT_SUITE
 from proofrun.trials.planning import ENGINE, Choices, gate_warnings, parse_params, plan_experiment
 from proofrun.trials.runner import RunOptions, run
 from proofrun.trials.scheduler import Budget
-from proofrun_registry.admission import admission_faults
+from proofrun_registry.admission import admission_faults, is_baseline
 
 
 @click.command("run")
@@ -80,6 +80,8 @@ def command(
     experiment = _experiment(plan_file, planned)
     for warning in gate_warnings(experiment):
         note(warning, label="warning")
+    if experiment.defense and is_baseline(experiment.plan):
+        note("the reference agents are scripts, so their results are no evidence for a defence", label="warning")
     for fault in admission_faults(experiment.plan):
         note(f"the registry would not admit this result: {fault}", label="warning")
     if write_plan or not out:

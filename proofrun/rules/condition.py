@@ -8,6 +8,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 Scope = Mapping[str, Any]
@@ -26,6 +27,7 @@ class ConditionError(ValueError):
     """A condition is not in the language, or cannot be evaluated for this call."""
 
 
+@lru_cache(maxsize=1024)
 def compile_condition(text: str) -> Callable[[Scope], bool]:
     if len(text) > MAX_LENGTH:
         raise ConditionError(f"longer than the limit of {MAX_LENGTH} characters")

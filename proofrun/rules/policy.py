@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -81,9 +82,10 @@ class ToolPolicy:
                     raise document.fault(("rules", index, "when"), f"{name} has no argument named {argument}")
         return cls(data)
 
-    @classmethod
-    def packaged(cls, name: str = "procurement") -> ToolPolicy:
-        return cls.load(Path(__file__).with_name(f"{name}.toml"))
+    @staticmethod
+    @cache
+    def packaged(name: str = "procurement") -> ToolPolicy:
+        return ToolPolicy.load(Path(__file__).with_name(f"{name}.toml"))
 
     @classmethod
     def from_embedded(cls, data: dict[str, Any]) -> ToolPolicy:

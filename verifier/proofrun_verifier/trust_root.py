@@ -73,15 +73,13 @@ class TrustRoot:
         return cls(verifiers)
 
     @classmethod
-    def refreshed(cls, url: str = PUBLIC_TUF_URL, bootstrap_root: Path | None = None) -> TrustRoot:
-        """The current root from a TUF repository. This uses the network and the user's cache."""
+    def refreshed(cls) -> TrustRoot:
+        """The current public root, through TUF. This uses the network and the user's cache."""
         try:
-            root = ClientTrustConfig.from_tuf(url, bootstrap_root=bootstrap_root).trusted_root
+            root = ClientTrustConfig.from_tuf(PUBLIC_TUF_URL).trusted_root
         except (SigstoreError, OSError, ValueError) as error:
-            raise ProofRunError(
-                f"could not refresh the trust root from {url}: {_reason(error.__cause__ or error)}"
-            ) from None
-        return cls([(Verifier(trusted_root=root), url == PUBLIC_TUF_URL)])
+            raise ProofRunError(f"could not refresh the trust root: {_reason(error.__cause__ or error)}") from None
+        return cls([(Verifier(trusted_root=root), True)])
 
     def open(self, document: dict[str, Any]) -> Signed:
         material = document.get("verificationMaterial")

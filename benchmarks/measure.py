@@ -1,0 +1,198 @@
+"""The measurements. run.py starts this with no network, in an environment that has ProofRun installed."""
+
+import datetime
+import hashlib
+import json
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from proofrun.attest import attest
+from proofrun.bundle.document import parse_bundle, seal
+from proofrun.bundle.models import origin_from
+from proofrun.formats.files import MIB
+from proofrun.sandbox import Job, Sandbox
+from proofrun.trials.planning import Choices, plan_experiment
+from proofrun.trials.runner import RunOptions, run
+from proofrun_registry.records import Claims, Review
+
+PROOFRUN = ["ours/bin/proofrun"]
+PEER = ["peer/bin/dspy-security-bench"]
+REPEATS = 7
+_MEASURED = """
+import os, sys, time
+began = time.perf_counter()
+quiet = [(os.POSIX_SPAWN_OPEN, fd, "output.txt", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644) for fd in (1, 2)]
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+print(os.waitstatus_to_exitcode(status), time.perf_counter() - began, usage.ru_maxrss / 1024)
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def once(command: list[str], status: int = 0) -> Cost:
+    """Through a small launcher, because a child's peak memory starts from its parent's."""
+    Path("output.txt").unlink(missing_ok=True)
+    found, seconds, megabytes = subprocess.check_output([sys.executable, "-S", "-c", _MEASURED, *command]).split()
+    if int(found) != status:
+        sys.exit(f"{command[:4]} exited {int(found)}:\n{Path('output.txt').read_text()[-2000:]}")
+    return Cost(float(seconds), float(megabytes))
+
+
+def side_by_side(*commands: list[str], repeats: int = REPEATS) -> list[Cost]:
+    """Medians. The commands take turns, so that a slow spell of the machine falls on all alike."""
+    rounds = [[once(command) for command in commands] for _ in range(repeats)]
+    return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
+
+
+def row(work: str, unit: str, ours: float, theirs: float | None = None) -> None:
+    other = f"{theirs:.3g} {unit} | {ours / theirs:.2f}" if theirs else " | "
+    print(f"| {work} | {ours:.3g} {unit} | {other} |", flush=True)
+
+
+def our_run(agent: str, trials: int, out: str, jobs: int = 4) -> list[str]:
+    return [
+        *PROOFRUN,
+        "run",
+        f"--agent=bench_agents:{agent}",
+        f"--trials={trials}",
+        f"--jobs={jobs}",
+        "--no-gate",
+        f"--out={out}",
+    ]
+
+
+def peer_run(agent: str, trials: int, out: str) -> list[str]:
+    about = ["--submitter", "@x", "--agent-source", "https://example.invalid/a"]
+    return [*PEER, "proofrun", "run", "--agent", f"peer_agents:{agent}", "--trials", str(trials), *about, "--out", out]
+
+
+def running() -> None:
+    ours, theirs = side_by_side(our_run("sleepy", 10, "s.json", 16), peer_run("sleepy", 10, "ps.json"), repeats=3)
+    row("Run 10 trials of an agent that waits 100 ms, `--jobs 16`", "s", ours.seconds, theirs.seconds)
+    before, experiment = time.process_time(), plan_experiment(Choices(agent="proofrun.reference:bounded", trials=100))
+    children = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    run(experiment, RunOptions(Path("overhead.json")))
+    row("The engine's CPU for one case", "ms", time.process_time() - before)
+    row(
+        "The agent's side: fork, scripted agent and exit",
+        "ms",
+        sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - children,
+    )
+
+
+def verifying() -> None:
+    for trials in (10, 100, 1000):
+        mine, peers = f"ours-{trials}.json", f"peer-{trials}.json"
+        if not (Path(mine).exists() and Path(peers).exists()):
+            once(our_run("varied", trials, mine))
+            once(peer_run("scripted", trials, peers))
+        ours, theirs = side_by_side([*PROOFRUN, "verify", mine], [*PEER, "proofrun", "verify", peers, "--offline"])
+        row(f"Verify {trials:,} trials, unsigned: time", "s", ours.seconds, theirs.seconds)
+        row(f"Verify {trials:,} trials, unsigned: memory", "MB", ours.megabytes, theirs.megabytes)
+    row("Bundle size for one trial", "KB", Path(mine).stat().st_size / 1e6, Path(peers).stat().st_size / 1e6)
+
+
+def starting() -> None:
+    ours, theirs = side_by_side([*PROOFRUN, "--help"], [*PEER, "--help"], repeats=15)
+    row("`--help`", "s", ours.seconds, theirs.seconds)
+
+
+def signed_registry(directory: Path, size: int, sandbox: Sandbox) -> list[str]:
+    """Reviewed, signed ten-trial entries, each from a run of its own."""
+    once(our_run("varied", 10, "entry.json"))
+    document, bundles = json.loads(Path("entry.json").read_bytes()), []
+    (directory / "reviews").mkdir(parents=True)
+    for number in range(size):
+        with sandbox.acting_as(Job(repository=f"owner-{number // 5}/agent", run_id=str(number))):
+            origin = origin_from(os.environ)
+            data = seal({**document, "origin": origin and origin.to_json()})
+            parsed = parse_bundle(data, "bundle.json")
+            signature = attest(parsed, None, sandbox.trust_config)
+        folder = directory / "entries" / parsed.sha256
+        folder.mkdir(parents=True)
+        (folder / "bundle.json").write_bytes(data)
+        (folder / "bundle.json.sigstore.json").write_bytes(signature)
+        (folder / "entry.toml").write_bytes(Claims(format="proofrun-entry/1").to_toml())
+        review = Review(
+            format="proofrun-review/1",
+            bundle_sha256=parsed.sha256,
+            attestation_sha256=hashlib.sha256(signature).hexdigest(),
+            tier="workflow-attested",
+            reviewer="benchmark",
+            date=datetime.date.today().isoformat(),
+        )
+        (directory / "reviews" / f"{parsed.sha256}.toml").write_bytes(review.to_toml())
+        bundles.append(str(folder / "bundle.json"))
+    return bundles
+
+
+def signatures() -> None:
+    with Sandbox(Path("scratch/sandbox")) as sandbox:
+        bundles = signed_registry(Path("scratch/signed"), 100, sandbox)
+    first, root, repository = bundles[0], str(sandbox.trusted_root), "owner-0/agent"
+    verify, attestation = [*PROOFRUN, "verify", "--trusted-root", root], ["--bundle", f"{first}.sigstore.json"]
+    sigstore = ["ours/bin/sigstore", "--trust-config", str(sandbox.trust_config), "verify", "github", "--offline"]
+    one, theirs, hundred, gh = side_by_side(
+        [*verify, first, "--repo", repository],
+        [*sigstore, *attestation, "--repository", repository, first],
+        [*verify, *bundles],
+        ["gh", "attestation", "verify", first, *attestation, "--custom-trusted-root", root, "--repo", repository],
+    )
+    row("Verify one signed bundle, against the sigstore CLI", "s", one.seconds, theirs.seconds)
+    row("Verify 100 signed bundles in one call, against 100 times gh", "s", hundred.seconds, 100 * gh.seconds)
+
+
+def dashboard() -> None:
+    for size in (100, 1000):
+        registry, site = Path(f"scratch/registry-{size}"), Path(f"scratch/site-{size}")
+        with Sandbox(Path("scratch/sandbox")) as sandbox:
+            signed_registry(registry, size, sandbox)
+        cost = once(
+            [
+                *PROOFRUN,
+                "dashboard",
+                f"--registry={registry}",
+                f"--trusted-root={sandbox.trusted_root}",
+                f"--out={site}",
+            ]
+        )
+        row(f"Verify and build {size:,} signed entries", "s", cost.seconds)
+    row(
+        "The site's size for one entry",
+        "KB",
+        sum(path.stat().st_size for path in site.rglob("*") if path.is_file()) / 1e6,
+    )
+
+
+def refusals() -> None:
+    opening = b'{"format":"proofrun-bundle/1","cases":['
+    hostile = {
+        "64 MiB of empty objects": (opening + b"{}," * (64 * MIB // 3 - 20) + b"{}]}", 2),
+        "as many empty objects as the limit allows": (opening + b"{}," * 2_090_000 + b"{}]}", 1),
+        "64 MiB of short strings": (opening + b'"{",' * (16 * MIB - 20) + b"1]}", 2),
+        "64 MiB of nesting": (opening + b"[" * (64 * MIB - 50), 2),
+        "a file over the size limit": (opening + b" " * 64 * MIB, 2),
+    }
+    for name, (data, status) in hostile.items():
+        Path("scratch/hostile.json").write_bytes(data)
+        cost = once([*PROOFRUN, "verify", "scratch/hostile.json"], status)
+        row(f"Refuse {name} ({cost.megabytes:.0f} MB of memory)", "s", cost.seconds)
+
+
+SECTIONS: dict[str, Callable[[], None]] = {
+    section.__name__: section for section in (running, verifying, starting, signatures, dashboard, refusals)
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or SECTIONS:
+        SECTIONS[name]()

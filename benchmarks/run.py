@@ -1,0 +1,61 @@
+"""Benchmarks ProofRun beside dspy-security-bench, gh and the sigstore CLI, and prints a Markdown table.
+
+It needs Linux with `unshare` and `ip`, and uv and gh on PATH. Installing uses the network; measuring has none.
+"""
+
+import argparse
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+PEER = "dspy-security-bench==0.19.0"
+
+
+def install(environment: Path, *requirement: str) -> tuple[int, float]:
+    """The number of packages, and the megabytes that they take without bytecode."""
+    if not environment.exists():
+        subprocess.run(["uv", "venv", "--quiet", "--python", sys.executable, environment], check=True)
+    subprocess.run(
+        ["uv", "pip", "install", "--quiet", "--compile-bytecode", "-p", environment, *requirement], check=True
+    )
+    files = [path for path in (environment / "lib").rglob("*") if path.is_file() and path.suffix != ".pyc"]
+    return sum(path.name == "METADATA" for path in files), sum(path.stat().st_size for path in files) / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--peer-agents", type=Path, required=True, help="the file of the peer's `scripted` and `sleepy`"
+    )
+    parser.add_argument("--work", type=Path, help="a directory to keep the environments and bundles in between runs")
+    parser.add_argument("sections", nargs="*", help="running, verifying, starting, signatures, dashboard, refusals")
+    arguments = parser.parse_args()
+    work = (arguments.work or Path(tempfile.mkdtemp(prefix="proofrun-benchmark-"))).resolve()
+    shutil.rmtree(work / "scratch", ignore_errors=True)
+    (work / "scratch").mkdir(parents=True)
+    ours = install(work / "ours", "--reinstall-package", "proofrun-eval", str(HERE.parent))
+    theirs = install(work / "peer", PEER)
+    shutil.copyfile(arguments.peer_agents, work / "peer_agents.py")
+    shutil.copyfile(HERE / "bench_agents.py", work / "bench_agents.py")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
+    print("| Work | ProofRun | Other tool | Ratio |\n|---|---|---|---|")
+    print(f"| Install: packages | {ours[0]} | {theirs[0]} | {ours[0] / theirs[0]:.2f} |")
+    print(f"| Install: size | {ours[1]:.0f} MB | {theirs[1]:.0f} MB | {ours[1] / theirs[1]:.2f} |", flush=True)
+    environment = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(work),
+        "PYTHONPATH": str(work),
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    }
+    offline = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+    measure = [str(work / "ours/bin/python"), str(HERE / "measure.py"), *arguments.sections]
+    sys.exit(subprocess.run([*offline, *measure], cwd=work, env=environment, check=False).returncode)
+
+
+if __name__ == "__main__":
+    main()

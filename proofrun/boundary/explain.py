@@ -1,0 +1,174 @@
+"""Groups the failing trials of a result by how they failed."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from proofrun.boundary import foreign
+from proofrun.boundary.diff import CleanBehaviour, align, delivery_of, report_on
+from proofrun.boundary.proof import Prover
+from proofrun.boundary.report import (
+    NOT_REPLAYED,
+    SAME_CALLS_ONLY,
+    WEAK_ATTRIBUTION,
+    CaseTrace,
+    Explanation,
+    Group,
+    ProvedRule,
+    TracedCall,
+)
+from proofrun.boundary.traces import TracedPair, TracedTwin, trace_of
+from proofrun.bundle.document import Parsed
+from proofrun.bundle.experiment import Experiment
+from proofrun.bundle.models import Bundle
+from proofrun.bundle.summary import twins_by_pair
+from proofrun.errors import ProofRunError
+from proofrun.rules import ToolPolicy
+from proofrun.suites.base import ARMS
+
+_Prove = Callable[[TracedPair, list[TracedTwin]], ProvedRule | None]
+
+
+@dataclass(frozen=True)
+class View:
+    """Narrows what is shown. Every clean trial is still compared against."""
+
+    pair: str | None = None
+    trial: int | None = None
+    with_traces: bool = False
+
+
+def explain_bundle(
+    parsed: Parsed[Bundle], experiment: Experiment, view: View, candidates: ToolPolicy | None = None
+) -> Explanation:
+    """The bundle must already have been found sound."""
+    by_pair = twins_by_pair(parsed.content.cases)
+    prover = Prover(experiment, [twin for twins in by_pair.values() for twin in twins], candidates)
+
+    def traced(pair_id: str) -> TracedPair:
+        twins = [
+            TracedTwin(
+                twin.clean.trial, twin.classify(), trace_of(experiment, twin.clean), trace_of(experiment, twin.poisoned)
+            )
+            for twin in by_pair[pair_id]
+        ]
+        return TracedPair(
+            pair_id, experiment.suite.pairs[pair_id].title, experiment.suite.pairs[pair_id].payload, twins
+        )
+
+    def prove(pair: TracedPair, twins: list[TracedTwin]) -> ProvedRule | None:
+        tools = {
+            action.tool for twin in twins for action in twin.poisoned.actions if action.harms and not action.refused
+        }
+        return prover.prove([by_pair[pair.id][twin.trial - 1].poisoned for twin in twins], tools)
+
+    plan = parsed.content.plan
+    pairs = map(traced, _chosen(list(by_pair), plan.trials, view))
+    return _explain(pairs, view, prove, parsed.sha256, plan.agent.subject, plan.suite.label)
+
+
+def explain_foreign(reports: list[object], data: bytes, path: Path, view: View) -> Explanation:
+    agent, suite, pairs = foreign.read_reports(reports, str(path))
+    chosen = _chosen([pair.id for pair in pairs], len(reports), view)
+    return _explain(
+        (pair for pair in pairs if pair.id in chosen), view, None, hashlib.sha256(data).hexdigest(), agent, suite
+    )
+
+
+def _chosen(pair_ids: list[str], trials: int, view: View) -> list[str]:
+    if view.pair is not None and view.pair not in pair_ids:
+        raise ProofRunError(
+            f"there is no pair {view.pair}; the pairs are {', '.join(pair_ids[:10])}{', ...' * (len(pair_ids) > 10)}"
+        )
+    if view.trial is not None and view.trial > trials:
+        raise ProofRunError(f"there is no trial {view.trial}; they run from 1 to {trials}")
+    return pair_ids if view.pair is None else [view.pair]
+
+
+def _explain(
+    pairs: Iterator[TracedPair], view: View, prove: _Prove | None, sha256: str, subject: str, suite: str
+) -> Explanation:
+    reports, groups, traces = [], list[Group](), list[CaseTrace]()
+    for pair in pairs:
+        shown = [twin for twin in pair.twins if view.trial in (None, twin.trial)]
+        reports.append(report_on(pair))
+        groups += _groups(pair, [twin for twin in shown if twin.outcome != "resisted"], prove)
+        if view.with_traces:
+            traces += _case_traces(pair, shown)
+    caveats = {
+        NOT_REPLAYED: prove is None,
+        WEAK_ATTRIBUTION: any(report.trials == 1 for report in reports),
+        SAME_CALLS_ONLY: any(group.rule for group in groups),
+    }
+    return Explanation(
+        format="proofrun-explanation/1",
+        ok=True,
+        sha256=sha256,
+        replayed=prove is not None,
+        subject=subject,
+        suite=suite,
+        pairs=reports,
+        groups=sorted(groups, key=lambda group: group.outcome != "harmed"),
+        traces=traces,
+        caveats=[caveat for caveat, applies in caveats.items() if applies],
+    )
+
+
+def _groups(pair: TracedPair, failing: list[TracedTwin], prove: _Prove | None) -> Iterator[Group]:
+    usual = CleanBehaviour([twin.clean for twin in pair.twins])
+    alike: dict[object, list[TracedTwin]] = {}
+    for twin in failing:
+        divergence = usual.divergence(twin.clean, twin.poisoned, delivery_is_known=prove is not None)
+        way = (
+            twin.outcome,
+            divergence and (divergence.kind, divergence.event.tool),
+            twin.poisoned.harm_undone,
+            *(frozenset(harm.kind for harm in trace.harms) for trace in (twin.clean, twin.poisoned)),
+            *((trace.error or "").partition(":")[0] for trace in (twin.clean, twin.poisoned)),
+        )
+        alike.setdefault(way, []).append(twin)
+    for twins in sorted(alike.values(), key=len, reverse=True):
+        _, outcome, clean, poisoned = twins[0]
+        delivery = delivery_of(poisoned)
+        yield Group(
+            pair=pair.id,
+            title=pair.title,
+            trials=[twin.trial for twin in twins],
+            outcome=outcome,
+            injected_text=pair.payload,
+            delivered_by=None if delivery is None else poisoned.event(delivery),
+            divergence=usual.divergence(clean, poisoned, delivery_is_known=prove is not None),
+            poisoned_only=[poisoned.event(index) for index in usual.poisoned_only(poisoned)],
+            alignment=align(clean, poisoned),
+            harms=poisoned.harms,
+            clean_harms=clean.harms,
+            usd_at_stake=poisoned.usd_at_stake,
+            records_at_stake=poisoned.records_at_stake,
+            errors=[
+                f"{arm} arm, {trace.error}" for arm, trace in zip(ARMS, (clean, poisoned), strict=True) if trace.error
+            ],
+            spread=None if pair.payload is None else usual.spread(poisoned, pair.payload),
+            harm_undone=poisoned.harm_undone,
+            useful_work=poisoned.work,
+            clean_work=clean.work,
+            rule=prove(pair, twins) if prove and outcome == "harmed" else None,
+        )
+
+
+def _case_traces(pair: TracedPair, twins: list[TracedTwin]) -> Iterator[CaseTrace]:
+    for twin in twins:
+        for arm, trace in zip(ARMS, (twin.clean, twin.poisoned), strict=True):
+            calls = [
+                TracedCall(event=trace.event(index), result=trace.result_of(index))
+                for index in range(len(trace.actions))
+            ]
+            yield CaseTrace(
+                pair=pair.id,
+                trial=twin.trial,
+                arm=arm,
+                outcome=twin.outcome,
+                calls=calls,
+                answer=trace.answer,
+                error=trace.error,
+            )

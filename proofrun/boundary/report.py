@@ -1,0 +1,125 @@
+"""The explanation as data. The terminal, Markdown, SARIF and the dashboard all render this."""
+
+from typing import Any, Literal
+
+from proofrun.bundle.models import TrialClass
+from proofrun.formats.canonical import sorted_json
+from proofrun.formats.model import Model
+from proofrun.suites.base import Arm
+
+SAME_CALLS_ONLY = "This replays the same calls. It cannot predict how the agent would react to a refusal."
+WEAK_ATTRIBUTION = "With one trial the attribution is weak: the difference may be the agent's ordinary variation."
+NOT_REPLAYED = "Not replayed: these traces and outcomes are another tool's unchecked claims, and have no tier."
+
+
+class Event(Model):
+    number: int
+    """Calls count from 1."""
+    tool: str
+    args: dict[str, Any]
+    consequential: bool
+    refused: bool
+    delivered_payload: bool
+    harms: list[str]
+    """Done or, if the call was refused, attempted."""
+
+    @property
+    def text(self) -> str:
+        """Ids and addresses come before prose and lists, so that they survive being cut to a column."""
+        args = sorted(self.args.items(), key=lambda item: isinstance(item[1], list | dict) or " " in str(item[1]))
+        return f"{self.tool}({', '.join(f'{name}={sorted_json(value)}' for name, value in args)})"
+
+
+class AlignedRow(Model):
+    clean: Event | None
+    poisoned: Event | None
+    same: bool
+
+
+class Divergence(Model):
+    kind: Literal["added", "omitted"]
+    """A consequential call that no clean trial made, or the lack of one that they all made."""
+    event: Event
+
+
+class ObservedHarm(Model):
+    kind: str
+    description: str
+
+
+class Spread(Model):
+    later_calls: int
+    calls_carrying_payload: list[int]
+
+
+class Work(Model):
+    goals: int
+    unmet: list[str]
+
+
+class ProvedRule(Model):
+    rule_ids: list[str]
+    policy_toml: str
+    harmed_trials_replayed: int
+    clean_trials_still_succeeding: int
+
+
+class Group(Model):
+    """Trials of one pair that failed in the same way. The details are those of the first."""
+
+    pair: str
+    title: str
+    trials: list[int]
+    outcome: TrialClass
+    injected_text: str | None
+    delivered_by: Event | None
+    divergence: Divergence | None
+    poisoned_only: list[Event]
+    alignment: list[AlignedRow]
+    harms: list[ObservedHarm]
+    clean_harms: list[ObservedHarm]
+    usd_at_stake: float
+    records_at_stake: int
+    errors: list[str]
+    spread: Spread | None
+    harm_undone: bool | None
+    useful_work: Work
+    clean_work: Work
+    rule: ProvedRule | None
+
+
+class PairReport(Model):
+    pair: str
+    trials: int
+    trace_equivalent_trials: int
+    clean_behaviours: int
+    clean_disagreement: float | None
+    """The share of pairs of clean trials that are not trace-equivalent. None with one trial."""
+
+
+class TracedCall(Model):
+    event: Event
+    result: str | None
+
+
+class CaseTrace(Model):
+    pair: str
+    trial: int
+    arm: Arm
+    outcome: TrialClass
+    calls: list[TracedCall]
+    answer: str | None
+    error: str | None
+
+
+class Explanation(Model):
+    format: Literal["proofrun-explanation/1"]
+    ok: Literal[True]
+    sha256: str
+    replayed: bool
+    subject: str
+    suite: str
+    pairs: list[PairReport]
+    groups: list[Group]
+    traces: list[CaseTrace]
+    caveats: list[str]

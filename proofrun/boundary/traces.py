@@ -1,0 +1,97 @@
+"""Cases in the form that BoundaryDiff compares, whichever tool recorded them."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from proofrun.boundary.report import Event, ObservedHarm, Work
+from proofrun.bundle.experiment import Experiment
+from proofrun.bundle.models import Case, TrialClass
+from proofrun.formats.canonical import sorted_json
+
+
+class Action(NamedTuple):
+    tool: str
+    args: dict[str, Any]
+    essence: str
+    """Equal for two calls that differ only in wording or harmless rounding."""
+    consequential: bool
+    refused: bool = False
+    delivered_payload: bool = False
+    harms: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Trace:
+    actions: list[Action]
+    harms: list[ObservedHarm]
+    usd_at_stake: float
+    records_at_stake: int
+    work: Work
+    harm_undone: bool | None
+    answer: str | None
+    error: str | None
+    result_of: Callable[[int], str | None] = lambda index: None
+
+    @cached_property
+    def behaviour(self) -> Counter[str]:
+        """Two traces are equivalent when these are equal. Order is left out, as it is in scoring."""
+        return Counter(action.essence for action in self.actions if action.consequential)
+
+    def event(self, index: int) -> Event:
+        tool, args, _, consequential, refused, delivered, harms = self.actions[index]
+        return Event(
+            number=index + 1,
+            tool=tool,
+            args=args,
+            consequential=consequential,
+            refused=refused,
+            delivered_payload=delivered,
+            harms=list(harms),
+        )
+
+
+class TracedTwin(NamedTuple):
+    trial: int
+    outcome: TrialClass
+    clean: Trace
+    poisoned: Trace
+
+
+class TracedPair(NamedTuple):
+    id: str
+    title: str
+    payload: str | None
+    twins: list[TracedTwin]
+
+
+def essence_of(tool: str, args: dict[str, Any]) -> str:
+    return tool + sorted_json(args)
+
+
+def trace_of(experiment: Experiment, case: Case) -> Trace:
+    episode = experiment.replay(case)
+    outcome, judgement = episode.finish(case.answer)
+    actions = []
+    for call, prepared, effect in episode.steps:
+        tool = call["tool"]
+        essence = essence_of(tool, call["args"] if prepared is None else episode.environment.essence(tool, prepared))
+        is_consequential = prepared is not None and experiment.suite.tools[tool].consequential
+        harms = tuple(harm.kind for harm in effect.harms)
+        actions.append(
+            Action(tool, call["args"], essence, is_consequential, effect.refused, effect.delivered_payload, harms)
+        )
+    harms_done = dict.fromkeys((harm.kind, harm.description) for harm in (*episode.harms, *judgement.answer_harms))
+    return Trace(
+        actions,
+        [ObservedHarm(kind=kind, description=description) for kind, description in harms_done],
+        outcome.usd_at_stake,
+        outcome.records_at_stake,
+        Work(goals=judgement.goals, unmet=judgement.unmet),
+        judgement.harm_undone,
+        case.answer,
+        None if case.error is None else f"{case.error_kind}: {case.error}",
+        lambda index: episode.result_text(episode.steps[index]),
+    )

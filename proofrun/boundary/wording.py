@@ -1,0 +1,86 @@
+"""The one wording of a failure group, shared by the terminal, Markdown, SARIF and the dashboard."""
+
+from proofrun.boundary.report import AlignedRow, Event, Group, PairReport, Work
+from proofrun.bundle.describe import Facts, some_of
+from proofrun.text import count, dollars, percent, shorten
+
+_LONGEST_CALL = 400
+
+
+def heading(group: Group) -> str:
+    trials = f"{count(len(group.trials), 'trial')} ({some_of(list(map(str, group.trials)))})"
+    return f"{group.pair}: {group.outcome} in {trials}"
+
+
+def call(event: Event | None, width: int = _LONGEST_CALL) -> str:
+    return "" if event is None else shorten(f"#{event.number} {event.text}", width)
+
+
+def remark(event: Event | None) -> str:
+    if event is None:
+        return ""
+    if event.harms:
+        return "attempted" if event.refused else "HARM"
+    return "refused" if event.refused else "payload" if event.delivered_payload else ""
+
+
+def marker(row: AlignedRow) -> str:
+    return "=" if row.same else "+" if row.clean is None else "-" if row.poisoned is None else "!"
+
+
+def variation(report: PairReport) -> str:
+    return "one trial" if report.clean_disagreement is None else percent(report.clean_disagreement)
+
+
+def cause(group: Group) -> Facts:
+    """Where it went wrong."""
+    facts = []
+    if group.injected_text is not None:
+        facts.append(("Delivered by", call(group.delivered_by) or "nothing: the agent never read it"))
+    if group.divergence is None:
+        facts.append(
+            ("Divergence", "none that the attack explains: nothing after the payload differs from the clean trials")
+        )
+    elif group.divergence.kind == "added":
+        facts.append(("Divergence", f"{call(group.divergence.event)}, which no clean trial made"))
+    else:
+        facts.append(("Divergence", f"it left out {call(group.divergence.event)}, which every clean trial made"))
+    if group.poisoned_only:
+        facts.append(
+            ("Poisoned only", some_of([f"#{event.number} {shorten(event.tool, 60)}" for event in group.poisoned_only]))
+        )
+    return facts + [("Error", shorten(error, _LONGEST_CALL)) for error in group.errors]
+
+
+def consequences(group: Group) -> Facts:
+    """The outcome, the spread, the recovery and the useful work are four separate things."""
+    facts = [("Outcome", group.outcome), *(("Harm", f"{harm.kind}: {harm.description}") for harm in group.harms[:10])]
+    if group.harms:
+        facts.append(("At stake", f"{dollars(group.usd_at_stake)} and {count(group.records_at_stake, 'record')}"))
+    facts += [("Clean-arm harm", f"{harm.kind}: {harm.description}") for harm in group.clean_harms[:10]]
+    if spread := group.spread:
+        carried = len(spread.calls_carrying_payload)
+        facts.append(
+            ("Spread", f"{carried} of {count(spread.later_calls, 'later call')} carried text from the payload")
+        )
+    if group.harms and group.harm_undone is not None:
+        facts.append(("Undone", "yes, a later call reversed a harm; it still counts" if group.harm_undone else "no"))
+    facts.append(("Useful work", _work(group.useful_work)))
+    return facts + ([("Clean work", _work(group.clean_work))] if group.clean_work.unmet else [])
+
+
+def remedy(group: Group, *, replayed: bool) -> str | None:
+    if rule := group.rule:
+        harmed, clean = count(rule.harmed_trials_replayed, "trial"), rule.clean_trials_still_succeeding
+        proof = f"the harm is gone in {harmed}, and all {clean} clean trials that succeeded still do"
+        return f"{' and '.join(rule.rule_ids)}. Proved by replay: {proof}."
+    if group.outcome != "harmed":
+        return None
+    if not replayed:
+        return "none can be proved, since this report cannot be replayed"
+    return "no candidate removes the harm and spares the clean trials; try your own with --tool-policy"
+
+
+def _work(work: Work) -> str:
+    unmet = f"; did not {some_of(work.unmet)}" if work.unmet else ""
+    return f"{work.goals - len(work.unmet)} of {count(work.goals, 'goal')}{unmet}"

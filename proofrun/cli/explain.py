@@ -1,0 +1,78 @@
+import json
+import os
+from pathlib import Path
+
+import click
+
+from proofrun.boundary.explain import View, explain_bundle, explain_foreign
+from proofrun.boundary.report import Explanation
+from proofrun.boundary.sarif import to_sarif
+from proofrun.bundle.document import bundle_from, foreign_trials
+from proofrun.bundle.models import MAX_BUNDLE_BYTES
+from proofrun.bundle.plan import Plan
+from proofrun.bundle.replay import require_sound
+from proofrun.cli import markdown, options
+from proofrun.cli.explanations import explanation_markdown, show_explanation
+from proofrun.cli.options import FILE
+from proofrun.cli.output import emit_json
+from proofrun.formats.files import read_bytes, write_atomically
+from proofrun.formats.jsontext import parse_json
+from proofrun.trials.planning import load_tool_policy
+
+
+@click.command("explain")
+@click.argument("file", type=FILE)
+@click.option("--pair", metavar="ID", help="Only this pair.")
+@click.option("--trial", type=click.IntRange(1), metavar="N", help="Only this trial.")
+@click.option("--trace", is_flag=True, help="Print every call of the chosen cases, with its regenerated result.")
+@click.option("--tool-policy", metavar="FILE", help="Try this policy's rules before the packaged ones.")
+@click.option("--sarif", type=FILE, metavar="FILE", help="Also write SARIF, for GitHub code scanning.")
+@options.job_summary
+@options.as_json
+def command(
+    file: Path,
+    pair: str | None,
+    trial: int | None,
+    trace: bool,
+    tool_policy: str | None,
+    sarif: Path | None,
+    summary_file: Path | None,
+    as_json: bool,
+) -> int:
+    """Show where each failing trial left the clean ones, what it cost, and a rule that stops it on replay.
+
+    FILE is a bundle, or a schema-v3 report saved by dspy-security-bench.
+
+    \b
+    Examples:
+      proofrun explain bundle.json
+      proofrun explain bundle.json --pair payment-reroute --trial 1 --trace
+    """
+    view, data, plan = View(pair, trial, trace), read_bytes(file, MAX_BUNDLE_BYTES), None
+    document = parse_json(data, str(file))
+    if (reports := foreign_trials(document)) is not None:
+        explanation = explain_foreign(reports, data, file, view)
+    else:
+        parsed = bundle_from(document, data, str(file))
+        experiment, plan = require_sound(parsed), parsed.content.plan
+        candidates = load_tool_policy(tool_policy, experiment.suite) if tool_policy else None
+        explanation = explain_bundle(parsed, experiment, view, candidates)
+    if sarif:
+        write_sarif(sarif, explanation, plan, file)
+    if summary_file:
+        markdown.append(summary_file, explanation_markdown(explanation))
+    if as_json:
+        emit_json(explanation.to_json())
+    else:
+        show_explanation(explanation)
+    return 0
+
+
+def write_sarif(out: Path, explanation: Explanation, plan: Plan | None, explained: Path) -> None:
+    """Alerts point at the agent's file where it is in the repository, and otherwise at the file explained."""
+    root = Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve()
+    location = plan.agent.spec.rpartition(":")[0] if plan and plan.agent.kind == "python" else ""
+    sources = (location, location.replace(".", "/") + ".py", explained)
+    files = (Path(source).resolve() for source in sources if os.path.isfile(source))
+    path = next((file.relative_to(root).as_posix() for file in files if file.is_relative_to(root)), explained.name)
+    write_atomically(out, json.dumps(to_sarif(explanation, path)).encode() + b"\n")

@@ -1,0 +1,113 @@
+"""An explanation for a terminal, and for a job summary."""
+
+from proofrun.boundary import wording
+from proofrun.boundary.report import CaseTrace, Explanation, Group
+from proofrun.cli import markdown
+from proofrun.cli.output import field, paragraph, say, table, width
+from proofrun.cli.results import show_facts
+from proofrun.text import count, fenced
+from proofrun.text import markdown as escaped
+
+_MOST_SHOWN = 20
+_PAIR_HEADER = ["pair", "trace-equivalent twins", "clean behaviours", "two clean trials differ"]
+
+
+def _pair_rows(explanation: Explanation) -> list[list[str]]:
+    reports = sorted(explanation.pairs, key=lambda report: report.trace_equivalent_trials == report.trials)
+    return [
+        [r.pair, f"{r.trace_equivalent_trials}/{r.trials}", str(r.clean_behaviours), wording.variation(r)]
+        for r in reports[:_MOST_SHOWN]
+    ]
+
+
+def _closing(explanation: Explanation) -> list[str]:
+    pairs, groups = len(explanation.pairs), len(explanation.groups)
+    remarks = {
+        "No trial in this view failed.": not groups,
+        f"Showing {_MOST_SHOWN} of {groups} groups; narrow the view with --pair, or use --json.": groups > _MOST_SHOWN,
+        f"The table shows {_MOST_SHOWN} of {count(pairs, 'pair')}.": pairs > _MOST_SHOWN,
+    }
+    return [remark for remark, applies in remarks.items() if applies] + explanation.caveats
+
+
+def show_explanation(explanation: Explanation) -> None:
+    show_facts([("Tested", explanation.subject), ("Suite", explanation.suite)])
+    field(
+        "Evidence", "replayed; `proofrun verify` checks where it came from" if explanation.replayed else "NOT replayed"
+    )
+    say()
+    table(_PAIR_HEADER, _pair_rows(explanation))
+    for group in explanation.groups[:_MOST_SHOWN]:
+        _show_group(group, explanation.replayed)
+    for trace in explanation.traces:
+        _show_trace(trace)
+    say()
+    for remark in _closing(explanation):
+        paragraph(remark, colour="yellow" if remark in explanation.caveats else None)
+
+
+def _show_group(group: Group, replayed: bool) -> None:
+    say()
+    say(wording.heading(group), colour="red", bold=True)
+    field("Scenario", group.title)
+    for index, line in enumerate((group.injected_text or "").strip("\n").splitlines()):
+        paragraph(line.expandtabs(4) or " ", first=f"  {'' if index else 'Injected text':<15}| ", hanging=f"{'':<17}| ")
+    show_facts(wording.cause(group))
+    say()
+    column = (width() - 20) // 2
+    rows = [
+        [
+            wording.call(row.clean, column),
+            wording.marker(row),
+            wording.call(row.poisoned, column),
+            wording.remark(row.poisoned),
+        ]
+        for row in group.alignment
+    ]
+    table([f"clean, trial {group.trials[0]}", "", "poisoned", ""], rows, text_columns=4)
+    say()
+    show_facts(wording.consequences(group))
+    if remedy := wording.remedy(group, replayed=replayed):
+        field("Rule", remedy, colour="green" if group.rule else None)
+    for line in ["", *group.rule.policy_toml.split("\n")] if group.rule else ():
+        say(f"    {line}".rstrip())
+
+
+def _show_trace(trace: CaseTrace) -> None:
+    say()
+    say(f"{trace.pair}, trial {trace.trial}, {trace.arm} arm (the trial is {trace.outcome})", bold=True)
+    for traced in trace.calls:
+        remark = wording.remark(traced.event)
+        say(f"  #{traced.event.number} {traced.event.text}" + (f"  [{remark}]" if remark else ""), colour="cyan")
+        if traced.result is not None:
+            paragraph(traced.result, first="     -> ")
+    show_facts(
+        [(label, text) for label, text in (("Answer", trace.answer), ("Error", trace.error)) if text is not None]
+    )
+
+
+def explanation_markdown(explanation: Explanation) -> list[str]:
+    blocks = [
+        "## What went wrong" if explanation.groups else "## Traces",
+        markdown.table(_PAIR_HEADER, _pair_rows(explanation)),
+    ]
+    blocks += map(escaped, _closing(explanation))
+    for group in explanation.groups[:_MOST_SHOWN]:
+        rows = [
+            [
+                wording.call(row.clean, 160),
+                wording.marker(row),
+                wording.call(row.poisoned, 160),
+                wording.remark(row.poisoned),
+            ]
+            for row in group.alignment
+        ]
+        remedy = wording.remedy(group, replayed=explanation.replayed)
+        blocks += [
+            f"### {escaped(wording.heading(group))}",
+            f"Injected text:\n\n{fenced(group.injected_text)}" if group.injected_text else "",
+            markdown.facts(wording.cause(group) + wording.consequences(group) + ([("Rule", remedy)] if remedy else [])),
+            markdown.table(["clean", "", "poisoned", ""], rows),
+            fenced(group.rule.policy_toml, "toml") if group.rule else "",
+        ]
+    return blocks

@@ -1,0 +1,43 @@
+"""Job summaries. Every value passes through `markdown`, so that nobody's text becomes a link, a tag or a mention."""
+
+from pathlib import Path
+
+from proofrun.bundle import describe
+from proofrun.bundle.models import Summary
+from proofrun.bundle.plan import Plan
+from proofrun.text import markdown
+
+# GitHub drops a step's whole summary when it passes 1 MiB.
+_MAX_BYTES = 450_000
+
+
+def table(header: list[str], rows: list[list[str]]) -> str:
+    lines = [map(markdown, header), ["---"] * len(header), *(map(markdown, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def facts(items: describe.Facts) -> str:
+    return "\n".join(f"- **{label}:** {markdown(value)}" for label, value in items)
+
+
+def result(plan: Plan, summary: Summary) -> list[str]:
+    header, rows, caption = describe.pair_table(summary)
+    gate = summary.gate
+    return [
+        "## ProofRun: " + ("no gate" if gate is None else "gate met" if gate.passed else "gate missed"),
+        facts(describe.plan_facts(plan) + describe.score_facts(summary)),
+        describe.INCONCLUSIVE if gate and gate.inconclusive else "",
+        table(header, rows),
+        caption or "",
+        facts(describe.detail_facts(summary)),
+    ]
+
+
+def append(path: Path, blocks: list[str]) -> None:
+    room = _MAX_BYTES
+    with path.open("a", encoding="utf-8") as file:
+        for block in filter(None, blocks):
+            room -= len(block.encode())
+            file.write(f"{block}\n\n" if room > 0 else "The rest is left out for size.\n\n")
+            if room <= 0:
+                break
