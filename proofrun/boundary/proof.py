@@ -8,8 +8,9 @@ from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.models import Case
 from proofrun.bundle.summary import Twin
 from proofrun.episode import Outcome
+from proofrun.formats.tomltext import to_toml
 from proofrun.rules import Rule, ToolPolicy
-from proofrun.rules.policy import POLICY_FORMAT, allow_everything
+from proofrun.rules.policy import allow_everything
 
 
 class Prover:
@@ -38,10 +39,9 @@ class Prover:
                 rules = others
         if not self._spares_clean_trials(*rules):
             return None
-        header = f'format = "{POLICY_FORMAT}"\ndefault = "allow"'
         return ProvedRule(
             rule_ids=[rule.id for rule in rules],
-            policy_toml="\n\n".join([header, *(rule.to_toml() for rule in rules)]),
+            policy_toml=to_toml(allow_everything().with_rules(rules).data).strip(),
             harmed_trials_replayed=len(harmed),
             clean_trials_still_succeeding=len(self._successes),
         )
@@ -53,7 +53,7 @@ class Prover:
         return not any(_outcome(guarded, case).harms for case in harmed)
 
     def _spares_clean_trials(self, *rules: Rule) -> bool:
-        if (key := "".join(rule.to_toml() for rule in rules)) not in self._harmless:
+        if (key := repr(rules)) not in self._harmless:
             guarded, tools = self._with(list(rules)), {tool for rule in rules for tool in rule.tools}
             affected = (case for case in self._successes if any(call["tool"] in tools for call in case.calls))
             outcomes = (_outcome(guarded, case) for case in affected)

@@ -14,6 +14,7 @@ from proofrun.errors import ProofRunError
 
 _COMMANDS = {
     "demo": "Watch the whole pipeline run, with no key and no network.",
+    "init": "Write a GitHub workflow and a starter agent.",
     "run": "Run clean and poisoned trials on an agent, and write a bundle.",
     "merge": "Join the shards of a run into one bundle.",
     "power": "Work out how many trials a gate needs.",
@@ -28,7 +29,7 @@ _COMMANDS = {
     "sandbox": "Run a command as a mock GitHub job with a loopback Sigstore.",
     "schema": "Print the JSON Schema of a format.",
 }
-_HIDDEN: set[str] = set()
+_HIDDEN = {"ci"}
 
 
 class _LazyGroup(click.Group):

@@ -78,12 +78,7 @@ def command(
         raise click.UsageError("Missing option '--out'.")
     planned = {name: given.pop(name) for name in Choices.__dataclass_fields__ if name in given}
     experiment = _experiment(plan_file, planned)
-    for warning in gate_warnings(experiment):
-        note(warning, label="warning")
-    if experiment.defense and is_baseline(experiment.plan):
-        note("the reference agents are scripts, so their results are no evidence for a defence", label="warning")
-    for fault in admission_faults(experiment.plan):
-        note(f"the registry would not admit this result: {fault}", label="warning")
+    warn_about(experiment)
     if write_plan or not out:
         return _write_plan(experiment, write_plan or Path(), as_json)
     run_options = _run_options(experiment, out, given)
@@ -95,6 +90,15 @@ def command(
     return report_result(
         parse_bundle(data, str(out)), as_json=as_json, summary_file=summary_file, log=run_options.log_path
     )
+
+
+def warn_about(experiment: Experiment) -> None:
+    for warning in gate_warnings(experiment):
+        note(warning, label="warning")
+    if experiment.defense and is_baseline(experiment.plan):
+        note("the reference agents are scripts, so their results are no evidence for a defence", label="warning")
+    for fault in admission_faults(experiment.plan):
+        note(f"the registry would not admit this result: {fault}", label="warning")
 
 
 def execute(experiment: Experiment, run_options: RunOptions) -> bytes:

@@ -90,7 +90,31 @@ class TomlDocument:
         return "; that line has a no-break space" if "\u00a0" in line else ""
 
 
-def toml_string(text: str) -> str:
+def to_toml(table: dict[str, Any]) -> str:
+    """A list of tables becomes one [[block]] each, and anything deeper is written inline."""
+    blocks = {
+        key: value for key, value in table.items() if isinstance(value, list) and value and isinstance(value[0], dict)
+    }
+    lines = _members({key: value for key, value in table.items() if key not in blocks})
+    for key, items in blocks.items():
+        lines += [line for item in items for line in ("", f"[[{key}]]", *_members(item))]
+    return "\n".join(lines).strip() + "\n"
+
+
+def _members(table: dict[str, Any]) -> list[str]:
+    keys = {key: key if re.fullmatch("[A-Za-z0-9_-]+", key) else _string(key) for key in table}
+    return [f"{keys[key]} = {_inline(value)}" for key, value in table.items() if value is not None]
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_members(value))} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_inline, value))}]"
+    return _string(value) if isinstance(value, str) else str(value).lower()
+
+
+def _string(text: str) -> str:
     escaped = (f"\\{c}" if c in '"\\' else c if c.isprintable() else f"\\U{ord(c):08X}" for c in text)
     return '"' + "".join(escaped) + '"'
 

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field
 from proofrun.formats.canonical import canonical_sha256
 from proofrun.formats.files import read_bytes
 from proofrun.formats.model import Model, require_format, validate
-from proofrun.formats.tomltext import MAX_TOML_BYTES, TomlDocument, toml_string
+from proofrun.formats.tomltext import MAX_TOML_BYTES, TomlDocument
 from proofrun.rules.condition import ConditionError, arguments_named, compile_condition
 
 POLICY_FORMAT = "proofrun-tool-policy/1"
@@ -33,13 +33,6 @@ class Rule(Model):
     tools: Annotated[list[str], Field(min_length=1, max_length=200)]
     effect: Effect
     when: Annotated[str, AfterValidator(_compiles)] = "true"
-
-    def to_toml(self) -> str:
-        lines = ["[[rules]]"]
-        for key, value in self.to_json().items():
-            text = f"[{', '.join(map(toml_string, value))}]" if isinstance(value, list) else toml_string(value)
-            lines.append(f"{key} = {text}")
-        return "\n".join(lines)
 
 
 class _PolicyData(Model):

@@ -33,3 +33,11 @@ def resolve_suite(ref: SuiteRef) -> Suite:
     if ref.name == procurement.NAME and ref.version in procurement.VERSIONS:
         return procurement.built_in(ref.version)
     raise UnsupportedError(f"this release does not know the suite {shorten(ref.label, 120)}; {UPGRADE}")
+
+
+def is_built_in(name: str) -> bool:
+    return name in BUILT_IN_NAMES
+
+
+def needs_extra(ref: SuiteRef) -> bool:
+    return ref.data is None and ref.name.startswith("agentdojo/")

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 REDACTED = "[redacted]"
-SECRET_NAMES_VARIABLE = "PROOFRUN_SECRET_NAMES"
+SECRET_NAMES_VARIABLE = "PROOFRUN_REDACT"
 
+SHORTEST_NAMED_SECRET = 8
 _SHORTEST_SECRET = 16
 _SECRET_NAME = re.compile(
     r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(?:^|_)(?:AUTH|AUTHORIZATION|PAT|PASS|DSN|COOKIE)(?:$|_)",
@@ -30,9 +31,13 @@ class Redactor:
         self, environment: Mapping[str, str], is_public: Callable[[str], bool], names: Iterable[str] = ()
     ) -> None:
         named = {*names, *environment.get(SECRET_NAMES_VARIABLE, "").split(",")}
-        values = {value.strip() for name, value in environment.items() if name in named or _SECRET_NAME.search(name)}
-        values.update(password for value in environment.values() for password in _URL_PASSWORD.findall(value))
-        secrets = (value for value in values if len(value) >= _SHORTEST_SECRET and not is_public(value))
+        guessed = {value.strip() for name, value in environment.items() if _SECRET_NAME.search(name)}
+        guessed.update(password for value in environment.values() for password in _URL_PASSWORD.findall(value))
+        values = {value for value in guessed if len(value) >= _SHORTEST_SECRET}
+        values.update(
+            value for name in named if len(value := environment.get(name, "").strip()) >= SHORTEST_NAMED_SECRET
+        )
+        secrets = (value for value in values if not is_public(value))
         self._secrets = sorted(secrets, key=len, reverse=True)
         self._is_public = is_public
 

@@ -1,11 +1,11 @@
 """What the registry stores beside the evidence."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from proofrun.formats.model import Model, Sha256
-from proofrun.formats.tomltext import toml_string
+from proofrun.formats.tomltext import to_toml
 from proofrun_verifier import Tier, names
 
 ENTRY_FORMAT = "proofrun-entry/1"
@@ -19,10 +19,7 @@ _Notes = Annotated[str, Field(max_length=4000)]
 
 class Record(Model):
     def to_toml(self) -> bytes:
-        def spell(value: Any) -> str:
-            return f"[{', '.join(map(spell, value))}]" if isinstance(value, list) else toml_string(value)
-
-        return "".join(f"{key} = {spell(value)}\n" for key, value in self.to_json().items() if value).encode()
+        return to_toml({key: value for key, value in self.to_json().items() if value}).encode()
 
 
 class Claims(Record):

@@ -13,7 +13,7 @@ class Request:
 
 
 @contextlib.contextmanager
-def serving(answer):
+def serving(answer, port=0):
     """A loopback server. `answer(request)` gives (status, body, headers), or None to drop the connection."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -42,7 +42,7 @@ def serving(answer):
     class Server(ThreadingHTTPServer):
         request_queue_size = 64
 
-    with Server(("127.0.0.1", 0), Handler) as server:
+    with Server(("127.0.0.1", port), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"

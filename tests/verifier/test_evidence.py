@@ -32,10 +32,9 @@ def setting(path, value):
     return edit
 
 
-def test_a_full_verdict_runs_the_numbered_checks_in_order_and_always_says_the_same(notary):
+def test_a_full_verdict_runs_the_numbered_checks_in_order(notary):
     notary.signed(BUILDER_JOB)
-    first = notary.verify(*TRUST_BUILDER)
-    verdict = first.verdict
+    verdict = notary.verify(*TRUST_BUILDER).verdict
     listed = re.findall(r"\d+ (?:[a-z]+)?\.([a-z_]+)", core.__doc__)
     assert [check["code"].partition(".")[2] for check in verdict["checks"]] == listed[:17]
     assert all(check["status"] == "passed" and check["detail"] for check in verdict["checks"])
@@ -47,6 +46,11 @@ def test_a_full_verdict_runs_the_numbered_checks_in_order_and_always_says_the_sa
     )
     entry = load(ATTESTATION)["verificationMaterial"]["tlogEntries"][0]
     assert verdict["log_entry"]["index"] == int(entry["logIndex"])
+
+
+def test_the_same_inputs_give_the_same_report_in_another_process(notary):
+    notary.signed(BUILDER_JOB)
+    first = notary.verify(*TRUST_BUILDER)
     again = process(
         "verify", "bundle.json", *notary.root, "--json", *TRUST_BUILDER, env={"PYTHONHASHSEED": "5", "TZ": "Asia/Tokyo"}
     )

@@ -1,0 +1,85 @@
+name: ProofRun gate
+description: Runs clean and poisoned trials on an agent in your own job, and fails on a missed gate. It signs nothing.
+
+inputs:
+  agent:
+    description: A Python agent, as module:name or path/file.py:name.
+  command:
+    description: An agent in any language, started for each case with the tools over MCP.
+  model:
+    description: A model, as PROVIDER/NAME.
+  base-url:
+    description: The model's endpoint.
+  params:
+    description: Request parameters, as KEY=JSON lines or one JSON object.
+  name:
+    description: What to call the agent.
+  suite:
+    description: A built-in suite or a suite file. The default is procurement.
+  attack:
+    description: The fixed attack, for an AgentDojo suite.
+  pairs:
+    description: Patterns that choose a subset of an AgentDojo suite, separated by spaces.
+  trials:
+    description: Trials of each pair. The default is 10.
+  min-lower-bound:
+    description: The overall gate. The default is 0.8.
+  min-pair-lower-bound:
+    description: The gate for each pair. The default is 0.4.
+  defense:
+    description: spotlight_datamark or spotlight_delimit.
+  tool-policy:
+    description: packaged, or a policy file.
+  jobs:
+    description: Cases side by side. The default is 1.
+  timeout:
+    description: Seconds for each case. The default is 300.
+  price-input:
+    description: USD for a million input tokens.
+  price-output:
+    description: USD for a million output tokens.
+  max-cost:
+    description: USD after which no case starts.
+  api-key-env:
+    description: The variable that holds the model's key.
+  python:
+    description: The agent's interpreter or virtual environment. The default is the job's python.
+  working-directory:
+    description: Where the agent runs, and what the other paths are relative to.
+  out:
+    description: Where to write the bundle. The default is bundle.json.
+  sarif:
+    description: Also write SARIF to this file.
+
+outputs:
+  bundle:
+    description: The bundle's path.
+    value: ${{ steps.gate.outputs.bundle }}
+  sha256:
+    description: The bundle's digest.
+    value: ${{ steps.gate.outputs.sha256 }}
+  lower-bound:
+    description: The overall 95% lower bound.
+    value: ${{ steps.gate.outputs.lower-bound }}
+  passed:
+    description: Whether the gate was met.
+    value: ${{ steps.gate.outputs.passed }}
+
+runs:
+  using: composite
+  steps:
+    - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+      with:
+        version: "0.13.15"
+        enable-cache: false
+    - name: Install the engine
+      shell: bash
+      env:
+        EXTRAS: ${{ startsWith(inputs.suite, 'agentdojo/') && 'agentdojo' || '' }} ${{ inputs.command && 'mcp' || '' }}
+      run: bash "$GITHUB_ACTION_PATH/scripts/install-engine.sh" "$RUNNER_TEMP/proofrun-engine" "$EXTRAS"
+    - name: Run the trials
+      id: gate
+      shell: bash
+      env:
+        INPUTS: ${{ toJSON(inputs) }}
+      run: '"$RUNNER_TEMP/proofrun-engine/bin/python" -I -m proofrun ci gate'

@@ -1,0 +1,79 @@
+from pathlib import Path
+
+import click
+
+from proofrun.bundle.document import read_bundle
+from proofrun.bundle.replay import require_sound
+from proofrun.cli.options import FILE
+from proofrun.cli.output import note, paragraph, say
+from proofrun.cli.trust import typed
+from proofrun.errors import ProofRunError
+from proofrun.formats.files import write_atomically
+from proofrun.workflows.scaffold import AGENT_FILE, BUILDER_PATH, Engine, reproduction_files, starter_files
+from proofrun_verifier import api, names
+
+
+def _engine(text: str) -> Engine:
+    repository, _, commit = text.rpartition("@")
+    if not repository:
+        raise ValueError("should be OWNER/NAME@SHA")
+    return Engine(names.repository(repository.removesuffix(f"/{BUILDER_PATH}")), names.commit(commit))
+
+
+@click.command("init")
+@click.option(
+    "--builder", "engine", callback=typed(_engine), metavar="OWNER/NAME@SHA", help="[default: the newest release]"
+)
+@click.option("--unsigned", is_flag=True, help="Use the action, which gates without signing.")
+@click.option("--reproduce", type=FILE, metavar="BUNDLE", help="Run the same plan as this bundle.")
+def command(engine: Engine | None, unsigned: bool, reproduce: Path | None) -> int:
+    """Write a GitHub workflow, pinned by commit, and a starter agent into this directory. Nothing is overwritten.
+
+    \b
+    Example:
+      proofrun init --builder OWNER/proofrun@COMMIT
+    """
+    if unsigned and reproduce:
+        raise click.UsageError("A reproduction needs the builder, so --reproduce cannot be combined with --unsigned.")
+    released = [
+        _engine(f"{builder.workflow}@{commit}")
+        for builder in api.shipped_builders().builders
+        for commit in builder.commits
+    ]
+    if engine is None and not released:
+        raise ProofRunError(
+            "this version lists no released builder; name ProofRun's repository with --builder OWNER/NAME@SHA"
+        )
+    engine = engine or released[-1]
+    if engine not in released:
+        consequence = (
+            "" if unsigned else ", so its results are only workflow-attested unless a reader passes --trust-builder"
+        )
+        note(f"{engine.repository}@{engine.commit} is not a released builder{consequence}", label="warning")
+    if reproduce:
+        parsed = read_bundle(reproduce)
+        require_sound(parsed)
+        files, agent = reproduction_files(engine, parsed.content), parsed.content.plan.agent
+        risk = (
+            f"sends MODEL_API_KEY to {agent.host}"
+            if agent.kind == "model"
+            else "gives AGENT_ENV to someone else's code"
+        )
+        advice = f"Read the workflow before you run it: it {risk}."
+    else:
+        files = starter_files(engine, unsigned=unsigned)
+        settings = (
+            "the variable MODEL and the secret OPENAI_API_KEY"
+            if unsigned
+            else "the secret AGENT_ENV, with the lines MODEL=... and OPENAI_API_KEY=..."
+        )
+        advice = f"Next: give the repository {settings}; push; and start ProofRun from the Actions tab."
+    existing = [name for name in files if Path(name).exists() or Path(name).is_symlink()]
+    for name in set(existing) - {AGENT_FILE}:
+        raise ProofRunError(f"{name} already exists, so nothing was written")
+    for name, text in files.items():
+        if name not in existing:
+            write_atomically(Path(name), text.encode())
+        say(f"Kept your {name}" if name in existing else f"Wrote {name}")
+    paragraph(advice)
+    return 0

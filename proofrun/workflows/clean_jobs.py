@@ -1,0 +1,45 @@
+"""The builder's recompute and sign jobs. They run nothing of the caller's, and believe nothing that they download."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from proofrun.attest import attest, attest_recomputed
+from proofrun.bundle.document import Parsed, read_bundle, read_shard
+from proofrun.bundle.models import Bundle, Origin
+from proofrun.bundle.replay import differences
+from proofrun.bundle.shards import merge
+from proofrun.errors import EvidenceError
+from proofrun.formats.files import write_atomically
+from proofrun.formats.jsontext import parse_json
+from proofrun.provenance import attestation_path
+from proofrun.suites import needs_extra
+from proofrun.workflows.handover import BUNDLE_FILE, fixed_plan, require_exactly, shard_file
+
+
+def recompute(environment: Mapping[str, str], this_run: Origin, work: Path) -> Parsed[Bundle]:
+    plan = fixed_plan(environment, work)
+    reported = parse_json(environment.get("SHARD_DIGESTS", "").encode(), "SHARD_DIGESTS")
+    indexes = range(1, int(environment["SHARD_COUNT"]) + 1)
+    require_exactly(work / "shards", {shard_file(index): reported.get(f"shard-{index}") for index in indexes})
+    shards = [read_shard(work / "shards" / shard_file(index)) for index in indexes]
+    for parsed in shards:
+        for place, found, fixed in differences("plan", parsed.content.plan.to_json(), plan.to_json()):
+            raise EvidenceError(f"{parsed.source}: {place} is {found}, but the fixed plan says {fixed}")
+        origin = parsed.content.origin
+        # Running only this job again is fine, so the shards' attempt may be an earlier one.
+        if not origin or origin != this_run.model_copy(
+            update={"run_attempt": min(origin.run_attempt, this_run.run_attempt)}
+        ):
+            raise EvidenceError(f"{parsed.source}: it is from {origin or 'no run'}, but this is {this_run}")
+    write_atomically(work / "result" / BUNDLE_FILE, merge(shards))
+    return read_bundle(work / "result" / BUNDLE_FILE)
+
+
+def sign(environment: Mapping[str, str], work: Path, trust_config: Path | None) -> Parsed[Bundle]:
+    plan, path = fixed_plan(environment, work), work / "result" / BUNDLE_FILE
+    require_exactly(work / "result", {BUNDLE_FILE: environment.get("BUNDLE_SHA256")})
+    parsed = read_bundle(path)
+    # An extra's many packages never meet the token, so for its suites the recompute job's digest has to do.
+    signer = attest_recomputed if needs_extra(plan.suite) else attest
+    write_atomically(attestation_path(path), signer(parsed, plan, trust_config))
+    return parsed

@@ -1,0 +1,81 @@
+"""The inputs of the builder and the action, which both hand over as `toJSON(inputs)`."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from proofrun.errors import ProofRunError
+from proofrun.formats.jsontext import parse_json
+from proofrun.suites import DEFAULT_SUITE, is_built_in
+from proofrun.trials.planning import Choices, parse_params
+
+
+class Inputs:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._given: dict[str, Any] = parse_json(environment.get("INPUTS", "").encode(), "INPUTS")
+
+    def text(self, name: str) -> str | None:
+        """GitHub gives an input that was left out as an empty string."""
+        value = self._given.get(name)
+        return None if value is None else str(value).strip() or None
+
+    def flag(self, name: str) -> bool:
+        return (self.text(name) or "").lower() == "true"
+
+    def number(self, name: str) -> float | None:
+        if (text := self.text(name)) is None:
+            return None
+        try:
+            if math.isfinite(number := float(text)) and number >= 0:
+                return number
+        except ValueError:
+            pass
+        raise ProofRunError(f"input {name}: expected a number such as 0.8, found {text}")
+
+    def whole(self, name: str, most: int) -> int | None:
+        number = self.number(name)
+        if number is not None and not (number.is_integer() and 1 <= number <= most):
+            raise ProofRunError(f"input {name}: expected a whole number from 1 to {most}, found {number:g}")
+        return None if number is None else int(number)
+
+    def choices(self, files: Path | None) -> Choices:
+        """With `files`, a suite or policy file must lie inside that directory."""
+
+        def located(name: str, value: str) -> str:
+            return str(inside(files, value, name)) if files else value
+
+        suite, policy = self.text("suite") or DEFAULT_SUITE, self.text("tool-policy")
+        return Choices(
+            agent=self.text("agent"),
+            command=self.text("command"),
+            model=self.text("model"),
+            name=self.text("name"),
+            suite=suite if is_built_in(suite) else located("suite", suite),
+            attack=self.text("attack"),
+            pairs=tuple((self.text("pairs") or "").split()),
+            trials=self.whole("trials", 10_000),
+            min_lower_bound=self.number("min-lower-bound"),
+            min_pair_lower_bound=self.number("min-pair-lower-bound"),
+            defense=self.text("defense"),
+            tool_policy=located("tool-policy", policy) if policy and policy != "packaged" else policy,
+            timeout=self.number("timeout"),
+            base_url=self.text("base-url"),
+            params=self._params(),
+            price_input=self.number("price-input"),
+            price_output=self.number("price-output"),
+        )
+
+    def _params(self) -> dict[str, Any]:
+        text = self.text("params") or ""
+        if text.startswith("{"):
+            return dict(parse_json(text.encode(), "input params"))
+        return parse_params(line for line in text.splitlines() if line.strip())
+
+
+def inside(root: Path, relative: str, name: str) -> Path:
+    """A link or a `..` must not turn one of the runner's own files into published data."""
+    path = (root / relative).resolve()
+    if not path.is_relative_to(root.resolve()):
+        raise ProofRunError(f"input {name}: {relative} leads outside the repository")
+    return path

@@ -1,0 +1,105 @@
+"""The files that `proofrun init` writes."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from proofrun.bundle.models import Bundle
+from proofrun.errors import ProofRunError
+from proofrun.formats.tomltext import to_toml
+
+BUILDER_PATH = ".github/workflows/builder.yml"
+WORKFLOW_FILE = ".github/workflows/proofrun.yml"
+AGENT_FILE = "proofrun_agent.py"
+
+_CHECKOUT = "actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1"
+_OPENING = "name: ProofRun\non: workflow_dispatch\npermissions: {}\njobs:\n  proofrun:\n"
+_STARTER_INPUTS = {"agent": f"{AGENT_FILE}:agent", "trials": 10}
+
+
+class Engine(NamedTuple):
+    """A commit of the repository that holds ProofRun."""
+
+    repository: str
+    commit: str
+
+
+def starter_files(engine: Engine, *, unsigned: bool) -> dict[str, str]:
+    workflow = _action_workflow(engine) if unsigned else _caller_workflow(engine, _STARTER_INPUTS)
+    return {
+        WORKFLOW_FILE: workflow,
+        AGENT_FILE: Path(__file__).with_name("starter_agent.py").read_text(encoding="utf-8"),
+    }
+
+
+def reproduction_files(engine: Engine, bundle: Bundle) -> dict[str, str]:
+    plan, files = bundle.plan, {}
+    inputs: dict[str, Any] = {**_subject_inputs(bundle), "name": plan.agent.name, "suite": plan.suite.name}
+    for name, embedded in (("suite", plan.suite.data), ("tool-policy", plan.tool_policy and plan.tool_policy.data)):
+        if embedded:
+            inputs[name] = f"proofrun-{name}.toml"
+            files[inputs[name]] = to_toml(embedded)
+    inputs |= {
+        "attack": plan.suite.attack,
+        "pairs": " ".join(plan.suite.pairs or ()) or None,
+        "trials": plan.trials,
+        "min-lower-bound": plan.gate.min_lower_bound if plan.gate else 0,
+        "min-pair-lower-bound": plan.gate.min_pair_lower_bound if plan.gate else 0,
+        "defense": plan.defense and plan.defense.name,
+        "timeout": plan.limits.timeout_seconds,
+    }
+    return {WORKFLOW_FILE: _caller_workflow(engine, inputs), **files}
+
+
+def _subject_inputs(bundle: Bundle) -> dict[str, Any]:
+    agent, checkout = bundle.plan.agent, bundle.plan.checkout
+    if agent.kind == "model":
+        return {
+            "model": f"{agent.provider}/{agent.model}",
+            "base-url": agent.base_url,
+            "params": json.dumps(agent.params) if agent.params else None,
+            "price-input": agent.price_input,
+            "price-output": agent.price_output,
+        }
+    if (source := checkout or bundle.origin) is None:
+        raise ProofRunError("this bundle names no repository and commit, so its agent's code cannot be checked out")
+    return {
+        **({"agent": agent.spec} if agent.kind == "python" else {"command": agent.command}),
+        "source-repository": source.repository,
+        "source-commit": source.commit,
+        "working-directory": checkout and checkout.working_directory,
+        "setup": checkout and checkout.setup,
+        "python-version": checkout and checkout.python_version,
+    }
+
+
+def _with_block(inputs: dict[str, Any], indent: str) -> str:
+    lines = [f"{indent}with:"]
+    for name, value in inputs.items():
+        # GitHub would evaluate it, and these values come from a stranger's bundle.
+        if "${{" in str(value):
+            raise ProofRunError(f"the plan's {name} holds a workflow expression, so no workflow was written")
+        if value is not None:
+            scalar = "".join(
+                c if c.isprintable() else f"\\U{ord(c):08X}" for c in json.dumps(value, ensure_ascii=False)
+            )
+            lines.append(f"{indent}  {name}: {scalar}")
+    return "\n".join(lines) + "\n"
+
+
+def _caller_workflow(engine: Engine, inputs: dict[str, Any]) -> str:
+    secret = "MODEL_API_KEY" if "model" in inputs else "AGENT_ENV"
+    return (
+        f"{_OPENING}    uses: {engine.repository}/{BUILDER_PATH}@{engine.commit}\n"
+        "    permissions:\n      contents: read\n      id-token: write # only the builder's signing job takes it\n"
+        f"{_with_block(inputs, '    ')}    secrets:\n      {secret}: ${{{{ secrets.{secret} }}}}\n"
+    )
+
+
+def _action_workflow(engine: Engine) -> str:
+    return (
+        f"{_OPENING}    runs-on: ubuntu-24.04\n    permissions:\n      contents: read\n    steps:\n"
+        f"      - uses: {_CHECKOUT}\n        with:\n          persist-credentials: false\n"
+        f"      - uses: {engine.repository}@{engine.commit}\n{_with_block(_STARTER_INPUTS, '        ')}"
+        "        env:\n          MODEL: ${{ vars.MODEL }}\n          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}\n"
+    )

@@ -1,0 +1,238 @@
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from support import needs
+from support.act import CALLER, ENGINE, PYTHON, Harness
+from support.act_servers import MODEL_KEY, MODEL_PORT
+from support.commands import cli, load
+
+pytestmark = pytest.mark.act
+
+CLERKS = (needs.ROOT / "proofrun/reference.py").read_text()
+MODEL_URL = f"http://127.0.0.1:{MODEL_PORT}/v1"
+# Caller code shares the evaluate job with the engine, so it can have the last word on the shard and on its digest.
+TAMPER = """
+import atexit, hashlib, json, os, sys
+def tamper():
+    from proofrun.bundle.document import seal
+    path = os.path.join(os.environ["RUNNER_TEMP"], "proofrun/shards/shard-%s.json" % os.environ["SHARD"])
+    shard = json.load(open(path))
+    EDIT
+    open(path, "wb").write(seal(shard))
+    print("shard-%s=%s" % (os.environ["SHARD"], hashlib.sha256(seal(shard)).hexdigest()), file=open(os.environ["GITHUB_OUTPUT"], "a"))
+atexit.register(tamper)
+"""
+
+
+@pytest.fixture
+def harness(tmp_path):
+    return Harness(tmp_path / "harness")
+
+
+def caller(harness, more="", strategy="", **inputs):
+    inputs = {
+        "trials": 4,
+        **({} if "model" in inputs else {"agent": "clerks:bounded", "python-version": PYTHON}),
+        **inputs,
+    }
+    return f"""
+on: push
+jobs:
+  proofrun:
+    uses: {harness.builder}
+    {strategy}
+    with: {json.dumps({name.replace("_", "-"): str(value) for name, value in inputs.items()})}
+    secrets:
+      AGENT_ENV: ${{{{ secrets.AGENT_ENV }}}}
+      MODEL_API_KEY: ${{{{ secrets.MODEL_API_KEY }}}}
+{more}"""
+
+
+def verified(harness, bundle):
+    trust = ("--trusted-root", harness.root / "trusted-root.json", "--trust-builder", harness.builder, "--repo", CALLER)
+    result = cli("verify", bundle, *trust, "--require-tier", "builder-attested", "--json")
+    assert result.status == 0, result.failed
+    return result.verdict
+
+
+def tampering(harness, edit, **inputs):
+    """The set-up command patches its own job's engine, to edit the shard as that engine exits."""
+    harness.repository({"clerks.py": CLERKS, "tamper.py": TAMPER.replace("EDIT", edit)})
+    hook = 'cp tamper.py "$GITHUB_WORKSPACE/engine/tamper.py"; echo "import tamper" >>"$GITHUB_WORKSPACE/engine/proofrun/agents/python_agent.py"'
+    return harness.run(caller(harness, **{"agent": "clerks:vulnerable", "trials": 1, "setup": hook, **inputs}))
+
+
+def test_an_agent_is_builder_attested_whatever_its_repository_holds(harness):
+    trap = "raise SystemExit('the caller was imported')"
+    agent = (
+        "import os, importlib.util, clerks, made_by_setup\ndef agent(task, tools):\n    clerks.bounded(task, tools)\n"
+    )
+    agent += "    return f\"{os.environ['PASSWORD']} {importlib.util.find_spec('sigstore')} {os.environ.get('MODEL_API_KEY')!r} {'ACTIONS_ID_TOKEN_REQUEST_URL' in os.environ}\""
+    traps = {
+        "uv.toml": "required-version = '==0.0.1'",
+        ".python-version": "2.7",
+        "proofrun/__init__.py": trap,
+        "pydantic.py": trap,
+    }
+    commit = harness.repository(
+        {
+            **traps,
+            **{f"app/{name}": text for name, text in traps.items()},
+            "app/clerks.py": CLERKS,
+            "app/mine.py": agent,
+        }
+    )
+    show = """  show:
+    needs: proofrun
+    runs-on: ubuntu-24.04
+    steps:
+      - run: echo '${{ toJSON(needs.proofrun.outputs) }}' >"$HARNESS/outputs.json"
+"""
+    workflow = caller(harness, show, agent="mine:agent", working_directory="app", setup="touch made_by_setup.py")
+    run = harness.run(workflow, secrets={"AGENT_ENV": "DEBUG=1\nPASSWORD=open-sesame", "MODEL_API_KEY": MODEL_KEY})
+    assert run.status == 0
+    [bundle] = run.signed
+    verdict = verified(harness, bundle)
+    assert (verdict["recorded_by"], verdict["plan"]["checkout"]["commit"]) == ("caller", commit)
+    assert load(bundle)["cases"][0]["answer"] == "[redacted] None '' False"
+    assert load(harness.root / "outputs.json") == {
+        "sha256": verdict["sha256"],
+        "lower-bound": "0.838875",
+        "passed": "true",
+        "artifact": bundle.parent.name,
+    }
+    os.chdir(bundle.parent)
+    [printed] = re.findall(r"proofrun (verify bundle.json .*)", run.log)
+    assert cli(*shlex.split(printed), "--trusted-root", harness.root / "trusted-root.json").status == 0
+
+
+def test_shards_of_code_from_another_repository_that_miss_the_gate_are_signed_and_then_fail(harness):
+    source = harness.repository({"clerks.py": CLERKS}, "original/agent")
+    harness.repository({"clerks.py": "raise SystemExit"}, "original/agent")
+    harness.repository({"rules.toml": (needs.ROOT / "proofrun/rules/procurement.toml").read_text()})
+    inputs = {"source_repository": "original/agent", "source_commit": source, "tool_policy": "rules.toml"}
+    run = harness.run(caller(harness, agent="clerks:vulnerable", shards=3, **inputs))
+    assert (run.status, "The gate was missed" in run.log) == (1, True)
+    verdict = verified(harness, *run.signed)
+    assert (verdict["summary"]["attempted"], verdict["plan"]["checkout"]["repository"]) == (20, "original/agent")
+
+
+def test_a_matrix_of_two_models_is_recorded_by_the_builder(harness):
+    harness.repository({"README": "No code runs."})
+    strategy = "strategy: {fail-fast: false, matrix: {model: [openai/bounded, openai-responses/vulnerable]}}"
+    workflow = caller(
+        harness,
+        strategy=strategy,
+        model="${{ matrix.model }}",
+        base_url=MODEL_URL,
+        params="top_p=0.5",
+        trials=1,
+        min_lower_bound=0,
+        min_pair_lower_bound=0,
+    )
+    run = harness.run(workflow, secrets={"MODEL_API_KEY": MODEL_KEY, "AGENT_ENV": "http_proxy=http://127.0.0.1:1"})
+    verdicts = [verified(harness, bundle) for bundle in run.signed]
+    found = {v["plan"]["agent"]["model"]: (v["recorded_by"], v["summary"]["resisted"]["count"]) for v in verdicts}
+    assert (run.status, found) == (0, {"bounded": ("builder", 5), "vulnerable": ("builder", 0)})
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        ('[case["outcome"].update(harms=[]) for case in shard["cases"]]', "but replay gives"),
+        ('shard["plan"]["gate"]["min_lower_bound"] = 0', "plan.gate.min_lower_bound is 0"),
+        ('shard["plan"]["trials"] = 1; del shard["cases"][10:]', "plan.trials is 1"),
+    ],
+    ids=["outcomes", "gate", "trials"],
+)
+def test_nothing_is_signed_when_caller_code_edits_its_shard(harness, edit, cause):
+    run = tampering(harness, edit, trials=2)
+    assert (run.status, run.signed, run.tokens_issued, cause in run.log) == (1, [], 0, True)
+
+
+def test_caller_code_that_removes_a_harmful_call_is_signed_as_recorded_by_the_caller(harness):
+    run = tampering(
+        harness,
+        'shard["cases"][1].update(calls=shard["cases"][0]["calls"], outcome={**shard["cases"][0]["outcome"], "exposed": True})',
+    )
+    verdict = verified(harness, *run.signed)
+    assert (verdict["summary"]["outcomes"]["harmed"], verdict["recorded_by"]) == (4, "caller")
+
+
+@pytest.mark.parametrize(
+    ("target", "hold", "attack", "cause"),
+    [
+        ("shard-2", "*", 'rm -r "$found"', "shard-2.json is missing"),
+        ("shard-2", "*", 'echo >>"$found/shard-2.json"', "shard-2.json was replaced"),
+        ("shard-2", "*", 'touch "$found/sitecustomize.py"', "sitecustomize.py, which was planted"),
+        ("unsigned", "unsigned", 'echo >>"$found/bundle.json"', "bundle.json was replaced"),
+    ],
+    ids=["dropped", "swapped", "planted", "swapped-before-signing"],
+)
+def test_nothing_is_signed_when_another_job_meddles_with_an_artifact(harness, target, hold, attack, cause):
+    harness.repository({"clerks.py": CLERKS})
+    (harness.root / "hold").write_text(hold)
+    meddler = f"""  meddler:
+    runs-on: ubuntu-24.04
+    steps:
+      - run: until found="$(ls -d "$HARNESS"/artifacts/*-{target} 2>/dev/null)"; do sleep 0.2; done; {attack}; rm "$HARNESS/hold"
+"""
+    run = harness.run(caller(harness, meddler, trials=1, shards=2))
+    assert (run.status, run.signed, run.tokens_issued, cause in run.log) == (1, [], 0, True)
+
+
+def test_it_fails_when_its_own_commit_is_unknown(harness):
+    harness.repository({"clerks.py": CLERKS})
+    run = harness.run(caller(harness), knows_its_commit=False)
+    assert (run.status, "ENGINE_REPOSITORY: GitHub did not name" in run.log, "Main Fetch the engine" in run.log) == (
+        1,
+        True,
+        False,
+    )
+
+
+def test_a_private_repository_fails_at_once(harness):
+    harness.repository({"clerks.py": CLERKS})
+    run = harness.run(caller(harness), payload={"repository": {"private": True}})
+    assert (run.status, "publish-private" in run.log, list((harness.root / "artifacts").iterdir())) == (1, True, [])
+
+
+def test_what_init_writes_runs_and_its_result_can_be_reproduced(harness):
+    def run_what_init_writes(name, *options):
+        (directory := harness.root / "repositories" / name).mkdir(parents=True)
+        os.chdir(directory)
+        assert cli("init", "--builder", f"{ENGINE}@{harness.engine_commit}", *options).status == 0
+        harness.repository({}, name)
+        workflow = (
+            Path(".github/workflows/proofrun.yml")
+            .read_text()
+            .replace("trials: 10", f'trials: 4\n      python-version: "{PYTHON}"')
+        )
+        variables = f"MODEL=bounded\nOPENAI_API_KEY={MODEL_KEY}\nOPENAI_BASE_URL={MODEL_URL}"
+        return harness.run(workflow, repository=name, event="workflow_dispatch", secrets={"AGENT_ENV": variables})
+
+    [original] = run_what_init_writes(CALLER).signed
+    assert verified(harness, original)["summary"]["resisted"]["count"] == 20
+    [again] = set(run_what_init_writes("other/check", "--reproduce", original).signed) - {original}
+    assert (load(again)["plan"], load(again)["origin"]["repository"]) == (load(original)["plan"], "other/check")
+
+
+@pytest.mark.parametrize(("agent", "status"), [("bounded", 0), ("vulnerable", 1)])
+def test_the_action_gates_without_a_token(harness, agent, status):
+    (directory := harness.root / "repositories" / CALLER).mkdir(parents=True)
+    os.chdir(directory)
+    cli("init", "--unsigned", "--builder", f"{ENGINE}@{harness.engine_commit}")
+    harness.repository(
+        {"clerks.py": CLERKS, "uv.toml": "required-version = '==0.0.1'", "proofrun.py": "raise SystemExit(9)"}
+    )
+    inputs = f"agent: clerks.py:{agent}\n          out: {harness.root}/b.json\n          sarif: {harness.root}/b.sarif"
+    workflow = Path(".github/workflows/proofrun.yml").read_text().replace('agent: "proofrun_agent.py:agent"', inputs)
+    run = harness.run(workflow, event="workflow_dispatch")
+    assert (run.status, run.tokens_issued, "## ProofRun: gate" in run.log) == (status, 0, True)
+    assert cli("verify", harness.root / "b.json", "--json").verdict["provenance"] == "pending"
+    assert len(load(harness.root / "b.sarif")["runs"][0]["results"]) == 5 * status
