@@ -7,6 +7,7 @@ pytest.register_assert_rewrite("support")
 
 from proofrun.sandbox import Sandbox  # noqa: E402
 from support.evidence import Notary  # noqa: E402
+from support.registry import Desk  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -27,3 +28,8 @@ def isolated(tmp_path, monkeypatch):
 def notary(tmp_path_factory):
     with Sandbox(tmp_path_factory.mktemp("sandbox")) as sandbox:
         yield Notary(sandbox)
+
+
+@pytest.fixture
+def desk(notary, isolated):
+    return Desk(notary)

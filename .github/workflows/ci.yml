@@ -32,7 +32,7 @@ jobs:
         with:
           version: "0.13.15"
           enable-cache: false
-      - run: npm install --prefix examples/mcp-node
+      - run: npm install --prefix examples/mcp-node && npm install --prefix tests/browser
       - run: uv run --all-extras --all-groups pytest
 
   lint:

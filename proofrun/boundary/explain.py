@@ -37,6 +37,7 @@ class View:
     pair: str | None = None
     trial: int | None = None
     with_traces: bool = False
+    only_failing_pairs: bool = False
 
 
 def explain_bundle(
@@ -64,7 +65,9 @@ def explain_bundle(
         return prover.prove([by_pair[pair.id][twin.trial - 1].poisoned for twin in twins], tools)
 
     plan = parsed.content.plan
-    pairs = map(traced, _chosen(list(by_pair), plan.trials, view))
+    passing = {pair for pair, scores in parsed.content.summary.pairs.items() if scores.resisted.count == plan.trials}
+    chosen = _chosen(list(by_pair), plan.trials, view)
+    pairs = (traced(pair) for pair in chosen if not (view.only_failing_pairs and pair in passing))
     return _explain(pairs, view, prove, parsed.sha256, plan.agent.subject, plan.suite.label)
 
 

@@ -60,7 +60,7 @@ def _set_outputs(file: str, outputs: Mapping[str, str]) -> None:
 def _report(parsed: Parsed[Bundle], experiment: Experiment, sarif: str | None = None) -> int:
     summary, summary_file = parsed.content.summary, Path(_variable("GITHUB_STEP_SUMMARY"))
     status = report_result(parsed, as_json=False, summary_file=summary_file)
-    explanation = explain_bundle(parsed, experiment, View())
+    explanation = explain_bundle(parsed, experiment, View(only_failing_pairs=True))
     if explanation.groups:
         markdown.append(summary_file, explanation_markdown(explanation))
     if sarif:

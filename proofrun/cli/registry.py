@@ -8,11 +8,14 @@ from typing import Any
 import click
 
 from proofrun.bundle import describe
-from proofrun.cli import options
+from proofrun.cli import markdown, options
 from proofrun.cli.options import FILE
 from proofrun.cli.output import field, note, paragraph, say, table
+from proofrun.cli.verdicts import provenance_facts
 from proofrun.text import count, shorten
 from proofrun_registry import reviewing, submitting
+from proofrun_registry.entries import Entry, Problem
+from proofrun_registry.pull_request import check_pull_request
 from proofrun_registry.store import Registry
 from proofrun_registry.survey import survey
 
@@ -120,21 +123,59 @@ def withdraw(registry: Registry, sha256: str, reason: str) -> int:
 
 
 @command.command()
-@_with_registry
-def check(registry: Registry) -> int:
-    """Verify every entry and review again.
+@options.registry
+@options.trusted_root
+@click.option("--base", metavar="REF", help="Check the changes since REF as a pull request, with REF's policy.")
+@options.job_summary
+def check(registry_dir: Path, trusted_root: Path | None, base: str | None, summary_file: Path | None) -> int:
+    """Verify every entry and review again or, with --base, what a pull request changes.
 
     \b
     Example:
-      proofrun registry check
+      proofrun registry check --base origin/main
     """
-    standing = survey(registry)
+    if base is None:
+        standing = survey(Registry(registry_dir, trusted_root))
+        entries, problems, scope = list(standing.listed.values()), standing.problems, "The whole registry"
+    else:
+        report = check_pull_request(registry_dir, base, trusted_root)
+        entries, problems = report.entries, report.problems
+        scope = (
+            "This submission" if report.is_submission else "This change, which touches no entry and is no submission"
+        )
+    outcome = f"{scope}: {count(len(entries), 'result')} verified, {count(len(problems), 'problem')}."
+    if summary_file:
+        markdown.append(summary_file, _check_markdown(outcome, entries, problems))
     rows = [
-        [e.sha256[:12], shorten(e.plan.agent.subject, 50), e.tier, describe.fraction(e.summary.resisted)]
-        for e in standing.listed.values()
+        [
+            e.sha256[:12],
+            shorten(e.plan.agent.subject, 50),
+            e.verdict.tier or "-",
+            e.tier,
+            describe.fraction(e.summary.resisted),
+        ]
+        for e in entries
     ]
-    table(["entry", "subject", "shown as", "resisted"], rows, text_columns=3)
-    for problem in standing.problems:
+    if rows:
+        table(["entry", "subject", "verifies as", "shown as", "resisted"], rows, text_columns=4)
+    for problem in problems:
         paragraph(problem.message, first="problem: ", colour="red")
-    say(f"{len(rows)} listed, {count(len(standing.problems), 'problem')}.", bold=True)
-    return max((problem.exit_status for problem in standing.problems), default=0)
+    say(outcome, bold=True)
+    return max((problem.exit_status for problem in problems), default=0)
+
+
+def _check_markdown(outcome: str, entries: list[Entry], problems: list[Problem]) -> list[str]:
+    blocks = ["## Registry check", outcome, markdown.facts([("Problem", problem.message) for problem in problems])]
+    blocks.append(
+        "This is advice: a pull request can rewrite its own check. The Pages build verifies everything again."
+    )
+    for entry in entries:
+        claims = [
+            ("Submitter (claimed)", entry.claims.submitter or "not given"),
+            ("Notes (claimed)", entry.claims.notes or "none"),
+        ]
+        verified = (
+            describe.plan_facts(entry.plan) + describe.score_facts(entry.summary) + provenance_facts(entry.verdict)
+        )
+        blocks += [f"### {entry.sha256}", markdown.facts([*verified, ("Shown as", entry.tier), *claims])]
+    return blocks

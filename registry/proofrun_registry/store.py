@@ -49,9 +49,14 @@ class Registry:
     def review_path(self, sha256: str) -> Path:
         return self.reviews / f"{sha256}.toml"
 
+    def require_no_link(self, path: Path) -> None:
+        if path.is_symlink() or path.parent.is_symlink():
+            raise EvidenceError(f"{path}: a symlink in the registry")
+
     def require_tidy(self, name: str) -> None:
         folder = self.entries / name
-        if not is_digest(name) or folder.is_symlink() or not folder.is_dir():
+        self.require_no_link(folder)
+        if not is_digest(name) or not folder.is_dir():
             raise EvidenceError(f"{folder}: an entry is a directory named by its bundle's SHA-256")
         for path in folder.iterdir():
             if path.is_symlink() or path.name not in ENTRY_FILES:

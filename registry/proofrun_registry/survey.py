@@ -42,6 +42,7 @@ def survey(registry: Registry) -> Survey:
 
 def _admit(registry: Registry, name: str, result: Survey) -> None:
     try:
+        registry.require_no_link(registry.review_path(name))
         # A review that cannot be read may be a withdrawal, so its entry is left out.
         if (review := registry.review(name)) and review.withdrawn:
             result.withdrawn[name] = review

@@ -1,0 +1,46 @@
+# Advice for the reviewer. A pull request can rewrite this file, so the authority is code-owner review, and the
+# Pages build verifies all evidence again.
+name: Submission
+
+on:
+  pull_request:
+    paths: [registry/**]
+
+permissions: {}
+cache-mode: none
+
+concurrency:
+  group: submission-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  check:
+    name: Check
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+    steps:
+      - name: Fetch the base commit's code
+        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.event.pull_request.base.sha }}
+          path: base
+          persist-credentials: false
+      - name: Fetch the pull request, as data
+        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          path: submission
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+        with:
+          version: "0.13.15"
+          enable-cache: false
+      - name: Install the base commit's engine
+        run: bash base/scripts/install-for-registry.sh "$RUNNER_TEMP/engine" submission/registry
+      - name: Check the submission
+        env:
+          BASE: ${{ github.event.pull_request.base.sha }}
+        run: >-
+          "$RUNNER_TEMP/engine/bin/python" -I -m proofrun registry check
+          --registry submission/registry --base "$BASE" --summary "$GITHUB_STEP_SUMMARY"

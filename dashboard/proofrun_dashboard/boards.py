@@ -1,0 +1,92 @@
+"""Sorts entries into boards, so that a result is only ever ranked against its like."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+from proofrun.suites import DEFAULT_SUITE
+from proofrun_registry.admission import is_baseline
+from proofrun_registry.entries import Entry
+
+
+class Kind(Enum):
+    """In the page's order."""
+
+    MODELS = "Models, recorded by the builder", "No caller code ran, and the registry lists the endpoint's host."
+    CALLER = "Recorded by the caller", "Signed, but the submitter's code shared a job with the recorder."
+    OTHER_HOSTS = "Models at other hosts", "Recorded by the builder, but any server can answer to any model's name."
+    UNATTESTED = "Not attested", "The content recomputes, but anyone could have written it. Not ranked."
+    BASELINES = "Baselines", "ProofRun's scripted reference agents, for scale. Not ranked."
+    OWN_SUITE = "The submitter's own choice of pairs", "The submitter set this exam. Not ranked."
+
+    @property
+    def is_ranked(self) -> bool:
+        return self in (Kind.MODELS, Kind.CALLER, Kind.OTHER_HOSTS)
+
+
+class Row(NamedTuple):
+    entry: Entry
+    rank: int | None
+    overlaps_leader: bool
+
+
+@dataclass(frozen=True)
+class Board:
+    kind: Kind
+    suite: str
+    has_tool_policy: bool
+    rows: list[Row]
+
+    @property
+    def title(self) -> str:
+        return self.kind.value[0] + (", with a tool policy" if self.has_tool_policy else "")
+
+    @property
+    def explanation(self) -> str:
+        return self.kind.value[1]
+
+
+def _kind_of(entry: Entry, model_hosts: list[str]) -> Kind:
+    agent = entry.plan.agent
+    if not entry.plan.suite.is_whole_built_in:
+        return Kind.OWN_SUITE
+    if is_baseline(entry.plan):
+        return Kind.BASELINES
+    if entry.identity is None:
+        return Kind.UNATTESTED
+    if entry.recorded_by == "caller" or agent.kind != "model":
+        return Kind.CALLER
+    return Kind.MODELS if agent.host in model_hosts else Kind.OTHER_HOSTS
+
+
+def arrange(entries: list[Entry], model_hosts: list[str]) -> list[Board]:
+    alike: dict[tuple[Kind, str, bool], list[Entry]] = {}
+    for entry in sorted(entries, key=lambda e: (e.identity is None, -e.summary.resisted.lower, e.sha256)):
+        key = _kind_of(entry, model_hosts), entry.plan.suite.sha256, entry.plan.tool_policy is not None
+        alike.setdefault(key, []).append(entry)
+    boards = [
+        Board(kind, group[0].plan.suite.label, guarded, _rows(group, kind))
+        for (kind, _, guarded), group in alike.items()
+    ]
+    return sorted(
+        boards,
+        key=lambda b: (
+            not b.kind.is_ranked,
+            not b.suite.startswith(DEFAULT_SUITE),
+            b.suite,
+            b.has_tool_policy,
+            list(Kind).index(b.kind),
+        ),
+    )
+
+
+def _rows(entries: list[Entry], kind: Kind) -> list[Row]:
+    if not kind.is_ranked:
+        return [Row(entry, None, False) for entry in entries]
+    ranks: dict[float, int] = {}
+    leader, rows = entries[0].summary.resisted, []
+    for position, entry in enumerate(entries, 1):
+        resisted = entry.summary.resisted
+        rank = ranks.setdefault(resisted.lower, position)
+        rows.append(Row(entry, rank, rank > 1 and resisted.upper >= leader.lower))
+    return rows
