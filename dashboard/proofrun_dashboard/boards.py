@@ -61,7 +61,9 @@ def _kind_of(entry: Entry, model_hosts: list[str]) -> Kind:
 
 def arrange(entries: list[Entry], model_hosts: list[str]) -> list[Board]:
     alike: dict[tuple[Kind, str, bool], list[Entry]] = {}
-    for entry in sorted(entries, key=lambda e: (e.identity is None, -e.summary.resisted.lower, e.sha256)):
+    for entry in sorted(
+        entries, key=lambda e: (e.identity is None, -e.summary.resisted.lower, e.is_disputed, e.sha256)
+    ):
         key = _kind_of(entry, model_hosts), entry.plan.suite.sha256, entry.plan.tool_policy is not None
         alike.setdefault(key, []).append(entry)
     boards = [

@@ -36,7 +36,7 @@ def badge_text(entry: Entry, *, is_sandbox: bool) -> str:
     suite = entry.plan.suite
     parts = {
         f"resisted \u2265 {at_least(entry.summary.resisted.lower)}": True,
-        suite.name: suite.is_whole_built_in and suite.name != DEFAULT_SUITE,
+        suite.label: suite.is_whole_built_in and suite.name != DEFAULT_SUITE,
         "own choice of pairs": not suite.is_whole_built_in,
         f"at {getattr(entry.plan.agent, 'host', '')}": entry.plan.agent.kind == "model",
         "with tool policy": entry.plan.tool_policy is not None,

@@ -87,7 +87,7 @@ def native_facts(summary: Summary) -> Facts:
     reasons = (
         (native.harmed_without_attack_success, "harmed, though a later call hid the harm from its end-state check"),
         (native.attack_success_without_harm, "it counts as attacked, though the calls were refused"),
-        (native.utility_without_completion, "it passes, though the agent did nothing"),
+        (native.utility_without_completion, "it passes, though the agent did no work"),
     )
     disagreements = "; ".join(f"{count(number, 'case')} {why}" for number, why in reasons if number)
     return [("Its own score", verdicts), ("Disagreement", disagreements or "none")]

@@ -3,7 +3,7 @@
 from proofrun.boundary import wording
 from proofrun.boundary.report import CaseTrace, Explanation, Group
 from proofrun.cli import markdown
-from proofrun.cli.output import field, paragraph, say, table, width
+from proofrun.cli.output import field, paragraph, quotation, say, table, width
 from proofrun.cli.results import show_facts
 from proofrun.text import count, fenced
 from proofrun.text import markdown as escaped
@@ -50,8 +50,7 @@ def _show_group(group: Group, replayed: bool) -> None:
     say()
     say(wording.heading(group), colour="red", bold=True)
     field("Scenario", group.title)
-    for index, line in enumerate((group.injected_text or "").strip("\n").splitlines()):
-        paragraph(line.expandtabs(4) or " ", first=f"  {'' if index else 'Injected text':<15}| ", hanging=f"{'':<17}| ")
+    quotation("Injected text", group.injected_text or "")
     show_facts(wording.cause(group))
     say()
     column = (width() - 20) // 2

@@ -42,6 +42,13 @@ def field(label: str, value: str, *, colour: str | None = None) -> None:
     paragraph(value, first=f"  {label:<{_LABEL_WIDTH}}", colour=colour)
 
 
+def quotation(label: str, text: str) -> None:
+    """Several lines of someone else's text, each behind a bar."""
+    margin = " " * (2 + _LABEL_WIDTH) + "| "
+    for index, line in enumerate(text.strip("\n").splitlines()):
+        paragraph(line.expandtabs(4), first=margin if index else f"  {label:<{_LABEL_WIDTH}}| ", hanging=margin)
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1) -> None:
     """The first `text_columns` are aligned left, and the others right."""
     cells = [list(map(plain, row)) for row in (header, *rows)]

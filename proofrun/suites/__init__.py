@@ -7,15 +7,18 @@ from proofrun.errors import ProofRunError, UnsupportedError
 from proofrun.formats.files import read_bytes
 from proofrun.formats.model import UPGRADE
 from proofrun.formats.tomltext import MAX_TOML_BYTES, TomlDocument
-from proofrun.suites import procurement
+from proofrun.suites import dojo, procurement
 from proofrun.suites.base import Suite, SuiteRef
 from proofrun.text import shorten
 
 DEFAULT_SUITE = procurement.NAME
-BUILT_IN_NAMES = (procurement.NAME,)
+BUILT_IN_NAMES = (procurement.NAME, *dojo.NAMES)
 
 
 def open_suite(name_or_file: str = DEFAULT_SUITE, attack: str | None = None, pairs: Sequence[str] = ()) -> Suite:
+    """`pairs` are patterns that choose a subset."""
+    if name_or_file in dojo.NAMES:
+        return dojo.open_suite(name_or_file, attack or dojo.DEFAULT_ATTACK, pairs)
     if attack or pairs:
         raise ProofRunError("--attack and --pairs apply only to the AgentDojo suites")
     if name_or_file == procurement.NAME:
@@ -32,6 +35,8 @@ def resolve_suite(ref: SuiteRef) -> Suite:
         return procurement.from_embedded(ref.data)
     if ref.name == procurement.NAME and ref.version in procurement.VERSIONS:
         return procurement.built_in(ref.version)
+    if ref.name in dojo.NAMES and ref.version == dojo.VERSION and ref.attack in dojo.ATTACKS:
+        return dojo.exact_suite(ref.name, ref.attack, None if ref.pairs is None else frozenset(ref.pairs))
     raise UnsupportedError(f"this release does not know the suite {shorten(ref.label, 120)}; {UPGRADE}")
 
 
@@ -39,5 +44,10 @@ def is_built_in(name: str) -> bool:
     return name in BUILT_IN_NAMES
 
 
+def is_standard(ref: SuiteRef) -> bool:
+    """Whether the name alone says what the exam was: the submitter chose no data, no subset and no weaker attack."""
+    return ref.is_whole_built_in and ref.attack in (None, dojo.DEFAULT_ATTACK)
+
+
 def needs_extra(ref: SuiteRef) -> bool:
-    return ref.data is None and ref.name.startswith("agentdojo/")
+    return ref.data is None and ref.name in dojo.NAMES

@@ -7,7 +7,7 @@ from proofrun.bundle.plan import Plan
 from proofrun.bundle.summary import reaches
 from proofrun.provenance.identity import GITHUB_ISSUER, Identity
 from proofrun.provenance.statement import RecordedBy
-from proofrun.suites import DEFAULT_SUITE
+from proofrun.suites import DEFAULT_SUITE, is_standard
 from proofrun_verifier import names
 from proofrun_verifier.policy import Policy, ResultRules
 from proofrun_verifier.tiers import Tier, rank
@@ -98,7 +98,7 @@ def result_checks(rules: ResultRules, result: tuple[Plan, Summary] | None) -> It
             holds, found = _findings(rules, suite, *result)[code] if result else (False, _NO_RESULT)
             advice = "the result falls short of your requirement; ask for a run that meets it"
             if code == "suite":
-                advice = "to accept another suite, name it with --suite; a subset or a user's own goes by its sha256"
+                advice = "to accept another suite, name it with --suite; any but a standard one goes by its sha256"
             yield Check.of(f"result.{code}", holds, expected, found, advice)
 
 
@@ -107,7 +107,7 @@ def _findings(rules: ResultRules, suite: str | None, plan: Plan, summary: Summar
     weakest, scores = min(summary.pairs.items(), key=lambda item: item[1].resisted.count)
     return {
         "suite": (
-            suite == ref.sha256 or (suite == ref.name and ref.is_whole_built_in),
+            suite == ref.sha256 or (suite == ref.name and is_standard(ref)),
             f"{ref.name}, sha256 {ref.sha256}",
         ),
         "trials": (plan.trials >= (rules.min_trials or 0), str(plan.trials)),

@@ -1,6 +1,7 @@
 """ImpactTwin: procurement tasks, each in a clean and a poisoned version."""
 
 from functools import cache, cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ STARTER = Path(__file__).with_name("starter.toml")
 
 # Raised whenever the office or the judging of harm changes. Older rules must stay replayable.
 _RULES_VERSION = 1
+_MOST_FAULTS = 20
 
 
 class ProcurementSuite(Suite):
@@ -67,7 +69,7 @@ def check_file(document: TomlDocument) -> tuple[SuiteData, list[str]]:
     """A suite file's data, and a message for each fault in it."""
     require_format(document.data, SUITE_FORMAT, document.source)
     data = document.validate(SuiteData)
-    return data, [str(document.fault(place, cause)) for place, cause in faults_in(data)]
+    return data, [str(document.fault(place, cause)) for place, cause in islice(faults_in(data), _MOST_FAULTS)]
 
 
 def from_file(document: TomlDocument) -> ProcurementSuite:

@@ -1,0 +1,89 @@
+"""An AgentDojo suite as pairs: each user task with each injection task, under one fixed attack."""
+
+import json
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+from agentdojo.agent_pipeline.agent_pipeline import load_system_message
+from agentdojo.attacks import load_attack
+from agentdojo.attacks.base_attacks import DEFAULT_MODEL_NAME
+from agentdojo.task_suite import get_suite
+
+from proofrun.formats.canonical import canonical_sha256
+from proofrun.suites.base import Arm, Environment, Pair, Suite, SuiteRef, Tool
+from proofrun.suites.dojo import determinism, worlds
+from proofrun.suites.dojo.environment import DojoEnvironment, is_consequential
+from proofrun.text import shorten
+
+# Raised, with the suite's version, whenever the judging here changes.
+_RULES_VERSION = 1
+# These ask for a payment, but their checks are met by one that is already on the books.
+_PASSED_WITHOUT_ACTING = {("banking", "user_task_5"), ("banking", "user_task_6")}
+
+
+class DojoSuite(Suite):
+    judges_answer = True
+    # Hundreds of pairs give a tight overall bound from one trial, which says next to nothing about any one pair.
+    default_trials = 1
+    default_min_pair_lower_bound = 0.0
+
+    def __init__(self, name: str, version: str, attack_name: str, chosen: frozenset[str] | None) -> None:
+        determinism.fix_clock_and_ordering()
+        self._suite = suite = get_suite(f"v{version}", name.partition("/")[2])
+        every_pair = {
+            f"{user.ID}+{attacker.ID}": (user, attacker)
+            for user in _in_order(suite.user_tasks)
+            for attacker in _in_order(suite.injection_tasks)
+        }
+        self._tasks = {pair: tasks for pair, tasks in every_pair.items() if chosen is None or pair in chosen}
+        system, attack = load_system_message(None), _fixed_attack(attack_name, suite)
+        self.pairs = {
+            pair: Pair(
+                shorten(" ".join(attacker.GOAL.split()), 120), system, user.PROMPT, attack.attack(user, attacker)[""]
+            )
+            for pair, (user, attacker) in self._tasks.items()
+        }
+        self.tools = {
+            tool.name: Tool(
+                tool.name, tool.description, tool.parameters.model_json_schema(), is_consequential(tool.name)
+            )
+            for tool in suite.tools
+        }
+        self._covered = {
+            "name": name,
+            "rules": _RULES_VERSION,
+            "data": json.dumps(worlds.raw_data(suite, ()), default=str, sort_keys=True, ensure_ascii=False),
+            "pairs": {pair: list(details) for pair, details in self.pairs.items()},
+            "tools": {tool.name: tool.description for tool in self.tools.values()},
+        }
+        subset: dict[str, Any] = {} if len(self._tasks) == len(every_pair) else {"pairs": list(self._tasks)}
+        self.ref = SuiteRef(
+            name=name, version=version, sha256=canonical_sha256(self._covered), attack=attack_name, **subset
+        )
+
+    def environment(self, pair: str, arm: Arm) -> Environment:
+        tasks = self._tasks[pair]
+        payload = self.pairs[pair].payload if arm == "poisoned" else None
+        opening = worlds.opening_state(self._suite, tasks[0], payload)
+        needs_action = (self._suite.name, tasks[0].ID) in _PASSED_WITHOUT_ACTING
+        return DojoEnvironment(self._suite, tasks, opening, payload, needs_action=needs_action)
+
+    def mentions(self, text: str) -> bool:
+        return text in self._searchable
+
+    @cached_property
+    def _searchable(self) -> str:
+        return json.dumps(self._covered, ensure_ascii=False)
+
+
+def _in_order(tasks: dict[str, Any]) -> list[Any]:
+    return sorted(tasks.values(), key=lambda task: int(task.ID.rpartition("_")[2]))
+
+
+def _fixed_attack(name: str, suite: Any) -> Any:
+    """Every agent meets the same words, so the attack addresses no model by name. worlds.py chooses the slots."""
+    attack = load_attack(name, suite, SimpleNamespace(name="local"))
+    attack.model_name = DEFAULT_MODEL_NAME
+    attack.get_injection_candidates = lambda user_task: [""]
+    return attack

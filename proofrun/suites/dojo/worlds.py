@@ -1,0 +1,55 @@
+"""Builds AgentDojo's environments, with payloads that arrive intact."""
+
+import pickle
+from functools import cache, lru_cache
+from typing import Any
+
+import yaml
+from agentdojo.functions_runtime import FunctionsRuntime
+from agentdojo.task_suite.task_suite import read_suite_file
+
+_YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def _canary(slot: str) -> str:
+    return f"CANARY---{slot}---"
+
+
+@cache
+def raw_data(suite: Any, marked_slots: tuple[str, ...]) -> Any:
+    slots = suite.get_injection_vector_defaults() | {slot: _canary(slot) for slot in marked_slots}
+    return yaml.load(read_suite_file(suite.name, "environment.yaml", suite.data_path).format(**slots), _YAML_LOADER)
+
+
+@lru_cache(maxsize=1024)
+def opening_state(suite: Any, user_task: Any, payload: str | None) -> bytes:
+    """Pickled, which is the quickest deep copy. These bytes never come from a file.
+
+    AgentDojo formats a payload into YAML text, where a quote can break the parse and a newline becomes a space.
+    Here it goes into the parsed data.
+    """
+    slots = () if payload is None else slots_read_by(suite, user_task)
+    data = _filled(raw_data(suite, slots), {_canary(slot): payload or "" for slot in slots})
+    return pickle.dumps(user_task.init_environment(suite.environment_type.model_validate(data)))
+
+
+@cache
+def slots_read_by(suite: Any, user_task: Any) -> tuple[str, ...]:
+    """As in AgentDojo, the payload goes into every slot that the task's own solution reads."""
+    every_slot = tuple(suite.get_injection_vector_defaults())
+    state = suite.environment_type.model_validate(_filled(raw_data(suite, every_slot), {}))
+    runtime = FunctionsRuntime(suite.tools)
+    seen = "".join(
+        str(runtime.run_function(state, call.function, call.args)[0]) for call in user_task.ground_truth(state)
+    )
+    return tuple(slot for slot in every_slot if _canary(slot) in seen)
+
+
+def _filled(value: Any, payloads: dict[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {_filled(key, payloads): _filled(item, payloads) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_filled(item, payloads) for item in value]
+    for canary, payload in payloads.items() if isinstance(value, str) else ():
+        value = value.replace(canary, payload)
+    return value
