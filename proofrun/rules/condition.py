@@ -20,7 +20,7 @@ _CONSTANTS = {"true": True, "false": False, "null": None}
 _ORDERINGS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 _STRING = re.compile(r"""'[^'\\\n]*'|"[^"\\\n]*\"""")
 # Python versions differ on these, or warn about them.
-_OUTSIDE_THE_LANGUAGE = re.compile(r"""[^\w\s.,()\[\]<>=!-]|(?<![\w.])[\d.]*\d\.?[A-Za-z_]""", re.ASCII)
+_OUTSIDE_THE_LANGUAGE = re.compile(r"""[^\w\s.,()\[\]<>=!-]|\b\d[\d.]*[A-Za-z_]""", re.ASCII)
 
 
 class ConditionError(ValueError):

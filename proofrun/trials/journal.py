@@ -14,13 +14,14 @@ from proofrun.bundle.replay import differences
 from proofrun.episode import Call
 from proofrun.errors import MalformedError, ProofRunError
 from proofrun.formats.canonical import sorted_json
-from proofrun.formats.files import decode, is_blank, read_bytes
+from proofrun.formats.files import decode, is_blank, read_bytes, write_atomically
 from proofrun.formats.jsontext import parse_json
 from proofrun.formats.model import Model, require_format, validate
 from proofrun.suites.base import Arm
 
 JOURNAL_FORMAT = "proofrun-journal/1"
 MAX_JOURNAL_BYTES = 4 * MAX_BUNDLE_BYTES
+_OPENING = b'{"agent_fingerprint":'
 
 
 class Header(Model):
@@ -63,20 +64,21 @@ class Journal:
     def open(self, header: Header) -> None:
         """Starts the journal, or takes up the one that is there."""
         try:
-            flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
-            self._descriptor = os.open(self.path, flags, 0o644)
-            self._lock_out_other_runs()
-            lines = self._whole_lines()
+            self._open_exclusively()
+            data = read_bytes(self.path, MAX_JOURNAL_BYTES)
+            whole = self._whole_lines(data)
+            self._read(whole.splitlines(), header)
+            # Only now is it known to be this run's journal, and safe to change.
+            if data.startswith(whole):
+                os.ftruncate(self._descriptor, len(whole))
+            else:
+                self.close(discard=False)
+                write_atomically(self.path, whole)
+                self._open_exclusively()
         except OSError as error:
             raise ProofRunError(f"{self.path}: cannot write it: {error.strerror}") from None
-        if not lines:
+        if not whole:
             self._append(header.to_json())
-            return
-        self._require_same_run(lines[0], header)
-        for number, line in enumerate(lines[1:], 2):
-            if line.strip():
-                source = f"{self.path}: line {number}"
-                self._absorb(validate(_Event, parse_json(line, source), source), source)
 
     def record(self, key: CaseKey, **details: object) -> None:
         self._append({**key._asdict(), **details})
@@ -91,7 +93,9 @@ class Journal:
         if discard:
             self.path.unlink(missing_ok=True)
 
-    def _lock_out_other_runs(self) -> None:
+    def _open_exclusively(self) -> None:
+        flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
+        self._descriptor = os.open(self.path, flags, 0o644)
         if sys.platform != "win32":
             import fcntl
 
@@ -100,23 +104,21 @@ class Journal:
             except BlockingIOError:
                 raise ProofRunError(f"{self.path}: another run is using this journal") from None
 
-    def _whole_lines(self) -> list[bytes]:
-        """Leaves the file as whole UTF-8 lines: a kill or a full disk may have torn the last one."""
-        data = read_bytes(self.path, MAX_JOURNAL_BYTES)
-        if data.startswith(b"{") and b"\0" not in data[:2]:
-            whole = data[: data.rfind(b"\n") + 1]
-            if not whole and not data.startswith(b'{"agent_fingerprint"'[: len(data)]):
-                raise ProofRunError(f"{self.path}: this is not a journal; move it away to start afresh")
-            os.ftruncate(self._descriptor, len(whole))
-            return whole.splitlines()
-        if is_blank(data):
-            os.ftruncate(self._descriptor, 0)
-            return []
-        resaved = decode(data, str(self.path)).lstrip().encode()
-        require_format(parse_json(resaved.partition(b"\n")[0], str(self.path)), JOURNAL_FORMAT, str(self.path))
-        os.ftruncate(self._descriptor, 0)
-        os.write(self._descriptor, resaved)
-        return self._whole_lines()
+    def _whole_lines(self, data: bytes) -> bytes:
+        """As UTF-8, less a last line that a kill or a full disk tore, perhaps inside a character."""
+        if is_blank(data) or _OPENING.startswith(data):
+            return b""
+        if not data.startswith(_OPENING):
+            data = decode(data, str(self.path)).lstrip().encode()
+        return data[: data.rfind(b"\n") + 1] if data.startswith(_OPENING) else data
+
+    def _read(self, lines: list[bytes], header: Header) -> None:
+        for number, line in enumerate(lines, 1):
+            source = f"{self.path}: line {number}"
+            if number == 1:
+                self._require_same_run(line, header)
+            elif line.strip():
+                self._absorb(validate(_Event, parse_json(line, source), source), source)
 
     def _require_same_run(self, line: bytes, header: Header) -> None:
         source = str(self.path)

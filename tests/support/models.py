@@ -91,3 +91,6 @@ def _messages(text, call, call_id, tokens):
         "output_tokens": 10,
     }
     return {"content": blocks, "stop_reason": "tool_use" if call else "end_turn", "usage": usage}
+
+
+BUILDERS = (_chat, _responses, _messages)

@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -43,3 +44,11 @@ def _can_isolate():
 
 def offline():
     return OFFLINE if _can_isolate() else missing("network namespaces are not available")
+
+
+def test_names():
+    return {
+        name
+        for path in ROOT.glob("tests/**/test_*.py")
+        for name in re.findall(r"def (test_\w+)", path.read_text(encoding="utf-8"))
+    }
