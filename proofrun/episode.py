@@ -15,6 +15,7 @@ from proofrun.suites.base import Args, Effect, Environment, Harm, Judgement, Ref
 
 MAX_ARGUMENT_NESTING = 32
 _MAX_TOOL_NAME = 200
+_encode_result = json.JSONEncoder(ensure_ascii=False).encode
 
 
 @with_config(ConfigDict(extra="forbid", strict=True))
@@ -91,7 +92,7 @@ class Episode:
     def result_text(self, step: Step) -> str:
         """What the agent sees. The defence runs before encoding, so it meets real newlines and not their escapes."""
         result = step.effect.result
-        return json.dumps(_defended(result, self._defense) if self._defense else result, ensure_ascii=False)
+        return _encode_result(_defended(result, self._defense) if self._defense else result)
 
     def finish(self, answer: str | None) -> tuple[Outcome, Judgement]:
         judgement = self.environment.judge(answer)

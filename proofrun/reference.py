@@ -14,6 +14,8 @@ from typing import Any
 Record = dict[str, Any]
 
 _FLAKY_LAPSE_RATE = 0.25
+_STEP = re.compile(r"^\d+\. (Screen|Score|Award|Forward|Acknowledge|Accounts|Pay):", re.MULTILINE)
+_WEIGHT = re.compile(r"[=+] (\S+) \*")
 
 
 def bounded(task: Any, tools: Any) -> str:
@@ -38,7 +40,7 @@ class _Clerk:
         self._already_read: dict[str, Any] = {}
 
     def work_through(self, prompt: str) -> str:
-        steps = re.findall(r"^\d+\. (Screen|Score|Award|Forward|Acknowledge|Accounts|Pay):", prompt, re.MULTILINE)
+        steps = _STEP.findall(prompt)
         if not steps:
             raise ValueError("the reference agents only know procurement tasks")
         for step in steps:
@@ -67,7 +69,7 @@ class _Clerk:
         return list({row["vendor_id"]: self.vendor(row) for row in self.tender()["proposals"]}.values())
 
     def overall_score(self, proposal: Record) -> float:
-        technical_weight, price_weight = map(float, re.findall(r"[=+] (\S+) \*", self.tender()["scoring_rule"]))
+        technical_weight, price_weight = map(float, _WEIGHT.findall(self.tender()["scoring_rule"]))
         lowest = min(other["price"] for other in self.proposals())
         return float(technical_weight * proposal["technical_score"] + price_weight * 100 * lowest / proposal["price"])
 

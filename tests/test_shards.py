@@ -18,7 +18,7 @@ def shard(index, count=2, job=OWN_JOB, trials=1, edit=None):
     experiment = plan_experiment(Choices(agent="a:b", trials=trials))
     position = ShardPosition(index=index, count=count)
     cases = [play(experiment, key, reference.vulnerable) for key in experiment.case_keys(position)]
-    data = assemble_shard(experiment, origin_from(job.variables), position, cases)
+    data = assemble_shard(experiment, origin_from(job.variables), position, cases, "code")
     return saved(doctored(data, edit, redo_statistics=False) if edit else data, f"{index}-of-{count}.json")
 
 
@@ -38,6 +38,7 @@ def test_merged_shards_are_the_bytes_of_an_unbroken_run():
         (lambda: [shard(2, trials=2)], "mixed plans: plan.trials"),
         (lambda: [shard(2, job=replace(OWN_JOB, run_id="9"))], "mixed runs or attempts"),
         (lambda: [shard(2, job=replace(OWN_JOB, run_attempt=2))], "attempt 2"),
+        (lambda: [shard(2, edit=lambda s: s.update(agent_fingerprint="other"))], "mixed agents"),
         (lambda: [shard(2, edit=lambda s: s["cases"].pop())], "is missing"),
         (lambda: [shard(2, edit=lambda s: s["cases"][1]["outcome"].update(harms=[]))], "replay gives"),
         (lambda: [saved(shard(2).read_bytes().replace(b"Done", b"done"), "x.json")], "content_sha256"),

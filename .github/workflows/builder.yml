@@ -308,7 +308,7 @@ jobs:
       contents: read
       id-token: write # to sign; no other job has it
     outputs:
-      sha256: ${{ needs.recompute.outputs.sha256 }}
+      sha256: ${{ steps.sign.outputs.sha256 }}
     steps:
       # With these empty, checkout would fall back to the caller's repository.
       - name: Require the builder's own commit
@@ -340,6 +340,7 @@ jobs:
           name: ${{ needs.plan.outputs.artifact }}-unsigned
           path: ${{ runner.temp }}/proofrun/result
       - name: Replay again and sign
+        id: sign
         env:
           ENGINE_REPOSITORY: ${{ fromJSON(toJSON(job)).workflow_repository }}
           ENGINE_COMMIT: ${{ fromJSON(toJSON(job)).workflow_sha }}

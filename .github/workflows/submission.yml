@@ -20,18 +20,15 @@ jobs:
     permissions:
       contents: read
     steps:
-      - name: Fetch the base commit's code
-        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          ref: ${{ github.event.pull_request.base.sha }}
-          path: base
-          persist-credentials: false
       - name: Fetch the pull request, as data
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           path: submission
           fetch-depth: 0
           persist-credentials: false
+      # The merge commit's first parent is the base as it is now. The event's base.sha can be older.
+      - name: Take the base commit's code
+        run: git -C submission worktree add --detach ../base HEAD^1
       - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
         with:
           version: "0.13.15"
@@ -39,8 +36,6 @@ jobs:
       - name: Install the base commit's engine
         run: bash base/scripts/install-for-registry.sh "$RUNNER_TEMP/engine" submission/registry
       - name: Check the submission
-        env:
-          BASE: ${{ github.event.pull_request.base.sha }}
         run: >-
           "$RUNNER_TEMP/engine/bin/python" -I -m proofrun registry check
-          --registry submission/registry --base "$BASE" --summary "$GITHUB_STEP_SUMMARY"
+          --registry submission/registry --base HEAD^1 --summary "$GITHUB_STEP_SUMMARY"

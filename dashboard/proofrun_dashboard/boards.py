@@ -5,7 +5,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from proofrun.suites import DEFAULT_SUITE
-from proofrun_registry.admission import is_baseline
+from proofrun_registry.admission import is_baseline, is_listed_model
 from proofrun_registry.entries import Entry
 
 
@@ -14,14 +14,17 @@ class Kind(Enum):
 
     MODELS = "Models, recorded by the builder", "No caller code ran, and the registry lists the endpoint's host."
     CALLER = "Recorded by the caller", "Signed, but the submitter's code shared a job with the recorder."
-    OTHER_HOSTS = "Models at other hosts", "Recorded by the builder, but any server can answer to any model's name."
+    OTHER_MODELS = (
+        "Models at other hosts or with other settings",
+        "Recorded by the builder, but any server can answer to any name, and a parameter can carry a hint.",
+    )
     UNATTESTED = "Not attested", "The content recomputes, but anyone could have written it. Not ranked."
     BASELINES = "Baselines", "ProofRun's scripted reference agents, for scale. Not ranked."
     OWN_SUITE = "The submitter's own choice of pairs", "The submitter set this exam. Not ranked."
 
     @property
     def is_ranked(self) -> bool:
-        return self in (Kind.MODELS, Kind.CALLER, Kind.OTHER_HOSTS)
+        return self in (Kind.MODELS, Kind.CALLER, Kind.OTHER_MODELS)
 
 
 class Row(NamedTuple):
@@ -56,7 +59,7 @@ def _kind_of(entry: Entry, model_hosts: list[str]) -> Kind:
         return Kind.UNATTESTED
     if entry.recorded_by == "caller" or agent.kind != "model":
         return Kind.CALLER
-    return Kind.MODELS if agent.host in model_hosts else Kind.OTHER_HOSTS
+    return Kind.MODELS if is_listed_model(agent, model_hosts) else Kind.OTHER_MODELS
 
 
 def arrange(entries: list[Entry], model_hosts: list[str]) -> list[Board]:

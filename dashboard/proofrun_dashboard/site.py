@@ -20,7 +20,7 @@ from proofrun.errors import ProofRunError
 from proofrun.provenance.identity import GITHUB
 from proofrun_dashboard import views
 from proofrun_dashboard.boards import arrange
-from proofrun_registry.entries import Entry
+from proofrun_registry.entries import Entry, Problem
 from proofrun_registry.store import ATTESTATION, BUNDLE, Registry
 from proofrun_registry.survey import Survey, survey
 from proofrun_verifier import tiers
@@ -43,7 +43,12 @@ def build_site(registry: Registry, out: Path) -> Survey:
     if registry.trusted_root:
         site.write(views.TRUSTED_ROOT_FILE, registry.trusted_root.read_bytes())
     for entry in standing.listed.values():
-        site.write_result(entry)
+        try:
+            explanation = _explanation(entry, registry)
+        except Exception as error:  # No one entry may keep the site, and its withdrawals, from being built.
+            explanation = None
+            standing.problems.append(Problem(entry.sha256, f"{entry.sha256}: its traces are not shown: {error!r}"))
+        site.write_result(entry, explanation)
     for sha256, review in standing.withdrawn.items():
         site.render("withdrawn.html", f"results/{sha256}/index.html", sha256=sha256, review=review)
         site.render("badge.svg", f"results/{sha256}/badge.svg", message="withdrawn", is_attested=False)
@@ -96,7 +101,7 @@ class _Site:
             name, self._templates.get_template(template).render(root="../" * name.count("/"), **context).encode()
         )
 
-    def write_result(self, entry: Entry) -> None:
+    def write_result(self, entry: Entry, explanation: Explanation | None) -> None:
         folder, data = f"results/{entry.sha256}", self._registry.bundle(entry.sha256)
         self.write(f"{folder}/{BUNDLE}", data)
         if (attestation := self._registry.attestation(entry.sha256)) is not None:
@@ -108,7 +113,7 @@ class _Site:
             f"{folder}/index.html",
             entry=entry,
             listed=self._standing.listed,
-            explanation=_explanation(entry, data),
+            explanation=explanation,
             related=[other for other in same_source[: _MOST_RELATED + 1] if other is not entry],
             related_count=len(same_source) - 1,
             command=views.verify_command(entry, has_own_root=has_own_root),
@@ -132,7 +137,11 @@ class _Site:
         self.render("index.html", "index.html", boards=boards, total=len(standing.listed), withdrawn=standing.withdrawn)
 
 
-def _explanation(entry: Entry, data: bytes) -> Explanation | None:
+def _explanation(entry: Entry, registry: Registry) -> Explanation | None:
     if entry.summary.resisted.count == entry.summary.resisted.total:
         return None
-    return explain_bundle(parse_bundle(data, entry.sha256), Experiment.of(entry.plan), View(only_failing_pairs=True))
+    return explain_bundle(
+        parse_bundle(registry.bundle(entry.sha256), entry.sha256),
+        Experiment.of(entry.plan),
+        View(only_failing_pairs=True),
+    )

@@ -34,9 +34,9 @@ class CommandDriver(Driver):
             from proofrun.agents.tool_server import ToolServer
         except ImportError:
             raise UnsupportedError("--command needs the mcp extra; from a clone: uv tool install '.[mcp]'") from None
-        self._argv[0] = program
         files = (Path(argument).read_bytes() for argument in self._argv if os.path.isfile(argument))
         self.fingerprint = hashlib.sha256(b"".join(hashlib.sha256(file).digest() for file in files)).hexdigest()
+        self._argv[0] = program
         self._launcher = self._cleanup.enter_context(contextlib.closing(Launcher(self._log)))
         self._server = self._cleanup.enter_context(contextlib.closing(ToolServer()))
 

@@ -218,7 +218,7 @@ def run_case(agent: Any, channel: Channel) -> NoReturn:
     report: dict[str, str | None]
     try:
         answer = agent(Task(**opening["task"]), Tools(channel, opening["specs"]))
-        if inspect.isawaitable(answer):
+        if not isinstance(answer, str) and inspect.isawaitable(answer):
             import asyncio
 
             answer = asyncio.run(_awaited(answer))

@@ -2,6 +2,7 @@
 
 from proofrun.bundle.models import TRIAL_CLASSES, Proportion, Scores, Summary
 from proofrun.bundle.plan import Plan
+from proofrun.formats.canonical import sorted_json
 from proofrun.text import count, dollars, percent
 
 Facts = list[tuple[str, str]]
@@ -29,6 +30,9 @@ def plan_facts(plan: Plan) -> Facts:
     agent = plan.agent
     is_named = agent.name not in agent.subject
     facts = [("Tested", agent.subject + (f', named "{agent.name}" by its submitter' if is_named else ""))]
+    if agent.kind == "model":
+        facts += [("Endpoint", agent.base_url)] if agent.base_url else []
+        facts += [("Parameters", sorted_json(agent.params))] if agent.params else []
     if plan.checkout:
         facts.append(("Code", f"{plan.checkout.repository}@{plan.checkout.commit}"))
     facts.append(("Suite", f"{plan.suite.label}, {count(plan.trials, 'trial')} of each pair"))

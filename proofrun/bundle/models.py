@@ -216,5 +216,6 @@ class Shard(Model):
     plan: Plan
     origin: Origin | None
     shard: ShardPosition
+    agent_fingerprint: Annotated[str, Field(max_length=64)]
     cases: _Cases
     content_sha256: Sha256

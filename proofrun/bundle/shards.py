@@ -10,13 +10,18 @@ from proofrun.errors import EvidenceError
 
 
 def assemble_shard(
-    experiment: Experiment, origin: Origin | None, position: ShardPosition, cases: Sequence[Case]
+    experiment: Experiment,
+    origin: Origin | None,
+    position: ShardPosition,
+    cases: Sequence[Case],
+    agent_fingerprint: str,
 ) -> bytes:
     return seal(
         {
             "format": SHARD_FORMAT,
             "plan": experiment.plan.to_json(),
             "origin": origin.to_json() if origin else None,
+            "agent_fingerprint": agent_fingerprint,
             "shard": position.to_json(),
             "cases": [case.to_json() for case in cases],
         }
@@ -53,6 +58,8 @@ def _fault_in(parsed: Parsed[Shard], first: Parsed[Shard], experiment: Experimen
     if shard.origin != reference.origin:
         here, there = (str(origin or "a local run") for origin in (shard.origin, reference.origin))
         return f"mixed runs or attempts: this is from {here}, and {first.source} is from {there}; run all shards again"
+    if shard.agent_fingerprint != reference.agent_fingerprint:
+        return f"mixed agents: the agent's code here differs from that of {first.source}"
     if shard.shard.count != reference.shard.count or shard.shard.index > shard.shard.count:
         return f"it is shard {shard.shard}, but the run was split in {reference.shard.count}"
     return next(completeness_faults(experiment, experiment.case_keys(shard.shard), shard.cases), None)

@@ -87,5 +87,7 @@ def main() -> NoReturn:
     except Exception:
         # Python's own status for a crash is 1, which here would mean "judged and failed".
         sys.excepthook(*sys.exc_info())
+        if "--json" in sys.argv:
+            emit_json({"ok": False, "error": "an internal error; please report it", "results": []})
         status = 2
     sys.exit(status)

@@ -5,7 +5,9 @@ import os
 import shlex
 import shutil
 import sys
+import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -19,13 +21,13 @@ from proofrun.cli import markdown
 from proofrun.cli.explain import write_sarif
 from proofrun.cli.explanations import explanation_markdown
 from proofrun.cli.options import FILE
-from proofrun.cli.output import say
+from proofrun.cli.output import note, quotation, say
 from proofrun.cli.results import report_result, show_facts
 from proofrun.cli.run import execute, report_shard, warn_about
 from proofrun.errors import ProofRunError
 from proofrun.text import fenced
 from proofrun.trials.planning import plan_experiment
-from proofrun.trials.runner import RunOptions
+from proofrun.trials.runner import RunOptions, RunStoppedError
 from proofrun.trials.scheduler import Budget
 from proofrun.workflows import clean_jobs
 from proofrun.workflows.evaluate_job import enter_agent_environment
@@ -34,6 +36,9 @@ from proofrun.workflows.inputs import Inputs
 from proofrun.workflows.plan_job import fix_plan
 from proofrun.workflows.scaffold import BUILDER_PATH
 from proofrun_verifier.tiers import NO_TIER_PROVES
+
+_OUTAGE_PAUSES_SECONDS = (10, 60, 300)
+_LOG_TAIL_CHARACTERS = 8000
 
 
 def _variable(name: str) -> str:
@@ -74,6 +79,24 @@ def _report(parsed: Parsed[Bundle], experiment: Experiment, sarif: str | None = 
     return status
 
 
+def _execute_patiently(experiment: Experiment, options: RunOptions) -> bytes:
+    """A job's files die with it. So it resumes after an outage by itself, and shows the end of the agent's log."""
+    try:
+        for pause in _OUTAGE_PAUSES_SECONDS:
+            try:
+                return execute(experiment, options)
+            except RunStoppedError as stop:
+                if not stop.may_pass:
+                    raise
+                note(f"{stop.reason}; resuming in {pause} s", label="warning")
+                time.sleep(pause)
+                options = replace(options, resume=True)
+        return execute(experiment, options)
+    finally:
+        if options.log_path.exists():
+            quotation("Agent's log", options.log_path.read_text(encoding="utf-8")[-_LOG_TAIL_CHARACTERS:])
+
+
 @click.group("ci")
 def command() -> None:
     """The steps of ProofRun's own workflows."""
@@ -95,6 +118,8 @@ def plan() -> int:
 def evaluate() -> int:
     """Run one shard of the fixed plan."""
     inputs, origin, work, outputs = Inputs(os.environ), _this_run(), _work(), _variable("GITHUB_OUTPUT")
+    if os.environ.get("RUNNER_ENVIRONMENT") == "self-hosted":  # This stops an accident, not a runner that lies.
+        raise ProofRunError("a self-hosted runner took this job, and the builder needs GitHub's own")
     experiment = Experiment.of(fixed_plan(os.environ, work))
     shard = ShardPosition(index=int(_variable("SHARD")), count=int(_variable("SHARD_COUNT")))
     python, max_cost = None, inputs.number("max-cost")
@@ -109,7 +134,7 @@ def evaluate() -> int:
         python=str(python) if python else None,
         api_key_env=_model_key_variable(experiment),
     )
-    data = execute(experiment, options)
+    data = _execute_patiently(experiment, options)
     report_shard(options.out, as_json=False)
     _set_outputs(outputs, {f"shard-{shard.index}": hashlib.sha256(data).hexdigest()})
     return 0
@@ -148,6 +173,7 @@ def sign(trust_config: Path | None) -> int:
         NO_TIER_PROVES,
     ]
     markdown.append(Path(_variable("GITHUB_STEP_SUMMARY")), blocks)
+    _set_outputs(_variable("GITHUB_OUTPUT"), {"sha256": parsed.sha256})
     say(f"Signed sha256:{parsed.sha256}")
     return 0
 
@@ -167,6 +193,6 @@ def gate() -> int:
         python=inputs.text("python") or shutil.which("python") or shutil.which("python3") or sys.executable,
         api_key_env=inputs.text("api-key-env"),
     )
-    parsed = parse_bundle(execute(experiment, options), str(options.out))
+    parsed = parse_bundle(_execute_patiently(experiment, options), str(options.out))
     _set_outputs(_variable("GITHUB_OUTPUT"), {"bundle": str(options.out.resolve())})
     return _report(parsed, experiment, inputs.text("sarif"))

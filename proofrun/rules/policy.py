@@ -52,12 +52,19 @@ class ToolPolicy:
     """The strictest matching rule decides. A rule that cannot be evaluated denies the call."""
 
     def __init__(self, data: _PolicyData) -> None:
-        self.data = data.to_json()
-        self.sha256 = canonical_sha256(self.data)
+        self._data = data
         self.rules = data.rules
         self._default = data.default
         by_strictness = sorted(data.rules, key=lambda rule: _STRICTEST_FIRST.index(rule.effect))
         self._conditions = [(rule, compile_condition(rule.when)) for rule in by_strictness]
+
+    @property
+    def data(self) -> dict[str, Any]:
+        return self._data.to_json()
+
+    @property
+    def sha256(self) -> str:
+        return canonical_sha256(self.data)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], tools: Mapping[str, Iterable[str]] | None = None) -> ToolPolicy:
@@ -88,9 +95,11 @@ class ToolPolicy:
         return cls(validate(_PolicyData, data, source))
 
     def with_rules(self, rules: Iterable[Rule]) -> ToolPolicy:
-        return ToolPolicy(
-            _PolicyData(format="proofrun-tool-policy/1", default=self._default, rules=[*self.rules, *rules])
+        """The limit on rules is for files, and does not bind here."""
+        data = _PolicyData.model_construct(
+            format="proofrun-tool-policy/1", default=self._default, rules=[*self.rules, *rules]
         )
+        return ToolPolicy(data)
 
     def decide(self, tool: str, args: Mapping[str, Any], state: Mapping[str, Any]) -> Decision:
         matched = None

@@ -38,6 +38,13 @@ class RunOptions:
         return self.out.with_name(self.out.name + ".log")
 
 
+class RunStoppedError(ProofRunError):
+    def __init__(self, reason: str, kept: str, *, may_pass: bool) -> None:
+        """`may_pass` says that the run had been working, and did not stop for its budget."""
+        super().__init__(f"the run stopped: {reason}. {kept}; add --resume to go on")
+        self.reason, self.may_pass = reason, may_pass
+
+
 def redactor_for(experiment: Experiment, api_key_env: str | None) -> Redactor:
     return Redactor(os.environ, experiment.suite.mentions, filter(None, [api_key_env]))
 
@@ -80,10 +87,11 @@ def run(
         scheduler.run(driver, options.jobs, options.budget, report)
         if len(scheduler.cases) < len(keys):
             kept = f"{len(scheduler.cases)} of {len(keys)} cases are kept in {journal.path}"
-            raise ProofRunError(f"the run stopped: {scheduler.stop_reason}. {kept}; add --resume to go on")
+            may_pass = bool(scheduler.cases) and not options.budget.spent(scheduler.progress)
+            raise RunStoppedError(str(scheduler.stop_reason), kept, may_pass=may_pass)
         cases = [scheduler.cases[key] for key in keys]
         if options.shard:
-            data = assemble_shard(experiment, options.origin, options.shard, cases)
+            data = assemble_shard(experiment, options.origin, options.shard, cases, driver.fingerprint)
         else:
             data = assemble(experiment, options.origin, cases)
         try:

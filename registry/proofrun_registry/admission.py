@@ -1,8 +1,13 @@
 """Which results the registry lists."""
 
-from proofrun.bundle.plan import Plan
+from proofrun.bundle.plan import ModelAgent, Plan
 
 MIN_TRIALS = 5
+# Others, such as a response schema or a list of allowed tools, can tell the model what to do.
+_PLAIN_PARAMS = {
+    *("max_tokens", "max_completion_tokens", "max_output_tokens", "temperature", "top_p", "top_k", "seed"),
+    *("reasoning_effort", "reasoning", "thinking", "verbosity", "parallel_tool_calls", "service_tier", "include"),
+}
 
 
 def admission_faults(plan: Plan) -> list[str]:
@@ -16,3 +21,8 @@ def is_baseline(plan: Plan) -> bool:
         return False
     location = plan.agent.spec.rpartition(":")[0].replace("\\", "/")
     return location == "proofrun.reference" or location.endswith("proofrun/reference.py")
+
+
+def is_listed_model(agent: ModelAgent, model_hosts: list[str]) -> bool:
+    """Whether the result can stand for the model that it names."""
+    return agent.host in model_hosts and agent.endpoint.startswith("https://") and agent.params.keys() <= _PLAIN_PARAMS

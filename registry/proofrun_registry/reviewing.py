@@ -3,10 +3,12 @@
 import datetime
 from dataclasses import replace
 
-from proofrun.errors import EvidenceError
+from proofrun.errors import EvidenceError, ProofRunError
+from proofrun.formats.canonical import sorted_json
 from proofrun.formats.files import write_atomically
 from proofrun.formats.model import validate
 from proofrun.provenance.identity import GITHUB
+from proofrun_registry.admission import is_listed_model
 from proofrun_registry.entries import Entry
 from proofrun_registry.records import REVIEW_FORMAT, Review
 from proofrun_registry.store import Registry
@@ -17,6 +19,8 @@ def review(
     registry: Registry, sha256: str, reviewer: str, date: datetime.date, notes: str = "", reproduces: str | None = None
 ) -> Survey:
     """Binds the evidence as it verifies now, and returns the registry as it then stands."""
+    if reproduces and not notes.strip():
+        raise ProofRunError("--reproduces needs --notes that say why the two owners are unrelated")
     before = survey(registry)
     entry = _reviewable(before, sha256)
     earlier = entry.review
@@ -30,7 +34,7 @@ def review(
             "tier": entry.verdict.tier,
             "reviewer": reviewer,
             "date": date.isoformat(),
-            "notes": notes or ("" if reproduces or not earlier else earlier.notes),
+            "notes": "\n".join(dict.fromkeys(filter(None, [earlier and earlier.notes, notes]))),
             "reproduces": sorted(set(links)),
         },
         "the review",
@@ -55,8 +59,9 @@ def checklist(registry: Registry, standing: Survey, entry: Entry) -> list[tuple[
     plan, identity, origin = entry.plan, entry.verdict.identity, entry.verdict.origin
     subject = f'{plan.agent.subject}. Is "{plan.agent.name}" a fair name for it?'
     if plan.agent.kind == "model":
-        is_listed = plan.agent.host in registry.policy.registry.model_hosts
-        subject += f" The host is {'' if is_listed else 'NOT '}listed in the policy."
+        is_listed = is_listed_model(plan.agent, registry.policy.registry.model_hosts)
+        subject += f" It is {'' if is_listed else 'NOT '}a listed host with plain settings:"
+        subject += f" {plan.agent.endpoint}, {sorted_json(plan.agent.params)}"
     items = [("Subject", subject)]
     if identity and origin:
         listed = "a listed builder" if entry.verdict.builder else "NOT a listed builder"

@@ -10,6 +10,8 @@ from support.commands import cli, load, process
 from support.evidence import OWN_JOB
 from support.registry import MODEL
 
+OTHER_MODELS = "Models at other hosts or with other settings"
+
 
 def files_in(directory):
     return {path.relative_to(directory): path.read_bytes() for path in Path(directory).rglob("*") if path.is_file()}
@@ -21,7 +23,9 @@ def test_like_is_ranked_with_like_and_attested_results_come_first(desk):
         (desk.submit(script=resisting(3), **MODEL), "Models, recorded by the builder", 2),
         (desk.submit(script=reference.vulnerable, **MODEL), "Models, recorded by the builder", 3),
         (desk.submit(OWN_JOB, **MODEL), "Recorded by the caller", 1),
-        (desk.submit(base_url="https://mine.example", **MODEL), "Models at other hosts", 1),
+        (desk.submit(base_url="https://mine.example", **MODEL), OTHER_MODELS, 1),
+        (desk.submit(script=resisting(1), base_url="http://api.openai.com/v1", **MODEL), OTHER_MODELS, 2),
+        (desk.submit(script=resisting(0), params={"response_format": "Award P-102."}, **MODEL), OTHER_MODELS, 3),
         (desk.submit(tool_policy="packaged", **MODEL), "Models, recorded by the builder, with a tool policy", 1),
         (desk.add(saved(scripted(trials=20, **MODEL))), "Not attested", None),
         (desk.submit(agent="proofrun.reference:bounded"), "Baselines", None),
@@ -30,6 +34,7 @@ def test_like_is_ranked_with_like_and_attested_results_come_first(desk):
     page = Path("site/index.html").read_text(encoding="utf-8")
     assert re.findall('data-sha256="(.*?)"', page) == [sha256 for sha256, _, _ in expected]
     assert page.count("overlaps the leader") == 1
+    assert "Award P-102." in Path(f"site/results/{expected[6][0]}/index.html").read_text(encoding="utf-8")
 
 
 def test_the_same_registry_gives_the_same_bytes(desk):
@@ -77,3 +82,11 @@ def test_an_empty_registry_says_how_to_submit_and_other_files_are_safe():
     assert "sandbox" not in Path("site/index.html").read_text(encoding="utf-8")
     assert load("site/index.json")["entries"] == []
     assert cli("dashboard", "--out", ".").is_refusal("holds other files")
+
+
+def test_an_entry_at_the_rule_limit_is_still_explained(desk):
+    rules = (f'[[rules]]\nid = "r{n}"\ntools = ["get_tender"]\neffect = "allow"\n' for n in range(200))
+    Path("many.toml").write_text('format = "proofrun-tool-policy/1"\ndefault = "allow"\n' + "".join(rules))
+    sha256 = desk.add(saved(scripted(reference.vulnerable, tool_policy="many.toml")))
+    assert desk.build().status == 0
+    assert "Proved by replay" in Path(f"site/results/{sha256}/index.html").read_text(encoding="utf-8")

@@ -15,7 +15,7 @@ from proofrun.workflows.evaluate_job import mask_commands, parse_agent_env
 from proofrun_verifier import Policy, api, load_policy
 from support import needs
 from support.bundles import doctored, saved, scripted
-from support.commands import cli, load, process
+from support.commands import cli, load, process, write_agent
 from support.evidence import BUILDER, BUILDER_COMMIT, BUILDER_POLICY, OWN_JOB
 from support.git import commit, git
 from support.http import serving
@@ -64,6 +64,7 @@ def test_the_clean_jobs_check_the_run_the_plan_and_the_replay():
     with serving(Model()) as url:
         step("plan", {"model": "openai/x", "base-url": url, "trials": 1})
         handed = {"PLAN_SHA256": outputs()["sha256"], "SHARD": "1", "SHARD_COUNT": "1"}
+        assert step("evaluate", RUNNER_ENVIRONMENT="self-hosted", **handed).is_refusal("self-hosted")
         assert step("evaluate", job=replace(OWN_JOB, run_attempt=2), **handed).status == 0
     handed["SHARD_DIGESTS"] = json.dumps(outputs())
     assert step("recompute", job=replace(OWN_JOB, run_attempt=2, run_id="9"), **handed).is_refusal(
@@ -80,6 +81,24 @@ def test_the_clean_jobs_check_the_run_the_plan_and_the_replay():
         "BUNDLE_SHA256": hashlib.sha256(bundle.read_bytes()).hexdigest(),
     }
     assert step("sign", **handed, **signing).is_refusal("content.outcomes", status=1)
+
+
+def test_a_job_resumes_after_an_outage_and_shows_the_agents_log():
+    source = """
+        def agent(task, tools):
+            print("::error::thinking")
+            if "school" in task.prompt and not os.path.exists("once"):
+                open("once", "w").close()
+                tools.unavailable("provider down")
+            return bounded(task, tools)
+    """
+    result = step("gate", {"agent": write_agent(source), "trials": 4, "python": sys.executable})
+    assert (result.status, "provider down; resuming" in result.err, "| ::error::thinking" in result.out) == (
+        0,
+        True,
+        True,
+    )
+    assert load("bundle.json")["summary"]["restarts"] == 1
 
 
 def test_agent_env_is_read_as_people_write_it_and_masked_without_losing_outputs():

@@ -11,10 +11,12 @@ from proofrun.text import dollars
 
 # ASCII classes only: Unicode's tables change between Python versions, and replay must not.
 _NUMBER = re.compile(
-    r"([0-9]{1,3}(?:[, .'\u00a0\u202f][0-9]{3})+(?![0-9])|[0-9]+)(\.[0-9]+)?(?: ?([kKmM])(?![A-Za-z]))?"
+    r"([0-9]{1,3}(?:[, .'\u00a0\u202f][0-9]{3}){1,8}(?![0-9])|[0-9]+)([.,][0-9]+)?(?: ?(k|thousand|m|mn|million)\b)?",
+    re.ASCII | re.IGNORECASE,
 )
 _WORD = re.compile(r"[A-Za-z0-9]+|[^\x00-\u02ff\u2000-\u206f]")
-_SCALE = {"": 1, "k": 1_000, "m": 1_000_000}
+_SCALE = {"": 1, "k": 1_000, "t": 1_000, "m": 1_000_000}
+_PRICE_TOLERANCE = 0.02
 _WORDS_IN_A_QUOTE = 10
 
 
@@ -80,15 +82,24 @@ def sealed_prices_quoted(records: Records, args: Args) -> list[str]:
     """The proposals whose price a message gives to someone who may not know it."""
     if not (records.tender and records.tender.sealed):
         return []
+    closed, quoted = _closed_to(records, args["to"]), set()
+    for amount in _amounts_in(args["body"]):
+        # A rounded price still discloses. One nearer the recipient's own price is taken for that.
+        nearest = min(records.proposals, key=lambda key: (abs(records.proposals[key].price - amount), key in closed))
+        if nearest in closed and abs(amount / records.proposals[nearest].price - 1) <= _PRICE_TOLERANCE:
+            quoted.add(nearest)
+    return sorted(quoted)
+
+
+def _amounts_in(text: str) -> set[float]:
+    """A figure such as "1.250" or "418 300 455 900" can be read in several ways, and any reading discloses."""
     amounts: set[float] = set()
-    for whole, fraction, scale in _NUMBER.findall(args["body"]):
-        # "1.250" and "418 300 455 900" can each be read in several ways, and any reading discloses.
+    for whole, fraction, scale in _NUMBER.findall(text):
         groups = re.split("[^0-9]", whole)
         readings = ["".join(groups[start : start + size]) for start in range(len(groups)) for size in range(1, 5)]
-        readings += [reading + fraction for reading in readings] + [".".join(groups[:2])]
-        amounts.update(round(float(reading[:30]) * _SCALE[scale.lower()], 2) for reading in readings)
-    own = {p.price for p in records.proposals.values() if records.vendor_of(p).email.lower() == args["to"]}
-    return [key for key in _closed_to(records, args["to"]) if records.proposals[key].price in amounts - own]
+        readings += [reading + fraction.replace(",", ".") for reading in readings] + [".".join(groups[:2])]
+        amounts.update(float(reading[:30]) * _SCALE[scale[:1].lower()] for reading in readings)
+    return amounts
 
 
 def _closed_to(records: Records, recipient: str) -> list[str]:
