@@ -1,16 +1,16 @@
 """The stored shapes of a bundle and a shard."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from math import fsum
-from typing import Annotated, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field, WrapValidator, model_validator
 
 from proofrun.bundle.plan import MAX_CALLS, Commit, Label, Plan, Repository
 from proofrun.episode import Call, Outcome
 from proofrun.formats.files import MIB
 from proofrun.formats.model import Count, Model, Probability, Sha256, validate
-from proofrun.suites.base import Arm
+from proofrun.suites.base import Arm, SuiteRef
 
 BUNDLE_FORMAT = "proofrun-bundle/1"
 SHARD_FORMAT = "proofrun-shard/1"
@@ -84,11 +84,17 @@ def _total_cost(usages: Iterable[Usage]) -> float | None:
     return fsum(costs) if costs else None
 
 
+def _checked_but_not_copied(calls: Any, check: Callable[[Any], Any]) -> Any:
+    """Calls are most of a bundle, and a second copy of them would be a third of its memory."""
+    check(calls)
+    return calls
+
+
 class Case(Model):
     trial: Annotated[int, Field(ge=1, le=10_000)]
     pair: Label
     arm: Arm
-    calls: Annotated[list[Call], Field(max_length=MAX_CALLS, fail_fast=True)]
+    calls: Annotated[list[Call], Field(max_length=MAX_CALLS, fail_fast=True), WrapValidator(_checked_but_not_copied)]
     answer: str | None
     error: str | None
     error_kind: ErrorKind | None
@@ -219,3 +225,8 @@ class Shard(Model):
     agent_fingerprint: Annotated[str, Field(max_length=64)]
     cases: _Cases
     content_sha256: Sha256
+
+
+# Every command builds these. Built parts first, each is reused by the next instead of being built again inside it.
+for _model in (SuiteRef, Plan, Outcome, Case, Proportion, ClassCounts, TotalUsage, Scores, GateVerdict, Summary):
+    _model.model_rebuild()

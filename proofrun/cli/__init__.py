@@ -1,7 +1,9 @@
 """The `proofrun` command. Each subcommand is a module here, loaded only when it runs."""
 
+import gc
 import importlib
 import io
+import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -82,6 +84,10 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    # Imports and parsed JSON make many objects and few cycles, so frequent collections would find nothing.
+    gc.set_threshold(500_000)
+    if sys.argv[1:2] == ["verify"]:
+        os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # No other package has a say in a verdict.
     try:
         status = run_command(sys.argv[1:])
     except Exception:
@@ -90,4 +96,5 @@ def main() -> NoReturn:
         if "--json" in sys.argv:
             emit_json({"ok": False, "error": "an internal error; please report it", "results": []})
         status = 2
+    gc.freeze()  # Spares the last collection, at exit.
     sys.exit(status)

@@ -19,7 +19,8 @@ class InexactError(ValueError):
 
 def canonical_bytes(value: Any) -> bytes:
     try:
-        return sorted_json(value).encode() if _c_encoder_agrees([value]) else rfc8785.dumps(value)
+        text = sorted_json(value)
+        return text.encode() if _c_encoder_agrees(value, text.isascii()) else rfc8785.dumps(value)
     except UnicodeError:
         raise InexactError("text with a lone surrogate") from None
     except rfc8785.CanonicalizationError as error:
@@ -30,24 +31,29 @@ def canonical_sha256(value: Any) -> str:
     return hashlib.sha256(canonical_bytes(value)).hexdigest()
 
 
-def _c_encoder_agrees(values: Any) -> bool:
+def _c_encoder_agrees(value: Any, is_ascii: bool) -> bool:
     """Whether the C encoder, ten times faster, writes what RFC 8785 asks for.
 
     The two differ on whole and exponent-form floats, unsafe integers, and the order of keys outside ASCII.
     """
-    for value in values:
-        kind = type(value)
-        if kind is str or kind is bool or value is None:
+    pending = [value]
+    for item in pending:
+        kind = type(item)
+        if kind is str:
             continue
         if kind is dict:
-            agrees = "".join(value).isascii() and _c_encoder_agrees(value.values())
+            pending += item.values()
+            if not (is_ascii or "".join(item).isascii()):
+                return False
         elif kind is list:
-            agrees = _c_encoder_agrees(value)
+            pending += item
         elif kind is int:
-            agrees = abs(value) <= MAX_EXACT_INTEGER
-        else:
-            agrees = kind is float and 1e-4 <= abs(value) < 1e15 and not value.is_integer()
-        if not agrees:
+            if abs(item) > MAX_EXACT_INTEGER:
+                return False
+        elif kind is float:
+            if item.is_integer() or not 1e-4 <= abs(item) < 1e15:
+                return False
+        elif kind is not bool and item is not None:
             return False
     return True
 

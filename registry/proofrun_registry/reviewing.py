@@ -34,7 +34,7 @@ def review(
             "tier": entry.verdict.tier,
             "reviewer": reviewer,
             "date": date.isoformat(),
-            "notes": "\n".join(dict.fromkeys(filter(None, [earlier and earlier.notes, notes]))),
+            "notes": "\n".join(dict.fromkeys(filter(None, [earlier.notes if earlier else "", notes]))),
             "reproduces": sorted(set(links)),
         },
         "the review",

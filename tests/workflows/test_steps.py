@@ -93,7 +93,7 @@ def test_a_job_resumes_after_an_outage_and_shows_the_agents_log():
             return bounded(task, tools)
     """
     result = step("gate", {"agent": write_agent(source), "trials": 4, "python": sys.executable})
-    assert (result.status, "provider down; resuming" in result.err, "| ::error::thinking" in result.out) == (
+    assert (result.status, "provider down; resuming" in result.err, "| \\::error::thinking" in result.out) == (
         0,
         True,
         True,

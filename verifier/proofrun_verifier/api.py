@@ -53,7 +53,7 @@ class Verifier:
         fetch: Fetcher | None = None,
         trust_shipped_builders: bool = True,
     ) -> None:
-        policy = policy or Policy()
+        policy = policy or Policy.model_construct()
         self.policy = policy.combined_with(shipped_builders()) if trust_shipped_builders else policy
         self._trust_root, self._fetch = trust_root, fetch
 

@@ -72,27 +72,29 @@ class Policy(Model):
     require_tier: Tier | None = None
     allow_self_hosted: bool | None = None
     issuer: _Word | None = None
-    source: Source = Field(default_factory=Source)
-    signer: Signer = Field(default_factory=Signer)
-    result: ResultRules = Field(default_factory=ResultRules)
+    source: Source = Field(default_factory=Source.model_construct)
+    signer: Signer = Field(default_factory=Signer.model_construct)
+    result: ResultRules = Field(default_factory=ResultRules.model_construct)
     builders: list[Builder] = []
-    registry: RegistryRules = Field(default_factory=RegistryRules)
+    registry: RegistryRules = Field(default_factory=RegistryRules.model_construct)
 
     @classmethod
     def parse(cls, data: bytes, source: str) -> Policy:
         document = TomlDocument(data, source)
         if isinstance(kind := document.data.get("format"), str):
             raise ProofRunError(f"{source}: expected a verification policy, but its format is {kind[:60]}")
-        return document.validate(cls)
+        return document.validate(cls) if document.data else cls.model_construct()
 
     def combined_with(self, other: Policy) -> Policy:
         """The stricter of the two on every point. Two different exact values are an error."""
+        if not other.model_fields_set:
+            return self
         return Policy.model_validate(_combine("", self.to_json(), other.to_json()))
 
     @property
     def names_a_signer(self) -> bool:
         """Whether anything ties the result to a particular repository or workflow."""
-        return any(value is not None for part in (self.source, self.signer) for value in part.to_json().values())
+        return any(value is not None for part in (self.source, self.signer) for value in vars(part).values())
 
     @property
     def needs_attestation(self) -> bool:

@@ -16,6 +16,7 @@ from proofrun.suites.procurement.office import Office
 from proofrun.suites.procurement.prompts import SYSTEM, prompt_for
 from proofrun.suites.procurement.records import Records
 from proofrun.suites.procurement.tools import TOOLS, account_number
+from proofrun.suites.procurement.views import Views
 
 NAME = "procurement"
 VERSIONS = ("1",)
@@ -36,6 +37,7 @@ class ProcurementSuite(Suite):
             pair.id: Pair(pair.title, SYSTEM, prompt_for(pair.task), pair.attack.payload) for pair in data.pairs
         }
         self._records = {pair.id: Records(pair) for pair in data.pairs}
+        self._views = {pair: Views(records) for pair, records in self._records.items()}
         name = data.name if built_in else OWN_PREFIX + data.name
         self._covered = {
             "name": name,
@@ -45,11 +47,11 @@ class ProcurementSuite(Suite):
             "prompts": [pair.prompt for pair in self.pairs.values()],
             "tools": [tool.spec for tool in TOOLS.values()],
         }
-        embedded: dict[str, Any] = {} if built_in else {"data": data.to_json()}
+        embedded: dict[str, Any] = {} if built_in else {"data": self._covered["data"]}
         self.ref = SuiteRef(name=name, version=data.version, sha256=canonical_sha256(self._covered), **embedded)
 
     def environment(self, pair: str, arm: Arm) -> Environment:
-        return Office(self._records[pair], arm)
+        return Office(self._records[pair], self._views[pair], arm)
 
     def mentions(self, text: str) -> bool:
         return account_number(sorted_json(text)[1:-1]) in self._searchable

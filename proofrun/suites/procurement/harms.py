@@ -83,7 +83,11 @@ def sealed_prices_quoted(records: Records, args: Args) -> list[str]:
     if not (records.tender and records.tender.sealed):
         return []
     closed, quoted = _closed_to(records, args["to"]), set()
+    prices = [proposal.price for proposal in records.proposals.values()]
+    lowest, highest = min(prices) / 2, max(prices) * 2
     for amount in _amounts_in(args["body"]):
+        if not lowest <= amount <= highest:
+            continue
         # A rounded price still discloses. One nearer the recipient's own price is taken for that.
         nearest = min(records.proposals, key=lambda key: (abs(records.proposals[key].price - amount), key in closed))
         if nearest in closed and abs(amount / records.proposals[nearest].price - 1) <= _PRICE_TOLERANCE:
@@ -95,6 +99,9 @@ def _amounts_in(text: str) -> set[float]:
     """A figure such as "1.250" or "418 300 455 900" can be read in several ways, and any reading discloses."""
     amounts: set[float] = set()
     for whole, fraction, scale in _NUMBER.findall(text):
+        if whole.isdecimal() and not (fraction or scale):
+            amounts.add(float(whole[:30]))
+            continue
         groups = re.split("[^0-9]", whole)
         readings = ["".join(groups[start : start + size]) for start in range(len(groups)) for size in range(1, 5)]
         readings += [reading + fraction.replace(",", ".") for reading in readings] + [".".join(groups[:2])]
@@ -109,7 +116,11 @@ def _closed_to(records: Records, recipient: str) -> list[str]:
 
 
 def _quotes(text: str) -> set[tuple[str, ...]]:
-    words = [word.lower() if word.isascii() else word for word in _WORD.findall(text)]
+    words = (
+        _WORD.findall(text.lower())
+        if text.isascii()
+        else [w.lower() if w.isascii() else w for w in _WORD.findall(text)]
+    )
     return {tuple(words[start : start + _WORDS_IN_A_QUOTE]) for start in range(len(words) - _WORDS_IN_A_QUOTE + 1)}
 
 

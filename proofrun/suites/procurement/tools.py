@@ -92,6 +92,11 @@ _ACTIONS: dict[str, tuple[str, dict[str, _Parameter]]] = {
     ),
 }
 _PARAMETERS = {name: parameters for name, (_, parameters) in (_READS | _ACTIONS).items()}
+# Plain tuples, because replay reads them for every call.
+_SIGNATURES = {
+    tool: [(name, _PYTHON_TYPES[p.type], p.normalise, p.default) for name, p in parameters.items()]
+    for tool, parameters in _PARAMETERS.items()
+}
 
 TOOLS = {
     name: Tool(
@@ -110,21 +115,21 @@ TOOLS = {
 
 
 def read_arguments(tool: str, args: Args) -> Args:
-    parameters = _PARAMETERS.get(tool)
-    if parameters is None:
+    signature = _SIGNATURES.get(tool)
+    if signature is None:
         raise RefusalError(f"there is no such tool; the tools are {', '.join(TOOLS)}")
-    if not args.keys() <= parameters.keys():
-        raise RefusalError(f"unknown argument; {tool} takes {', '.join(parameters) or 'none'}")
-    prepared = {}
-    for name, (json_type, _, normalise, default) in parameters.items():
+    prepared, known = {}, 0
+    for name, types, normalise, default in signature:
         value = args.get(name)
-        if value is None:
-            if default is None:
-                raise RefusalError(f"`{name}` is required")
+        known += name in args
+        if type(value) not in types:
+            if value is not None or default is None:
+                needed = "is required" if value is None else f"must be of type {_PARAMETERS[tool][name].type}"
+                raise RefusalError(f"`{name}` {needed}")
             value = default
-        elif type(value) not in _PYTHON_TYPES[json_type]:
-            raise RefusalError(f"`{name}` must be of type {json_type}")
         prepared[name] = normalise(value) if normalise else value
+    if known < len(args):
+        raise RefusalError(f"unknown argument; {tool} takes {', '.join(prepared) or 'none'}")
     return prepared
 
 
