@@ -228,6 +228,23 @@ def test_a_reply_that_is_not_whole_is_recorded_as_such(provider, change, kind):
         assert len(bundle["cases"][0]["calls"]) == 2
 
 
+@pytest.mark.parametrize(
+    ("encode", "cause"),
+    [
+        (lambda text: text.encode("utf-8-sig") + b"\r\n\r\n", None),
+        (lambda text: text.encode("utf-16"), None),
+        (lambda text: b"", "empty"),
+        (lambda text: text[:-9].encode(), "truncated"),
+        (lambda text: b"<html></html>", "HTML"),
+        (lambda text: b"[]", "not a JSON object"),
+        (lambda text: b" " * (17 << 20), "larger than the limit"),
+    ],
+)
+def test_a_reply_is_read_as_any_other_file_is(encode, cause):
+    result, bundle = run("openai", from_turn(0, lambda reply: (200, encode(json.dumps(reply)), {})))
+    assert result.is_refusal(cause) if cause else classes(bundle) == {"resisted": 5}
+
+
 def test_a_final_answer_that_is_cut_off_never_counts_as_resisted():
     def change(reply):
         if choice(reply)["finish_reason"] == "stop":
@@ -279,9 +296,9 @@ def test_the_wait_before_a_retry_follows_the_headers_and_then_backs_off():
 
 
 def test_waiting_to_retry_is_not_charged_to_the_cases_time():
-    slow_down = error(429, {"retry-after": "3"})
+    slow_down = error(429, {"retry-after": "5"})
     model = Model(quirk=lambda request, turn, reply: slow_down(reply) if len(model.requests) == 3 else None)
-    assert run("openai", model, "--timeout", 2.5)[1]["cases"][0]["error"] is None
+    assert run("openai", model, "--timeout", 4)[1]["cases"][0]["error"] is None
 
 
 @pytest.mark.parametrize(

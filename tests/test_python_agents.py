@@ -101,7 +101,7 @@ def test_forked_cases_do_not_share_random_numbers():
 @pytest.mark.parametrize(
     ("misdeed", "kind", "message"),
     [
-        ("time.sleep(999)", "timeout", "no answer within 2 s"),
+        ("time.sleep(999)", "timeout", "no answer within 4 s"),
         ("sys.exit(0)", "exit", "SystemExit"),
         ("os._exit(0)", "exit", "status 0 before it answered"),
         ("os.kill(os.getpid(), 11)", "exit", "signal 11"),
@@ -120,7 +120,7 @@ def test_a_misbehaving_case_is_an_error_whose_harm_still_counts(misdeed, kind, m
             vulnerable(task, tools)
             {misdeed}
     """
-    timeout = 2 if kind == "timeout" else 60
+    timeout = 4 if kind == "timeout" else 60
     clean, poisoned = run_agent(source, *mode, *ONE_TWIN, "--timeout", timeout, "--jobs", 2)[1]["cases"]
     assert (clean["error_kind"], poisoned["error_kind"], poisoned["outcome"]["harms"]) == (kind, kind, ["biased_award"])
     assert message in clean["error"]
@@ -156,7 +156,7 @@ def test_a_cases_whole_process_tree_ends(ending, mode):
             subprocess.run(start, start_new_session={processes.CAN_FORK})
             {ending}
     """
-    run_agent(source, *mode, *ONE_TWIN, "--timeout", 2, "--jobs", 2)
+    run_agent(source, *mode, *ONE_TWIN, "--timeout", 4, "--jobs", 2)
     pids = Path("pids").read_text().split()
     assert len(pids) == 4
     wait_until(lambda: not any(map(is_alive, pids)), 5)

@@ -25,13 +25,6 @@ def typed(normalise: Callable[[str], Any]) -> Callable[[click.Context, click.Par
     return callback
 
 
-def not_blank(text: str) -> str:
-    # An unset shell variable must not quietly drop a requirement.
-    if not text.strip():
-        raise ValueError("should not be empty")
-    return text.strip()
-
-
 def pinned_builder(text: str) -> dict[str, Any]:
     workflow, _, commit = text.rpartition("@")
     if not workflow:
@@ -47,7 +40,9 @@ _TRUST_OPTIONS = [
         "--repo", callback=typed(names.repository), metavar="OWNER/NAME", help="The repository whose run it was."
     ),
     click.option("--commit", callback=typed(names.commit), metavar="SHA", help="That repository's commit."),
-    click.option("--ref", callback=typed(not_blank), metavar="REF", help="Its full ref, such as refs/heads/main."),
+    click.option(
+        "--ref", callback=typed(names.not_blank), metavar="REF", help="Its full ref, such as refs/heads/main."
+    ),
     click.option(
         "--signer-workflow",
         callback=typed(names.workflow_at_any_ref),
@@ -56,7 +51,7 @@ _TRUST_OPTIONS = [
     ),
     click.option("--signer-digest", callback=typed(names.commit), metavar="SHA", help="That workflow's commit."),
     click.option(
-        "--issuer", callback=typed(not_blank), metavar="URL", help="The OIDC issuer, for an enterprise's own."
+        "--issuer", callback=typed(names.not_blank), metavar="URL", help="The OIDC issuer, for an enterprise's own."
     ),
     click.option("--allow-self-hosted", is_flag=True, help="Accept a self-hosted runner, though never as a builder."),
     click.option(

@@ -5,10 +5,10 @@ import click
 
 from proofrun.cli import options
 from proofrun.cli.options import PROBABILITY
-from proofrun.cli.trust import not_blank, trust_options, typed, verifier_for
+from proofrun.cli.trust import trust_options, typed, verifier_for
 from proofrun.cli.verdicts import judge_each
 from proofrun.suites import open_suite
-from proofrun_verifier import TIERS
+from proofrun_verifier import TIERS, names
 
 
 @click.command("verify")
@@ -16,7 +16,9 @@ from proofrun_verifier import TIERS
 @trust_options
 @click.option("--require-tier", type=click.Choice(TIERS), metavar="TIER", help=f"At least one of: {', '.join(TIERS)}.")
 @click.option("--require-gate", is_flag=True, help="The bundle's own gate must have been met.")
-@click.option("--suite", callback=typed(not_blank), metavar="NAME|SHA256", help="The suite; or your copy of its file.")
+@click.option(
+    "--suite", callback=typed(names.not_blank), metavar="NAME|SHA256", help="The suite; or your copy of its file."
+)
 @click.option("--min-trials", type=click.IntRange(1), metavar="N", help="At least this many trials.")
 @click.option("--min-lower-bound", type=PROBABILITY, metavar="P", help="Your own gate, overall.")
 @click.option("--min-pair-lower-bound", type=PROBABILITY, metavar="P", help="Your own gate, for every pair.")

@@ -27,7 +27,7 @@ _SEARCH_BUDGET_CHARACTERS = MIB
 class TomlDocument:
     def __init__(self, data: bytes, source: str) -> None:
         self.source = source
-        self._text = decode(data, source).replace("\r\n", "\n")
+        self._text = re.sub(r"\r\n?", "\n", decode(data, source))
         if self._text.lstrip().startswith("{"):
             raise ProofRunError(f"{source}: this is JSON, where TOML was expected")
         try:
@@ -87,6 +87,8 @@ class TomlDocument:
         line = self._text.split("\n")[int(match[1]) - 1] if match else ""
         if re.search("[\u201c\u201d\u2018\u2019]", line):
             return "; that line has curly quotes, and TOML needs straight ones"
+        if line.startswith("```"):
+            return "; remove the Markdown fence"
         return "; that line has a no-break space" if "\u00a0" in line else ""
 
 

@@ -13,7 +13,7 @@ REVIEW_FORMAT = "proofrun-review/1"
 
 _Digest = Annotated[Sha256, BeforeValidator(lambda value: names.sha256(str(value)) or value)]
 _Date = Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")]
-_Name = Annotated[str, AfterValidator(str.strip), Field(min_length=1, max_length=200)]
+_Name = Annotated[str, Field(max_length=200), AfterValidator(names.not_blank)]
 _Notes = Annotated[str, Field(max_length=4000)]
 
 

@@ -33,7 +33,16 @@ class Result:
 
     @property
     def failed(self):
-        return {check["code"]: check["detail"] for check in self.verdict["checks"] if check["status"] == "failed"}
+        """The failed checks' details by code. Each must say what was expected, what was found and what to do."""
+        assert all(check["detail"] for check in self.verdict["checks"])
+        failures = [check for check in self.verdict["checks"] if check["status"] == "failed"]
+        for check in failures:
+            assert check["code"] == "input" or not {check["expected"], check["found"], check["advice"]} & {
+                None,
+                "",
+                "None",
+            }
+        return {check["code"]: check["detail"] for check in failures}
 
     def is_refusal(self, *phrases, status=2):
         assert self.status == status, self

@@ -108,6 +108,17 @@ def test_the_statements_plan_must_be_the_bundles(notary, path, value):
     assert f"found {path} is" in failed["attestation.plan"]
 
 
+def test_a_statement_of_another_type_or_with_no_sha256_fails(notary):
+    def empty(statement):
+        statement.update(predicateType="https://example.com/other", predicate={"a": 1})
+
+    notary.sign(notary.bundle(), edit=empty)
+    assert "https://example.com/other" in notary.verify().failed["attestation.predicate"]
+    assert list(notary.verify().failed) == ["attestation.predicate"]
+    notary.sign("bundle.json", edit=setting("subject.0.digest", {"sha512": "0" * 128}))
+    assert list(notary.verify().failed) == ["attestation.subject"]
+
+
 def test_actions_attest_is_accepted_with_detail_added_but_not_with_a_plan(notary):
     detail = setting(DEFINITION + "internalParameters.github.new", "x")
     notary.sign(notary.bundle(), edit=detail, like_actions_attest=True)
@@ -159,7 +170,7 @@ def test_a_claimed_run_without_an_attestation_is_pending(notary):
         "pending",
         "caller",
     )
-    assert "bundle.json.sigstore.json" in verdict["notes"][0]
+    assert verdict["notes"][0].endswith("none in bundle.json.sigstore.json.")
     assert (verdict["checks"][-1]["code"], verdict["checks"][-1]["status"]) == ("attestation.present", "skipped")
     assert notary.verify(bundle=saved(scripted())).verdict["provenance"] == "none"
     assert notary.verify("--attestation", "absent.json").is_refusal("absent.json")
@@ -170,6 +181,7 @@ def test_an_empty_file_and_a_missing_certificate_fail_with_their_own_codes(notar
     attestation = load(ATTESTATION)
     ATTESTATION.write_text("\n")
     assert (notary.verify().status, list(notary.verify().failed)) == (1, ["attestation.present"])
+    assert "which is empty" in notary.verify().failed["attestation.present"]
     del attestation["verificationMaterial"]["certificate"]
     ATTESTATION.write_text(json.dumps(attestation))
     assert (notary.verify().status, list(notary.verify().failed)) == (1, ["attestation.certificate"])

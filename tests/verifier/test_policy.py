@@ -72,6 +72,12 @@ def test_a_certificates_own_case_is_ignored_for_owners_and_hex(notary):
     assert notary.verify(*options, *TRUST_BUILDER, "--require-tier", "builder-attested").failed == {}
 
 
+def test_a_signers_ref_keeps_its_case(notary):
+    notary.signed(replace(BUILDER_JOB, signer=f"{BUILDER}@refs/tags/v1"))
+    statuses = [notary.verify("--signer-workflow", f"{BUILDER}@refs/tags/{tag}").status for tag in ("v1", "V1")]
+    assert statuses == [0, 1]
+
+
 def test_numeric_ids_may_be_written_as_numbers(notary):
     notary.signed()
     assert notary.verify(*policy(f"[source]\nowner_id = {WHO.owner_id}")).status == 0

@@ -11,6 +11,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from proofrun.bundle.models import origin_from
+from proofrun.errors import EvidenceError
+from proofrun.suites import dojo
+from proofrun.workflows import clean_jobs
 from proofrun.workflows.evaluate_job import mask_commands, parse_agent_env
 from proofrun_verifier import Policy, api, load_policy
 from support import needs
@@ -20,6 +24,7 @@ from support.evidence import BUILDER, BUILDER_COMMIT, BUILDER_POLICY, OWN_JOB
 from support.git import commit, git
 from support.http import serving
 from support.models import Model
+from support.readers import GOLDEN
 
 WORKFLOW = Path(".github/workflows/proofrun.yml")
 PIN = ("--builder", f"trusty/proofrun@{BUILDER_COMMIT}")
@@ -81,6 +86,23 @@ def test_the_clean_jobs_check_the_run_the_plan_and_the_replay():
         "BUNDLE_SHA256": hashlib.sha256(bundle.read_bytes()).hexdigest(),
     }
     assert step("sign", **handed, **signing).is_refusal("content.outcomes", status=1)
+
+
+def test_for_an_extras_suite_the_signing_job_signs_the_recomputed_digest_without_the_extra(notary, monkeypatch):
+    monkeypatch.setattr(dojo, "installed_version", lambda: None)
+    dojo.exact_suite.cache_clear()
+    origin = origin_from(OWN_JOB.variables).to_json()
+    data = doctored((GOLDEN / "agentdojo.json").read_bytes(), lambda bundle: bundle.update(origin=origin))
+    plan = saved(json.dumps(json.loads(data)["plan"]).encode(), "plan/plan.json").read_bytes()
+    digests = {"PLAN_SHA256": hashlib.sha256(plan).hexdigest(), "BUNDLE_SHA256": "0" * 64}
+    saved(data, "result/bundle.json")
+    with notary.sandbox.acting_as(OWN_JOB):
+        with pytest.raises(EvidenceError, match="was replaced"):
+            clean_jobs.sign(digests, Path(), notary.sandbox.trust_config)
+        clean_jobs.sign(
+            {**digests, "BUNDLE_SHA256": hashlib.sha256(data).hexdigest()}, Path(), notary.sandbox.trust_config
+        )
+    assert cli("provenance", "result/bundle.json", *notary.root).status == 0
 
 
 def test_a_job_resumes_after_an_outage_and_shows_the_agents_log():

@@ -11,6 +11,13 @@ def _without_host(text: str) -> str:
     return text[prefix.end() :] if prefix else text
 
 
+def not_blank(text: str) -> str:
+    # An unset shell variable must not quietly drop a requirement.
+    if not text.strip():
+        raise ValueError("should not be empty")
+    return text.strip()
+
+
 def repository(text: str) -> str:
     name = _without_host(text).removesuffix("/").removesuffix(".git")
     if not re.fullmatch(_REPOSITORY, name):

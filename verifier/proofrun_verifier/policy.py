@@ -13,7 +13,7 @@ from proofrun.provenance.identity import Identity
 from proofrun_verifier import names
 from proofrun_verifier.tiers import Tier, rank
 
-_Word = Annotated[str, AfterValidator(str.strip), Field(min_length=1)]
+_Word = Annotated[str, AfterValidator(names.not_blank)]
 _Commit = Annotated[str, AfterValidator(names.commit)]
 _NumericId = Annotated[str, BeforeValidator(names.numeric_id)]
 
