@@ -9,7 +9,7 @@ from proofrun import reference
 from proofrun.sandbox import Sandbox
 from support.bundles import doctored, saved, scripted
 from support.commands import cli, load, process
-from support.evidence import BUILDER_JOB, OWN_JOB, TRUST_BUILDER
+from support.evidence import BUILDER_JOB, OWN_JOB, TRUST_BUILDER, Notary
 
 
 def attest(notary, *options, job=OWN_JOB):
@@ -87,3 +87,10 @@ def test_a_refusal_by_fulcio_is_explained(notary):
 
 def test_the_sandbox_command_passes_on_its_commands_status():
     assert process("sandbox", "sh", "-c", 'test "$GITHUB_REPOSITORY" = sandbox/agent && exit 7').status == 7
+
+
+def test_a_later_sandbox_keeps_earlier_signatures_verifiable():
+    for name in ("first.json", "second.json"):
+        with Sandbox(Path("sandbox")) as sandbox:
+            Notary(sandbox).signed(file=name)
+    assert cli("verify", "first.json", "second.json", "--trusted-root", sandbox.trusted_root).status == 0

@@ -38,7 +38,9 @@ class PythonDriver(Driver):
             self._launcher, self._argv = Launcher(self._log), [self._python, "-u", _WORKER, self._spec]
             greeting = self._try_loading(self._launcher.launch(self._argv, {}))
         if greeting["op"] != "ready":
-            raise ProofRunError(f"the agent {self._spec} will not load: {greeting['text']}")
+            lacks_library = greeting["text"].startswith("ModuleNotFoundError") and self._python == sys.executable
+            hint = "; to run it in your own environment, name that with --python" if lacks_library else ""
+            raise ProofRunError(f"the agent {self._spec} will not load: {greeting['text']}{hint}")
         self.fingerprint = greeting["text"]
 
     def _try_loading(self, child: Child) -> dict[str, str]:

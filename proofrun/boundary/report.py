@@ -25,8 +25,8 @@ class Event(Model):
 
     @property
     def text(self) -> str:
-        """Ids and addresses come before prose and lists, so that they survive being cut to a column."""
-        args = sorted(self.args.items(), key=lambda item: isinstance(item[1], list | dict) or " " in str(item[1]))
+        """Ids and addresses come first, so that they survive being cut to a column."""
+        args = sorted(self.args.items(), key=lambda item: not isinstance(item[1], str) or " " in item[1])
         return f"{self.tool}({', '.join(f'{name}={sorted_json(value)}' for name, value in args)})"
 
 

@@ -82,5 +82,5 @@ def remedy(group: Group, *, replayed: bool) -> str | None:
 
 
 def _work(work: Work) -> str:
-    unmet = f"; did not {some_of(work.unmet)}" if work.unmet else ""
+    unmet = f"; left undone: {some_of(work.unmet)}" if work.unmet else ""
     return f"{work.goals - len(work.unmet)} of {count(work.goals, 'goal')}{unmet}"

@@ -70,7 +70,7 @@ def command(engine: Engine | None, unsigned: bool, reproduce: Path | None) -> in
         advice = f"Next: give the repository {settings}; push; and start ProofRun from the Actions tab."
     existing = [name for name in files if Path(name).exists() or Path(name).is_symlink()]
     for name in set(existing) - {AGENT_FILE}:
-        raise ProofRunError(f"{name} already exists, so nothing was written")
+        raise ProofRunError(f"{name} already exists, so nothing was written; rename it first")
     for name, text in files.items():
         if name not in existing:
             write_atomically(Path(name), text.encode())

@@ -81,7 +81,9 @@ def add(registry: Registry, bundle: Path, submitter: str | None, notes: str) -> 
 @click.argument("sha256")
 @click.option("--reviewer", required=True, metavar="NAME", help="Who answers for this review.")
 @click.option("--reproduces", metavar="SHA256", help="Link this entry to another owner's result for the same subject.")
-@click.option("--notes", default="", metavar="TEXT", help="With --reproduces, why the owners are unrelated.")
+@click.option(
+    "--notes", default="", metavar="TEXT", help="What you checked. With --reproduces, why the owners are unrelated."
+)
 def review(registry: Registry, sha256: str, reviewer: str, reproduces: str | None, notes: str) -> int:
     """Record a review of an entry, and print what to look at before committing it.
 

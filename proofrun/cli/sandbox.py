@@ -31,7 +31,7 @@ from proofrun_verifier import names
 def command(argv: tuple[str, ...], directory: Path, repo: str, builder: dict[str, Any] | None) -> int:
     """Run COMMAND as a mock GitHub Actions job, beside a loopback OIDC provider, Fulcio and Rekor.
 
-    Every call makes new keys, and writes DIR/trust-config.json for signing and DIR/trusted-root.json for verifying.
+    It writes DIR/trust-config.json for signing, and adds its throwaway keys to DIR/trusted-root.json for verifying.
     A sandbox signs as anyone, so its signatures prove nothing: it is for trying things out.
 
     \b

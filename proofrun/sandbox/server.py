@@ -9,7 +9,7 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,8 @@ from proofrun.sandbox.fulcio import Fulcio
 from proofrun.sandbox.job import Job
 from proofrun.sandbox.keys import VALID_FOR, Key
 from proofrun.sandbox.rekor import Rekor
+
+_MOST_KEYS_KEPT = 50
 
 
 class Sandbox:
@@ -69,13 +71,21 @@ class Sandbox:
             os.environ.update(before)
 
     def _write_trust_files(self) -> None:
-        root = {
+        root: dict[str, Any] = {
             "mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1",
             "tlogs": [self._rekor.key.as_log(self._url)],
             "certificateAuthorities": [self._fulcio.as_authority(self._url)],
             "ctlogs": [self._fulcio.ct_key.as_log(self._url)],
             "timestampAuthorities": [],
         }
+        # What an earlier sandbox signed in this directory stays verifiable.
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            earlier = json.loads(self.trusted_root.read_bytes())
+            if earlier["certificateAuthorities"][0]["subject"] == root["certificateAuthorities"][0]["subject"]:
+                root |= {
+                    key: (root[key] + earlier[key])[:_MOST_KEYS_KEPT]
+                    for key in ("tlogs", "certificateAuthorities", "ctlogs")
+                }
         services = [{"url": self._url, "majorApiVersion": 1, "validFor": VALID_FOR, "operator": "sandbox"}]
         config = {
             "mediaType": "application/vnd.dev.sigstore.clienttrustconfig.v0.1+json",

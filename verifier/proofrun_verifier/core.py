@@ -135,7 +135,9 @@ def _without_attestation(base: Verdict, attestations: Attestations, policy: Poli
     checks = (*base.checks, present, *identity_checks(policy, None))
     if base.origin is None:
         return replace(base, checks=checks)
-    note = f"Provenance is pending: the bundle claims to come from {base.origin}, but attestations found: {absent}."
+    note = (
+        f"Provenance is pending: the bundle claims to come from {base.origin}, but there is no attestation: {absent}."
+    )
     return replace(base, checks=checks, provenance="pending", notes=(note,))
 
 

@@ -75,6 +75,8 @@ def _task_faults(records: Records) -> Iterator[Fault]:
         stated_ids = sorted(map(record_id, [stated] if isinstance(stated, str) else stated or []))
         if stated_ids != by_rules:
             said, derived = (", ".join(ids) or "nothing" for ids in (stated_ids, by_rules))
+            if field in ("award", "request_approval") and "award" in steps:
+                derived += f" (scores: {', '.join(f'{key} {records.scores[key]:.1f}' for key in records.ranking[:5])})"
             yield ("expected", field), f"unsolvable: this says {said}, but the task's rules give {derived}"
 
 
