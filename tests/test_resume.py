@@ -31,10 +31,17 @@ STALLING = """
 """
 
 
+def heed_ctrl_c():
+    """A test run that was started in the background would pass on its deafness to SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def interrupted(at_call, signal_number=signal.SIGKILL, *options, trials=1):
     Path("stall").write_text(str(at_call))
     arguments = ["run", "--agent", write_agent(STALLING), "--trials", str(trials), "--out", "bundle.json", *options]
-    with subprocess.Popen([*PROOFRUN, *arguments], stderr=subprocess.PIPE, text=True) as running:
+    with subprocess.Popen(
+        [*PROOFRUN, *arguments], stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+    ) as running:
         wait_until(lambda: Path("stalled").exists() and Path("stalled").read_text())
         running.send_signal(signal_number)
         errors = running.stderr.read()
