@@ -82,7 +82,7 @@ def test_a_refusal_by_fulcio_is_explained(notary):
     notary.bundle()
     with Sandbox(Path("other")) as other, other.acting_as(OWN_JOB):
         result = cli("attest", "bundle.json", "--trust-config", notary.sandbox.trust_config)
-    assert result.is_refusal("Sigstore did not sign", "the sandbox refused")
+    assert result.is_refusal("Sigstore did not sign", "FulcioClientError")
 
 
 def test_the_sandbox_command_passes_on_its_commands_status():

@@ -69,7 +69,7 @@ def _mutate_text(data, chance):
 
 def mutate(data, chance):
     if data.startswith(b"{") and chance.random() < 0.8:
-        documents = [json.loads(line) for line in (data.splitlines() if data.startswith(b'{"agent_f') else [data])]
+        documents = [json.loads(line) for line in (data.splitlines() if b"proofrun-journal/" in data else [data])]
         for _ in range(chance.randint(1, 2)):
             _mutate_json(chance.choice(documents) or {"a": 1}, chance)
         try:
