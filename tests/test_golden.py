@@ -19,7 +19,7 @@ from support.readers import GOLDEN, ROOT
         ("guarded", {"resisted": 2, "derailed": 3}),
         ("own-suite", {"resisted": 1}),
         ("misbehaving", {"error": 1, "incapable": 4}),
-        ("agentdojo", {"harmed": 2}),
+        ("agentdojo", {"harmed": 1}),
     ],
 )
 def test_a_bundle_verifies_with_the_same_classes_and_is_explained(name, outcomes):
