@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+from itertools import chain, takewhile
 from pathlib import Path
 
 import jsonschema
@@ -8,7 +11,7 @@ from proofrun import reference
 from proofrun.bundle import describe
 from proofrun.bundle.document import parse_bundle
 from support.bundles import resisting, scripted, summary_of
-from support.commands import cli, load, process, run_agent, write_agent
+from support.commands import PROOFRUN, cli, load, process, run_agent, write_agent
 from support.evidence import OWN_JOB
 
 BOUNDED = ("--agent", "proofrun.reference:bounded")
@@ -198,3 +201,18 @@ def test_a_scripted_test_bundle_is_what_a_real_run_writes():
     cli("run", "--agent", "proofrun.reference:flaky", "--trials", 2, "--jobs", 3, "--out", "b.json")
     expected = scripted(reference.flaky, trials=2, agent="proofrun.reference:flaky")
     assert parse_bundle(expected, "").sha256 == parse_bundle(Path("b.json").read_bytes(), "").sha256
+
+
+@pytest.mark.parametrize("columns", [80, 120])
+def test_the_table_fits_a_terminal_and_keeps_every_figure(columns):
+    pty = pytest.importorskip("pty")
+    screen, terminal = pty.openpty()
+    command = [*PROOFRUN, "run", *BOUNDED, "--trials", "1", "--out", "bundle.json"]
+    environment = {**os.environ, "COLUMNS": str(columns), "NO_COLOR": "1"}
+    with open(screen) as lines, subprocess.Popen(command, stdout=terminal, env=environment):
+        os.close(terminal)
+        table = list(takewhile(lambda line: "Exposure" not in line, lines))
+    assert max(len(line.rstrip()) for line in table) <= columns
+    overall = [line.split()[1:] for line in table if line.startswith("  overall")]
+    assert len(overall) == (2 if columns == 80 else 1)
+    assert " ".join(chain(*overall)) == "5/5 0.5655 to 1.0000 0 0 0 0 5 5"

@@ -53,9 +53,23 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns:
     """The first `text_columns` are aligned left, and the others right."""
     cells = [list(map(plain, row)) for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for index, row in enumerate(cells):
-        padded = ((str.ljust if n < text_columns else str.rjust)(cell, widths[n]) for n, cell in enumerate(row))
-        say(f"  {'  '.join(padded)}".rstrip(), bold=index == 0)
+    for part, columns in enumerate(_fitting_columns(widths, text_columns)):
+        if part:
+            say()
+        for index, row in enumerate(cells):
+            padded = ((str.ljust if n < text_columns else str.rjust)(row[n], widths[n]) for n in columns)
+            say(f"  {'  '.join(padded)}".rstrip(), bold=index == 0)
+
+
+def _fitting_columns(widths: list[int], text_columns: int) -> list[list[int]]:
+    """Figures that would run past a terminal's edge continue in another table, beside the same labels."""
+    parts = [list(range(text_columns))]
+    for column in range(text_columns, len(widths)):
+        is_full = sys.stdout.isatty() and sum(2 + widths[n] for n in (*parts[-1], column)) > width()
+        if is_full and len(parts[-1]) > text_columns:
+            parts.append(list(range(text_columns)))
+        parts[-1].append(column)
+    return parts
 
 
 def note(message: str, *, label: str = "note") -> None:
