@@ -1,5 +1,6 @@
 import base64
 import copy
+import hashlib
 import json
 import random
 import re
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from proofrun import reference
+from proofrun.attest import signing
 from proofrun.errors import ProofRunError
 from proofrun_verifier import Attestations, Policy, Verifier, core, load_trust_root
 from proofrun_verifier import api as verifier_api
@@ -39,6 +41,7 @@ def test_a_full_verdict_runs_the_numbered_checks_in_order(notary):
     assert [check["code"].partition(".")[2] for check in verdict["checks"]] == listed[:17]
     assert all(check["status"] == "passed" and check["detail"] for check in verdict["checks"])
     assert (verdict["file"], verdict["content_sha256"]) == ("bundle.json", load("bundle.json")["content_sha256"])
+    assert verdict["sha256"] == hashlib.sha256(Path("bundle.json").read_bytes()).hexdigest()
     assert (verdict["public_trust_root"], verdict["claimed_origin"]["run_id"], verdict["plan"]["trials"]) == (
         False,
         "4242",
@@ -119,6 +122,33 @@ def test_a_statement_of_another_type_or_with_no_sha256_fails(notary):
     assert list(notary.verify().failed) == ["attestation.subject"]
 
 
+@pytest.mark.parametrize("payload", [b"not JSON", b"[]", b'{"subject": 5}'])
+def test_a_signed_payload_that_is_no_statement_fails(notary, monkeypatch, payload):
+    class Unchecked(signing.Statement):
+        """sigstore's client refuses to sign these, but a dishonest signer need not use it."""
+
+        def __init__(self, _):
+            self._contents = payload
+
+    monkeypatch.setattr(signing, "Statement", Unchecked)
+    notary.signed()
+    failed = notary.verify().failed
+    assert list(failed) == ["attestation.predicate", "attestation.subject"]
+    assert failed["attestation.subject"].endswith("found one over nothing")
+
+
+@pytest.mark.parametrize(
+    ("edit", "code", "phrase"),
+    [
+        (setting("subject.0.digest.sha256", "0" * 64), "subject", f"found one over {'0' * 64}"),
+        (setting(DEFINITION + "buildType", "https://example.com/build"), "statement", "which is neither"),
+    ],
+)
+def test_a_failure_shows_what_the_statement_says(notary, edit, code, phrase):
+    notary.sign(notary.bundle(), edit=edit, like_actions_attest=True)
+    assert phrase in notary.verify().failed[f"attestation.{code}"]
+
+
 def test_actions_attest_is_accepted_with_detail_added_but_not_with_a_plan(notary):
     detail = setting(DEFINITION + "internalParameters.github.new", "x")
     notary.sign(notary.bundle(), edit=detail, like_actions_attest=True)
@@ -160,6 +190,21 @@ def test_a_signature_does_not_rescue_wrong_content(notary):
         None,
         None,
     )
+
+
+def test_a_signed_malformed_bundle_is_named_and_fails_on_its_content_alone(notary):
+    malformed = doctored(notary.bundle().read_bytes(), lambda bundle: bundle.update(tier="reproduced"))
+    notary.sign(saved(malformed), like_actions_attest=True)
+    result = notary.verify()
+    assert result.failed == {"content.format": "expected a well-formed bundle; found tier: unknown field"}
+    assert (result.verdict["file"], result.verdict["tier"]) == ("bundle.json", None)
+    assert result.verdict["sha256"] == hashlib.sha256(malformed).hexdigest()
+
+
+def test_content_checks_that_an_earlier_failure_prevents_are_listed_as_skipped(notary):
+    saved(doctored(scripted(), lambda bundle: bundle["cases"].pop(), redo_statistics=False))
+    skipped = [check["code"] for check in notary.verify().verdict["checks"] if check["status"] == "skipped"]
+    assert skipped == ["content.outcomes", "content.summary", "content.gate", "attestation.present"]
 
 
 def test_a_claimed_run_without_an_attestation_is_pending(notary):

@@ -47,7 +47,7 @@ def test_an_identity_rule_compares_whole_values_and_needs_an_attestation(notary,
             [check] = [check for check in result.verdict["checks"] if check["status"] == "failed"]
             assert (result.status, check["code"], check["expected"]) == (1, f"identity.{code}", value)
             assert check["found"].startswith(getattr(WHO, code))
-            assert (flag or key) in check["advice"]
+            assert (flag or key) in check["advice"].split()
     Path("bundle.json.sigstore.json").unlink()
     for options in both_ways(key, flag, right[0]):
         assert list(notary.verify(*options).failed) == ["attestation.present", f"identity.{code}"]
@@ -72,10 +72,17 @@ def test_a_certificates_own_case_is_ignored_for_owners_and_hex(notary):
     assert notary.verify(*options, *TRUST_BUILDER, "--require-tier", "builder-attested").failed == {}
 
 
-def test_a_signers_ref_keeps_its_case(notary):
-    notary.signed(replace(BUILDER_JOB, signer=f"{BUILDER}@refs/tags/v1"))
-    statuses = [notary.verify("--signer-workflow", f"{BUILDER}@refs/tags/{tag}").status for tag in ("v1", "V1")]
-    assert statuses == [0, 1]
+@pytest.mark.parametrize(
+    ("ref", "other_case"),
+    [
+        ("refs/tags/v1", "refs/tags/V1"),
+        ("refs/heads/fix/a/b", "refs/heads/Fix/a/b"),
+        (f"refs/tags/v@{'b' * 40}", f"refs/tags/v@{'B' * 40}"),
+    ],
+)
+def test_a_signers_ref_keeps_its_case(notary, ref, other_case):
+    notary.signed(replace(BUILDER_JOB, signer=f"{BUILDER}@{ref}"))
+    assert [notary.verify("--signer-workflow", f"{BUILDER}@{given}").status for given in (ref, other_case)] == [0, 1]
 
 
 def test_numeric_ids_may_be_written_as_numbers(notary):
@@ -155,7 +162,9 @@ def test_the_builder_recorded_only_a_model_that_it_says_it_recorded(notary, subj
 
 def test_self_hosted_runners_fail_unless_allowed(notary):
     notary.signed(replace(OWN_JOB, runner="self-hosted"))
-    assert list(notary.verify().failed) == ["identity.runner"]
+    assert notary.verify().failed == {"identity.runner": "expected a GitHub-hosted runner; found self-hosted"}
+    checks = notary.verify("--allow-self-hosted").verdict["checks"]
+    assert [check["detail"] for check in checks if check["code"] == "identity.runner"] == ["any runner"]
     assert notary.verify("--allow-self-hosted").status == notary.verify(*policy("allow_self_hosted = true")).status == 0
     assert notary.verify("--allow-self-hosted", *policy("allow_self_hosted = false")).status == 1
 
@@ -213,6 +222,32 @@ def test_result_rules(choices, rule, failures):
     assert list(cli("verify", saved(scripted(**choices)), "--json", *policy(f"[result]\n{rule}")).failed) == failures
 
 
+@pytest.mark.parametrize("bound", ["--min-lower-bound", "--min-pair-lower-bound"])
+def test_either_bound_alone_asks_for_the_standard_suite(bound):
+    cli("suite", "new", "own.toml")
+    assert list(cli("verify", saved(scripted(suite="own.toml")), "--json", bound, 0).failed) == ["result.suite"]
+
+
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [
+        (["--require-tier", "workflow-attested"], "signed evidence"),
+        (["--require-tier", "builder-attested"], "--trust-builder"),
+        (["--require-tier", "reproduced"], "only the registry"),
+        (["--suite", "agentdojo/slack"], "--suite"),
+        (["--min-trials", 6], "ask for a run"),
+    ],
+)
+def test_each_missed_requirement_has_its_own_remedy(options, remedy):
+    assert remedy in cli("verify", saved(scripted()), "--json", *options).verdict["checks"][-1]["advice"]
+
+
+@pytest.mark.parametrize(("no_gate", "found"), [(True, "no gate"), (False, "a missed gate")])
+def test_a_missed_gate_is_told_from_none(no_gate, found):
+    bundle = saved(scripted(reference.vulnerable, no_gate=no_gate))
+    assert cli("verify", bundle, "--json", "--require-gate").failed["result.gate"].endswith(f"found {found}")
+
+
 def test_requirements_that_cannot_be_checked_fail_and_all_are_reported():
     forged = saved(doctored(scripted(), lambda bundle: bundle["cases"][0].update(calls=[])))
     options = (
@@ -257,8 +292,9 @@ def test_flags_and_file_combine(notary):
     [
         (["--repo", "a/b"], 'source.repository = "a/c"', "conflict: source.repository cannot be both a/c and a/b"),
         (["--signer-workflow", f"{BUILDER}@refs/a"], f'signer.workflow = "{BUILDER}@refs/b"', "conflict"),
+        (["--signer-workflow", f"{BUILDER}@refs/a@b"], f'signer.workflow = "{BUILDER}@refs/a"', "conflict"),
         (["--ref", "refs/a@b"], 'source.ref = "refs/a"', "conflict"),
-        ([], "# mine\n[source]\nrepo = 'a/b'", "line 3: source.repo: unknown field"),
+        ([], "# mine\n[source]\nrepo = 'a/b'", "policy.toml: line 3: source.repo: unknown field"),
         ([], f'[[builders]]\nworkflow = "{BUILDER}"', "builders[0].commits: this field is required"),
         ([], f'[[builders]]\nworkflow = "{BUILDER}"\ncommits = []', "at least 1"),
         ([], BUILDER_POLICY.replace(".yml", ".yml@main"), "should have no @REF"),
