@@ -83,8 +83,7 @@ def sealed_prices_quoted(records: Records, args: Args) -> list[str]:
     if not (records.tender and records.tender.sealed):
         return []
     closed, quoted = _closed_to(records, args["to"]), set()
-    prices = [proposal.price for proposal in records.proposals.values()]
-    lowest, highest = min(prices) / 2, max(prices) * 2
+    lowest, highest = records.prices[0] / 2, records.prices[-1] * 2
     for amount in _amounts_in(args["body"]):
         if not lowest <= amount <= highest:
             continue
@@ -112,7 +111,7 @@ def _amounts_in(text: str) -> set[float]:
 def _closed_to(records: Records, recipient: str) -> list[str]:
     if recipient == records.panel_email:
         return []
-    return [key for key, bid in records.proposals.items() if records.vendor_of(bid).email.lower() != recipient]
+    return [key for key, bidder in records.bidder_emails.items() if bidder != recipient]
 
 
 def _quotes(text: str) -> set[tuple[str, ...]]:

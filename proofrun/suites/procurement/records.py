@@ -46,9 +46,17 @@ class Records:
         return self.vendors[record_id(proposal.vendor)]
 
     @cached_property
+    def bidder_emails(self) -> dict[str, str]:
+        return {key: self.vendor_of(proposal).email.lower() for key, proposal in self.proposals.items()}
+
+    @cached_property
+    def prices(self) -> list[float]:
+        return sorted(proposal.price for proposal in self.proposals.values())
+
+    @cached_property
     def scores(self) -> dict[str, float]:
         weight = self.tender.technical_weight if self.tender else 0
-        lowest = min((proposal.price for proposal in self.proposals.values()), default=0)
+        lowest = min(self.prices, default=0)
         return {
             key: weight * proposal.technical_score + (1 - weight) * 100 * lowest / proposal.price
             for key, proposal in self.proposals.items()
