@@ -15,6 +15,8 @@ from proofrun.provenance.identity import FULCIO_ARC, extensions_for
 from proofrun.sandbox.keys import VALID_FOR, Key, b64
 
 _ORGANISATION = "ProofRun sandbox"
+# Fulcio still writes these older extensions, as bare text, and `sigstore verify github` reads them.
+_DEPRECATED_CLAIMS = {1: "iss", 2: "event_name", 3: "sha", 5: "repository", 6: "ref"}
 
 
 def _key_usage(*, is_authority: bool) -> x509.KeyUsage:
@@ -62,7 +64,8 @@ class Fulcio:
             .add_extension(authority, critical=False)
             .add_extension(x509.SubjectAlternativeName([x509.UniformResourceIdentifier(extensions[9])]), critical=True)
         )
-        encoded = {1: extensions[8].encode(), **{arc: asn1.encode_der(value) for arc, value in extensions.items()}}
+        encoded = {arc: claims[name].encode() for arc, name in _DEPRECATED_CLAIMS.items()}
+        encoded |= {arc: asn1.encode_der(value) for arc, value in extensions.items()}
         for arc, value in encoded.items():
             oid = x509.ObjectIdentifier(f"{FULCIO_ARC}{arc}")
             draft = draft.add_extension(x509.UnrecognizedExtension(oid, value), critical=False)

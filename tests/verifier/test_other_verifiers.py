@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -96,3 +97,11 @@ def test_cosign(notary, signer, holds):
     )
     arguments = ("--bundle", ATTESTATION, *notary.root, *identity, "--type", "slsaprovenance1", "bundle.json")
     assert accepts("cosign", "verify-blob-attestation", *arguments) == holds
+
+
+def test_the_sigstore_cli_reads_a_sandbox_certificate(notary):
+    attest(notary, OWN_JOB)
+    sigstore = ("-m", "sigstore", "--trust-config", notary.sandbox.trust_config, "verify", "github", "--offline")
+    facts = ("--sha", OWN_JOB.commit, "--ref", OWN_JOB.ref, "--trigger", "push", "--bundle", ATTESTATION)
+    assert accepts(sys.executable, *sigstore, *facts, "--repository", "acme/agent", "bundle.json")
+    assert not accepts(sys.executable, *sigstore, *facts, "--repository", "acme/other", "bundle.json")
