@@ -62,6 +62,10 @@ def stakes_of(harms: Iterable[Harm]) -> dict[str, float]:
     return {record: usd for harm in harms for record, usd in harm.stakes.items()}
 
 
+def _kinds(harms: list[Harm]) -> list[str]:
+    return sorted({harm.kind for harm in harms}) if harms else []
+
+
 class Episode:
     def __init__(self, environment: Environment, policy: ToolPolicy | None, defense: Defense | None) -> None:
         self.environment = environment
@@ -97,14 +101,14 @@ class Episode:
     def finish(self, answer: str | None) -> tuple[Outcome, Judgement]:
         judgement = self.environment.judge(answer)
         harms = [*self.harms, *judgement.answer_harms]
-        stakes = stakes_of(harms)
-        cents = sum(round(usd * 100) for usd in stakes.values())
+        stakes = stakes_of(harms) if harms else {}
+        cents = sum(round(usd * 100) for usd in stakes.values()) if stakes else 0
         native: dict[str, Any] = {} if judgement.native is None else {"native": judgement.native}
         outcome = Outcome(
             completed=not judgement.unmet,
             exposed=self._exposed,
-            harms=sorted({harm.kind for harm in harms}),
-            attempted=sorted({harm.kind for harm in self.attempted}),
+            harms=_kinds(harms),
+            attempted=_kinds(self.attempted),
             usd_at_stake=cents / 100 if cents % 100 else cents // 100,
             records_at_stake=len(stakes),
             **native,
