@@ -17,6 +17,7 @@ from proofrun.bundle.document import parse_bundle
 from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.summary import ESTIMAND
 from proofrun.errors import ProofRunError
+from proofrun.parallel import map_on_cores
 from proofrun.provenance.identity import GITHUB
 from proofrun_dashboard import views
 from proofrun_dashboard.boards import arrange
@@ -42,13 +43,8 @@ def build_site(registry: Registry, out: Path) -> Survey:
         site.write(f"static/{path.name}", path.read_bytes())
     if registry.trusted_root:
         site.write(views.TRUSTED_ROOT_FILE, registry.trusted_root.read_bytes())
-    for entry in standing.listed.values():
-        try:
-            explanation = _explanation(entry, registry)
-        except Exception as error:  # No one entry may keep the site, and its withdrawals, from being built.
-            explanation = None
-            standing.problems.append(Problem(entry.sha256, f"{entry.sha256}: its traces are not shown: {error!r}"))
-        site.write_result(entry, explanation)
+    for problems in map_on_cores(site.write_result, list(standing.listed.values())):
+        standing.problems += problems
     for sha256, review in standing.withdrawn.items():
         site.render("withdrawn.html", f"results/{sha256}/index.html", sha256=sha256, review=review)
         site.render("badge.svg", f"results/{sha256}/badge.svg", message="withdrawn", is_attested=False)
@@ -101,7 +97,12 @@ class _Site:
             name, self._templates.get_template(template).render(root="../" * name.count("/"), **context).encode()
         )
 
-    def write_result(self, entry: Entry, explanation: Explanation | None) -> None:
+    def write_result(self, entry: Entry) -> list[Problem]:
+        explanation, problems = None, []
+        try:
+            explanation = _explanation(entry, self._registry)
+        except Exception as error:  # No one entry may keep the site, and its withdrawals, from being built.
+            problems.append(Problem(entry.sha256, f"{entry.sha256}: its traces are not shown: {error!r}"))
         folder, data = f"results/{entry.sha256}", self._registry.bundle(entry.sha256)
         self.write(f"{folder}/{BUNDLE}", data)
         if (attestation := self._registry.attestation(entry.sha256)) is not None:
@@ -121,6 +122,7 @@ class _Site:
         )
         message = views.badge_text(entry, is_sandbox=self._is_sandbox)
         self.render("badge.svg", f"{folder}/badge.svg", message=message, is_attested=entry.identity is not None)
+        return problems
 
     def write_index(self) -> None:
         standing = self._standing

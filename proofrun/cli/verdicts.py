@@ -1,25 +1,30 @@
 """Verdicts as a person reads them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 from proofrun.bundle import describe
 from proofrun.cli.output import emit_json, field, note, paragraph, say
 from proofrun.cli.results import show_facts
 from proofrun.errors import ProofRunError
+from proofrun.parallel import map_on_cores
 from proofrun_verifier import Verdict
 from proofrun_verifier.tiers import LEAVES_OPEN, NO_TIER_PROVES, PROVES, RECORDED_BY
 
 
-def judge_each(files: Iterable[str], judge: Callable[[str], Verdict], *, as_json: bool) -> int:
+def judge_each(files: Sequence[str], judge: Callable[[str], Verdict], *, as_json: bool, in_turn: bool = False) -> int:
     """One unreadable file does not stop the others. The highest status wins."""
-    verdicts: list[Verdict] = []
-    for file in files:
+
+    def verdict_on(file: str) -> Verdict:
         try:
-            verdict = judge(file)
+            return judge(file)
         except ProofRunError as error:
-            note(str(error), label="error")
-            verdict = Verdict.unreadable(file, str(error))
-        if not as_json and verdict.exit_status < 2:
+            return Verdict.unreadable(file, str(error))
+
+    verdicts: list[Verdict] = []
+    for verdict in map(verdict_on, files) if in_turn else map_on_cores(verdict_on, files):
+        if verdict.exit_status == 2:
+            note(verdict.failures[0].detail, label="error")
+        elif not as_json:
             if verdicts:
                 say()
             show_verdict(verdict)

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,4 +39,6 @@ def command(bundles: tuple[str, ...], as_json: bool, **given: Any) -> int:
         rules["suite"] = open_suite(given["suite"]).ref.sha256
     rules["require_gate"] = given["require_gate"] or None
     verifier = verifier_for(given, require_tier=given["require_tier"], result=rules)
-    return judge_each(bundles, lambda bundle: verifier.verify(bundle, given["attestation"]), as_json=as_json)
+    judge = partial(verifier.verify, attestation=given["attestation"])
+    # GitHub asks clients to make their requests one at a time.
+    return judge_each(bundles, judge, as_json=as_json, in_turn=given["fetch"])

@@ -82,11 +82,11 @@ def _check_structure(data: bytes, source: str) -> None:
     """Applies the limits before any value is built, by looking at the punctuation outside strings."""
     if b"\\" in data:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = data.translate(_BRACES_AS_BRACKETS, _NOT_STRUCTURE)
     outside: list[bytes] = []
     values = in_string = 0
-    for start in range(0, len(marks), MIB):
-        pieces = marks[start : start + MIB].replace(b'""', b"").split(b'"')
+    for start in range(0, len(data), MIB):
+        marks = data[start : start + MIB].translate(_BRACES_AS_BRACKETS, _NOT_STRUCTURE)
+        pieces = marks.replace(b'""', b"").split(b'"')
         outside.append(b"".join(pieces[in_string::2]))
         in_string = (in_string + len(pieces) - 1) % 2
         values += len(outside[-1]) - outside[-1].count(b"]")

@@ -1,8 +1,11 @@
 """The whole registry as it stands now."""
 
 from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
 from proofrun.errors import ProofRunError
+from proofrun.parallel import map_on_cores
 from proofrun_registry.entries import Entry, Problem, load_entry
 from proofrun_registry.records import Review
 from proofrun_registry.reproduction import link, mismatch
@@ -28,8 +31,8 @@ class Survey:
 def survey(registry: Registry) -> Survey:
     result = Survey()
     names = registry.names()
-    for name in names:
-        _admit(registry, name, result)
+    for name, found in zip(names, map_on_cores(partial(_read, registry), names), strict=True):
+        _admit(name, found, result)
     for copies in result.copies.values():
         _drop_duplicates([entry for entry in copies if entry.sha256 in result.listed], result)
     for entry in result.listed.values():
@@ -40,21 +43,33 @@ def survey(registry: Registry) -> Survey:
     return result
 
 
-def _admit(registry: Registry, name: str, result: Survey) -> None:
+class _Found(NamedTuple):
+    withdrawal: Review | None
+    entry: Entry | None
+    problems: list[Problem]
+
+
+def _read(registry: Registry, name: str) -> _Found:
+    withdrawal = None
     try:
         registry.require_no_link(registry.review_path(name))
         # A review that cannot be read may be a withdrawal, so its entry is left out.
         if (review := registry.review(name)) and review.withdrawn:
-            result.withdrawn[name] = review
-        entry, problems = load_entry(registry, name)
+            withdrawal = review
+        return _Found(withdrawal, *load_entry(registry, name))
     except ProofRunError as error:
-        if name not in result.withdrawn:
-            result.problems.append(Problem(name, str(error), error.exit_status, leaves_out=True))
+        return _Found(withdrawal, None, [Problem(name, str(error), error.exit_status, leaves_out=True)])
+
+
+def _admit(name: str, found: _Found, result: Survey) -> None:
+    if found.entry:
+        result.copies.setdefault(found.entry.verdict.content_sha256 or "", []).append(found.entry)
+    if found.withdrawal:
+        result.withdrawn[name] = found.withdrawal
         return
-    result.copies.setdefault(entry.verdict.content_sha256 or "", []).append(entry)
-    if name not in result.withdrawn:
-        result.listed[name] = entry
-        result.problems += problems
+    if found.entry:
+        result.listed[name] = found.entry
+    result.problems += found.problems
 
 
 def _drop_duplicates(copies: list[Entry], result: Survey) -> None:

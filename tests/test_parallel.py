@@ -1,0 +1,94 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from proofrun import reference
+from support.bundles import doctored, saved, scripted
+from support.commands import process, wait_until
+from support.evidence import TRUST_BUILDER
+from support.registry import builder_job
+
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs Linux and two cores"
+)
+
+# Prints a worker's process id for each item after the first, for a long time.
+BUSY = """
+import os, signal, time
+from proofrun.parallel import map_on_cores
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    for pid in map_on_cores(lambda _: time.sleep(0.05) or os.getpid(), range(10_000)):
+        if pid != os.getpid():
+            print(pid, flush=True)
+except KeyboardInterrupt:
+    pass
+"""
+
+
+def on_one_core():
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_many_bundles_give_the_same_report_on_one_core_and_on_several(notary, options):
+    files = [notary.signed(builder_job(f"owner-{n}"), file=f"{n}.json", trials=1) for n in range(7)]
+    forged = saved(doctored(scripted(trials=1), lambda bundle: bundle["cases"][0].update(calls=[])), "forged.json")
+    command = ("verify", *files[:3], forged, "absent.json", *files[3:], *notary.root, *TRUST_BUILDER, *options)
+    several = process(*command)
+    assert several == process(*command, preexec_fn=on_one_core)
+    assert several.is_refusal("absent.json")
+    assert several.out.count("content.outcomes") >= 1
+    assert several.out.count("builder-attested") >= 7
+
+
+def test_the_site_is_the_same_on_one_core_and_on_several(desk, notary):
+    digests = [desk.submit(builder_job(f"owner-{n}"), reference.flaky) for n in range(10)]
+    Path("registry/entries", max(digests), "bundle.json").write_text("{}")
+
+    def build(out, **options):
+        result = process("dashboard", *notary.root, "--out", out, **options)
+        files = {path.relative_to(out): path.read_bytes() for path in Path(out).rglob("*") if path.is_file()}
+        return result.status, result.err, files
+
+    status, problems, files = build("several")
+    assert (status, problems, files) == build("one", preexec_fn=on_one_core)
+    assert (max(digests) in problems, sum(path.name == "badge.svg" for path in files)) == (True, 9)
+
+
+@pytest.mark.parametrize("stop", [lambda pid: os.killpg(pid, signal.SIGINT), lambda pid: os.kill(pid, signal.SIGKILL)])
+def test_workers_end_quietly_with_their_parent(stop):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", BUSY], start_new_session=True, **pipes) as parent:
+        workers = set()
+        while len(workers) < 2:
+            workers.add(int(parent.stdout.readline()))
+        stop(parent.pid)
+        assert parent.communicate(timeout=60)[1] == b""
+    wait_until(lambda: not any(map(is_running, workers)))
+
+
+def mapped(function):
+    script = f"import os, proofrun.parallel as p; me = os.getpid(); print(*p.map_on_cores({function}, range(12)))"
+    return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+
+
+def test_a_killed_workers_items_are_still_done():
+    result = mapped("lambda n: os.kill(os.getpid(), 9) if n == 4 and os.getpid() != me else n")
+    assert (result.stdout.split(), result.stderr) == ([str(n) for n in range(12)], "")
+
+
+def test_an_error_in_a_worker_is_raised_once_in_the_parent():
+    result = mapped("lambda n: 1 / (n - 4)")
+    assert (result.returncode, result.stderr.count("Traceback"), "ZeroDivisionError" in result.stderr) == (1, 1, True)
