@@ -161,3 +161,11 @@ def test_what_a_restarted_attempt_spent_is_still_counted():
 def test_every_call_is_in_the_journal_before_its_result_arrives():
     source = "def agent(task, tools): tools.call('get_tender'); return open('bundle.json.journal').readlines()[-1]"
     assert json.loads(run_agent(source)[1]["cases"][0]["answer"])["call"] == {"tool": "get_tender", "args": {}}
+
+
+@pytest.mark.parametrize("value", [rb'"\ud800"', b"1" + b"0" * 30])
+def test_a_journal_line_that_no_bundle_could_hold_is_refused_before_any_case_runs(value):
+    interrupted(15)
+    JOURNAL.write_bytes(damaged := JOURNAL.read_bytes().replace(b'"args":{}', b'"args":{"a":%s}' % value, 2))
+    assert run_agent(STALLING, "--resume")[0].is_refusal("bundle.json.journal: line 3: holds what JSON cannot carry")
+    assert JOURNAL.read_bytes() == damaged

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Generic
 
 from proofrun.bundle.models import BUNDLE_FORMAT, MAX_BUNDLE_BYTES, SHARD_FORMAT, Bundle, Shard
-from proofrun.errors import MalformedError, ProofRunError, UnsupportedError
-from proofrun.formats.canonical import InexactError, canonical_bytes
+from proofrun.errors import ProofRunError, UnsupportedError
+from proofrun.formats.canonical import canonical_bytes, exactness_required
 from proofrun.formats.files import read_bytes
 from proofrun.formats.jsontext import collector_paused, parse_json
 from proofrun.formats.model import M, require_format, validate
@@ -96,7 +96,5 @@ def read_shard(path: Path) -> Parsed[Shard]:
 
 def _parsed(model: type[M], document: Document, data: bytes, source: str) -> Parsed[M]:
     content = validate(model, document, source)
-    try:
+    with exactness_required(source):
         return Parsed(content, source, hashlib.sha256(data).hexdigest(), content_digest(document))
-    except InexactError as error:
-        raise MalformedError(f"{source}: holds what JSON cannot carry exactly: {error}") from None

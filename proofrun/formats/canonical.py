@@ -3,10 +3,13 @@
 import hashlib
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import rfc8785
+
+from proofrun.errors import MalformedError
 
 MAX_EXACT_INTEGER = 2**53 - 1
 
@@ -15,6 +18,14 @@ sorted_json = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=("
 
 class InexactError(ValueError):
     """A value that JSON cannot carry exactly."""
+
+
+@contextmanager
+def exactness_required(source: str) -> Iterator[None]:
+    try:
+        yield
+    except InexactError as error:
+        raise MalformedError(f"{source}: holds what JSON cannot carry exactly: {error}") from None
 
 
 def canonical_bytes(value: Any) -> bytes:

@@ -13,7 +13,7 @@ from proofrun.bundle.plan import Label, Plan
 from proofrun.bundle.replay import differences
 from proofrun.episode import Call
 from proofrun.errors import MalformedError, ProofRunError
-from proofrun.formats.canonical import sorted_json
+from proofrun.formats.canonical import canonical_bytes, exactness_required, sorted_json
 from proofrun.formats.files import decode, is_blank, read_bytes, write_atomically
 from proofrun.formats.jsontext import parse_json
 from proofrun.formats.model import Model, require_format, validate
@@ -118,7 +118,10 @@ class Journal:
             if number == 1:
                 self._require_same_run(line, header)
             elif line.strip():
-                self._absorb(validate(_Event, parse_json(line, source), source), source)
+                document = parse_json(line, source)
+                self._absorb(validate(_Event, document, source), source)
+                with exactness_required(source):
+                    canonical_bytes(document)
 
     def _require_same_run(self, line: bytes, header: Header) -> None:
         source = str(self.path)
