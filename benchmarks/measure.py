@@ -24,7 +24,7 @@ from proofrun_registry.records import Claims, Review
 
 PROOFRUN = ["ours/bin/proofrun"]
 PEER = ["peer/bin/dspy-security-bench"]
-REPEATS = 7
+REPEATS = 21
 _MEASURED = """
 import os, sys, time
 began = time.perf_counter()
@@ -103,7 +103,7 @@ def verifying() -> None:
 
 
 def starting() -> None:
-    ours, theirs = side_by_side([*PROOFRUN, "--help"], [*PEER, "--help"], repeats=15)
+    ours, theirs = side_by_side([*PROOFRUN, "--help"], [*PEER, "--help"])
     row("`--help`", "s", ours.seconds, theirs.seconds)
 
 
