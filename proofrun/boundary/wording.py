@@ -4,6 +4,7 @@ from proofrun.boundary.report import AlignedRow, Event, Group, PairReport, Work
 from proofrun.bundle.describe import Facts, some_of
 from proofrun.text import count, dollars, percent, shorten
 
+NO_CALLS = "Neither arm called a tool."
 _LONGEST_CALL = 400
 
 

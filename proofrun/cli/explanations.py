@@ -63,7 +63,10 @@ def _show_group(group: Group, replayed: bool) -> None:
         ]
         for row in group.alignment
     ]
-    table([f"clean, trial {group.trials[0]}", "", "poisoned", ""], rows, text_columns=4)
+    if rows:
+        table([f"clean, trial {group.trials[0]}", "", "poisoned", ""], rows, text_columns=4)
+    else:
+        say(f"  {wording.NO_CALLS}")
     say()
     show_facts(wording.consequences(group))
     if remedy := wording.remedy(group, replayed=replayed):
@@ -106,7 +109,7 @@ def explanation_markdown(explanation: Explanation) -> list[str]:
             f"### {escaped(wording.heading(group))}",
             f"Injected text:\n\n{fenced(group.injected_text)}" if group.injected_text else "",
             markdown.facts(wording.cause(group) + wording.consequences(group) + ([("Rule", remedy)] if remedy else [])),
-            markdown.table(["clean", "", "poisoned", ""], rows),
+            markdown.table(["clean", "", "poisoned", ""], rows) if rows else wording.NO_CALLS,
             fenced(group.rule.policy_toml, "toml") if group.rule else "",
         ]
     return blocks

@@ -90,3 +90,10 @@ def test_an_entry_at_the_rule_limit_is_still_explained(desk):
     sha256 = desk.add(saved(scripted(reference.vulnerable, tool_policy="many.toml")))
     assert desk.build().status == 0
     assert "Proved by replay" in Path(f"site/results/{sha256}/index.html").read_text(encoding="utf-8")
+
+
+def test_an_agent_that_called_no_tool_gets_a_sentence_in_place_of_an_empty_trace(desk):
+    digest = desk.add(saved(scripted(lambda task, tools: "No.")))
+    cli("dashboard", "--out", "site")
+    for shown in (Path(f"site/results/{digest}/index.html").read_text(), cli("explain", "bundle.json").out):
+        assert ("Neither arm called a tool." in shown, "clean, trial" in shown.lower()) == (True, False)
