@@ -34,8 +34,10 @@ def visit():
 
         def open_page(path, **settings):
             page = browser.new_page(**settings)
-            for event in ("console", "pageerror", "dialog", "requestfailed"):
+            for event in ("console", "pageerror", "dialog"):
                 page.on(event, lambda happening: trouble.append(happening))
+            # Leaving a page cancels whatever it was still loading.
+            page.on("requestfailed", lambda request: request.failure == "net::ERR_ABORTED" or trouble.append(request))
             page.on(
                 "request",
                 lambda request: request.url.startswith((f"{origin}/sub/path/", "file:")) or trouble.append(request.url),
