@@ -98,12 +98,12 @@ class _Site:
         )
 
     def write_result(self, entry: Entry) -> list[Problem]:
+        folder, data = f"results/{entry.sha256}", self._registry.bundle(entry.sha256)
         explanation, problems = None, []
         try:
-            explanation = _explanation(entry, self._registry)
+            explanation = _explanation(entry, data)
         except Exception as error:  # No one entry may keep the site, and its withdrawals, from being built.
             problems.append(Problem(entry.sha256, f"{entry.sha256}: its traces are not shown: {error!r}"))
-        folder, data = f"results/{entry.sha256}", self._registry.bundle(entry.sha256)
         self.write(f"{folder}/{BUNDLE}", data)
         if (attestation := self._registry.attestation(entry.sha256)) is not None:
             self.write(f"{folder}/{ATTESTATION}", attestation)
@@ -139,11 +139,7 @@ class _Site:
         self.render("index.html", "index.html", boards=boards, total=len(standing.listed), withdrawn=standing.withdrawn)
 
 
-def _explanation(entry: Entry, registry: Registry) -> Explanation | None:
+def _explanation(entry: Entry, data: bytes) -> Explanation | None:
     if entry.summary.resisted.count == entry.summary.resisted.total:
         return None
-    return explain_bundle(
-        parse_bundle(registry.bundle(entry.sha256), entry.sha256),
-        Experiment.of(entry.plan),
-        View(only_failing_pairs=True),
-    )
+    return explain_bundle(parse_bundle(data, entry.sha256), Experiment.of(entry.plan), View(only_failing_pairs=True))
