@@ -53,6 +53,9 @@ _MERGE_LEGS = """      - id: legs
         run: echo "merged=$(cat "$HARNESS/${{ needs.plan.outputs.artifact }}"-*.leg | tr -d '\\n' | sed 's/}{/,/g')" >>"$GITHUB_OUTPUT"
       - name: Check, merge and replay
 """
+# When a step fails, act closes its terminal with output still unread. With no terminal to open, act reads a pipe to the
+# end, as GitHub does. The mount exists only in act's own namespace.
+_WITHOUT_TERMINALS = ["sh", "-c", 'mount --bind /dev/null /dev/ptmx && exec "$@"', "-"]
 
 
 def _wheels():
@@ -174,7 +177,8 @@ class Harness:
             "UV_FIND_LINKS": str(_wheels()),
         }
         inside = [sys.executable, "-m", "support.act_servers", json.dumps(job), *map(str, command)]
-        isolated = ["unshare", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc", *needs.OFFLINE]
+        isolated = ["unshare", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc"]
+        isolated += [*_WITHOUT_TERMINALS, *needs.OFFLINE]
         done = subprocess.run(
             [*isolated, *inside], cwd=needs.ROOT / "tests", env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT, text=True, start_new_session=True, timeout=900,
