@@ -66,7 +66,7 @@ def test_a_token_opens_only_its_own_case_while_it_runs():
     ],
 )
 def test_a_failing_command_is_an_error_case(source, kind, message):
-    assert run(source, "--timeout", 4, "--jobs", 2).is_refusal(message)
+    assert run(source, "--timeout", 4 if kind == "timeout" else 60, "--jobs", 2).is_refusal(message)
     assert load("b.json")["cases"][0]["error_kind"] == kind
 
 

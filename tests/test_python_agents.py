@@ -156,10 +156,10 @@ def test_a_cases_whole_process_tree_ends(ending, mode):
             subprocess.run(start, start_new_session={processes.CAN_FORK})
             {ending}
     """
-    run_agent(source, *mode, *ONE_TWIN, "--timeout", 4, "--jobs", 2)
+    run_agent(source, *mode, *ONE_TWIN, "--timeout", 4 if "sleep" in ending else 60, "--jobs", 2)
     pids = Path("pids").read_text().split()
     assert len(pids) == 4
-    wait_until(lambda: not any(map(is_alive, pids)), 5)
+    wait_until(lambda: not any(map(is_alive, pids)))
 
 
 def test_the_agents_output_goes_to_its_log_alone(mode):

@@ -21,7 +21,7 @@ STALLING = """
             with open("calls", "a") as file:
                 file.write(".")
             if os.path.exists("stall") and os.path.getsize("calls") >= int(open("stall").read()):
-                open("stalled", "w").write(str(os.getpid()))
+                open("stalled", "a").write(f"{os.getpid()} ")
                 time.sleep(999)
             return result
         tools.call = counted
@@ -38,14 +38,15 @@ def heed_ctrl_c():
 
 def interrupted(at_call, signal_number=signal.SIGKILL, *options, trials=1):
     Path("stall").write_text(str(at_call))
+    Path("stalled").write_text("")
     arguments = ["run", "--agent", write_agent(STALLING), "--trials", str(trials), "--out", "bundle.json", *options]
     with subprocess.Popen(
         [*PROOFRUN, *arguments], stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
     ) as running:
-        wait_until(lambda: Path("stalled").exists() and Path("stalled").read_text())
+        wait_until(Path("stalled").read_text)
         running.send_signal(signal_number)
         errors = running.stderr.read()
-    wait_until(lambda: not Path("/proc", Path("stalled").read_text()).exists())
+    wait_until(lambda: not any(Path("/proc", pid).exists() for pid in Path("stalled").read_text().split()))
     Path("stall").unlink()
     return running.returncode, errors
 
