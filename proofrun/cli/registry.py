@@ -63,7 +63,9 @@ def add(registry: Registry, bundle: Path, submitter: str | None, notes: str) -> 
         say(f"Already in the registry as {added.sha256}; nothing changed.")
         return 0
     say(f"Added {registry.entries / added.sha256}, which verifies as {added.verdict.tier}.")
-    if added.verdict.provenance != "none":
+    if added.verdict.provenance == "verified":
+        paragraph("It shows as pending until a maintainer has reviewed it.")
+    elif added.verdict.provenance == "pending":
         paragraph("It shows as pending until it has an attestation and a maintainer has reviewed it.")
     short = added.sha256[:12]
     say()

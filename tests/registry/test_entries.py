@@ -59,6 +59,12 @@ def test_an_attestation_can_come_later_and_needs_a_review_of_its_own(desk):
     assert (desk.tiers(), desk.index()[sha256]["repository"]) == ({sha256: "builder-attested"}, "acme/agent")
 
 
+def test_add_says_what_an_entry_still_waits_for(desk):
+    assert "pending" not in desk("add", saved(scripted(), "local.json")).out
+    assert "pending until it has an attestation" in desk("add", desk.notary.bundle()).out
+    assert "pending until a maintainer" in desk("add", desk.notary.sign("bundle.json")).out
+
+
 def test_a_resaved_copy_is_a_duplicate_but_signed_bytes_supersede_an_unsigned_copy(desk):
     original = desk.notary.bundle().read_bytes()
     desk.add(saved(original + b"\n", "copy.json"))
