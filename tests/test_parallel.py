@@ -8,7 +8,7 @@ import pytest
 
 from proofrun import reference
 from support.bundles import doctored, saved, scripted
-from support.commands import process, wait_until
+from support.commands import is_alive, process, wait_until
 from support.evidence import TRUST_BUILDER
 from support.registry import builder_job
 
@@ -32,13 +32,6 @@ except KeyboardInterrupt:
 
 def on_one_core():
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except OSError:
-        return False
 
 
 @pytest.mark.parametrize("options", [[], ["--json"]])
@@ -76,7 +69,7 @@ def test_workers_end_quietly_with_their_parent(stop):
             workers.add(int(parent.stdout.readline()))
         stop(parent.pid)
         assert parent.communicate(timeout=60)[1] == b""
-    wait_until(lambda: not any(map(is_running, workers)))
+    wait_until(lambda: not any(map(is_alive, workers)))
 
 
 def mapped(function):

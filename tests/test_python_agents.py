@@ -7,7 +7,7 @@ import pytest
 
 from proofrun.agents import processes
 from support import needs
-from support.commands import cli, load, process, run_agent, wait_until, write_agent
+from support.commands import cli, is_alive, load, process, run_agent, wait_until, write_agent
 from support.http import serving
 from support.models import Model
 
@@ -21,13 +21,6 @@ def mode(request, monkeypatch):
     if request.param == "portable":
         monkeypatch.setattr(processes, "CAN_FORK", False)
     return ["--fresh-processes"] if request.param == "fresh" else []
-
-
-def is_alive(pid):
-    try:
-        return "Z" not in Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
-    except OSError:
-        return False
 
 
 def test_an_async_agent_may_call_from_threads_and_coroutines(mode):
