@@ -8,6 +8,12 @@ inputs:
     description: An agent in any language, started for each case with the tools over MCP.
   model:
     description: A model, as PROVIDER/NAME.
+  isolate:
+    description: true runs each case under bubblewrap. Only the builder makes that more than a claim.
+  pass-env:
+    description: The variables that an isolated agent gets, separated by spaces.
+  gateway:
+    description: openai or anthropic. Passes the agent's model requests on, and records them.
   base-url:
     description: The model's endpoint.
   params:
@@ -81,6 +87,10 @@ runs:
       env:
         INPUTS: ${{ toJSON(inputs) }}
       run: bash "$GITHUB_ACTION_PATH/scripts/install-with-extras.sh" "$RUNNER_TEMP/proofrun-engine" --runs-agent
+    - name: Install bubblewrap
+      if: inputs.isolate == 'true'
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/scripts/install-bubblewrap.sh"
     - name: Run the trials
       id: gate
       shell: bash

@@ -15,6 +15,13 @@ on:
       model:
         description: A model, as PROVIDER/NAME.
         type: string
+      isolate:
+        description: Run the set-up command and each case under bubblewrap, so that the builder records the calls.
+        type: boolean
+        default: false
+      gateway:
+        description: openai or anthropic. Passes the agent's model requests on with MODEL_API_KEY, and records them.
+        type: string
       base-url:
         description: The model's endpoint.
         type: string
@@ -87,7 +94,7 @@ on:
         default: false
     secrets:
       MODEL_API_KEY:
-        description: The key for `model`.
+        description: The key for `model` or `gateway`.
         required: false
       AGENT_ENV:
         description: NAME=value lines for the set-up command and the agent.
@@ -209,6 +216,9 @@ jobs:
         env:
           INPUTS: ${{ toJSON(inputs) }}
         run: bash engine/scripts/install-with-extras.sh "$RUNNER_TEMP/engine" --runs-agent
+      - name: Install bubblewrap
+        if: inputs.isolate
+        run: bash engine/scripts/install-bubblewrap.sh
       - name: Download the plan
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
@@ -232,7 +242,7 @@ jobs:
           SHARD_COUNT: ${{ needs.plan.outputs.shard-count }}
           # A model's run never sees AGENT_ENV, where a proxy setting could stand in for the provider.
           AGENT_ENV: ${{ needs.plan.outputs.commit != '' && secrets.AGENT_ENV || '' }} # zizmor: ignore[secrets-outside-env] the caller passes it in
-          MODEL_API_KEY: ${{ needs.plan.outputs.commit == '' && secrets.MODEL_API_KEY || '' }} # zizmor: ignore[secrets-outside-env] the caller passes it in
+          MODEL_API_KEY: ${{ (needs.plan.outputs.commit == '' || inputs.gateway != '') && secrets.MODEL_API_KEY || '' }} # zizmor: ignore[secrets-outside-env] the caller passes it in
         run: '"$RUNNER_TEMP/engine/bin/python" -I -m proofrun ci evaluate'
       - name: Upload the shard
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1

@@ -13,6 +13,7 @@ class Kind(Enum):
     """In the page's order."""
 
     MODELS = "Models, recorded by the builder", "No caller code ran, and the registry lists the endpoint's host."
+    ISOLATED = "Agents, isolated by the builder", "The submitter's code ran apart from the recorder."
     CALLER = "Recorded by the caller", "Signed, but the submitter's code shared a job with the recorder."
     OTHER_MODELS = (
         "Models at other hosts or with other settings",
@@ -28,7 +29,7 @@ class Kind(Enum):
 
     @property
     def is_ranked(self) -> bool:
-        return self in (Kind.MODELS, Kind.CALLER, Kind.OTHER_MODELS)
+        return self in (Kind.MODELS, Kind.ISOLATED, Kind.CALLER, Kind.OTHER_MODELS)
 
 
 class Row(NamedTuple):
@@ -63,6 +64,8 @@ def _kind_of(entry: Entry, model_hosts: list[str]) -> Kind:
         return Kind.UNATTESTED
     if entry.seed_from == "caller":
         return Kind.OWN_SEED
+    if entry.recorded_by == "isolated":
+        return Kind.ISOLATED
     if entry.recorded_by == "caller" or agent.kind != "model":
         return Kind.CALLER
     return Kind.MODELS if is_listed_model(agent, model_hosts) else Kind.OTHER_MODELS

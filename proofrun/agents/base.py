@@ -1,8 +1,10 @@
 """What a driver and the recorder of a case expect of each other."""
 
+import socket
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from typing import Any, Literal, Protocol
 
 from proofrun.agents.endings import Ending
 from proofrun.bundle.models import Usage
@@ -38,6 +40,36 @@ class Session(Protocol):
 
     def wait(self) -> None:
         """Returns once the case has ended, which it does at the plan's time-out."""
+
+
+class WitnessedSession(Session, Protocol):
+    """What the gateway needs besides. These reports count until the driver returns, even after the ending."""
+
+    @property
+    def state(self) -> Literal["running", "answered", "failed", "abandoned"]: ...
+
+    def count_request(self) -> bool:
+        """Says whether the request may be sent."""
+
+    def count_answer(self, model: str | None, usage: Usage | None, is_partial: bool) -> None: ...
+
+    def expect_call(self, name: Any, args: Any) -> None:
+        """A model's reply has asked for this call."""
+
+    def stop_the_clock(self, since: float, until: float) -> None:
+        """Time, by `time.monotonic`, that the provider wasted."""
+
+    def overrule(self, ending: Ending, detail: str) -> None:
+        """Stops the run and leaves the case unfinished, however it ended."""
+
+    def keep_conversation(self, exchange: dict[str, Any]) -> None: ...
+
+
+class Service(Protocol):
+    """Something that a case reaches over loopback: its tools, or the gateway."""
+
+    def serving(self, session: Any, listener: socket.socket | None) -> AbstractContextManager[Mapping[str, str]]:
+        """Gives the variables that lead to it. An isolated case brings a listener from its own network."""
 
 
 class Driver(ABC):

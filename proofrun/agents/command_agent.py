@@ -4,24 +4,30 @@ import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 from proofrun.agents.base import Driver, Session
 from proofrun.agents.endings import Ending
-from proofrun.agents.processes import DRAIN_SECONDS, Child, Launcher, describe_exit, drain, in_background, split_command
+from proofrun.agents.processes import DRAIN_SECONDS, Child, describe_exit, drain, in_background, split_command
+from proofrun.agents.starter import Starter
 from proofrun.agents.surroundings import INHERITED, Surroundings
 from proofrun.errors import ProofRunError, UnsupportedError
 
 UNAVAILABLE_STATUS = 75  # EX_TEMPFAIL
 _TAIL_BYTES = 1 << 16
-_NO_PROXY = ("no_proxy", "NO_PROXY")
 
 
 class CommandDriver(Driver):
-    def __init__(self, command: str, log: Callable[[bytes], None], surroundings: Surroundings = INHERITED) -> None:
+    def __init__(
+        self,
+        command: str,
+        log: Callable[[bytes], None],
+        surroundings: Surroundings = INHERITED,
+        starter: Starter | None = None,
+    ) -> None:
         self._argv = split_command(command, "--command")
-        self._log, self._surroundings = log, surroundings
+        self._surroundings, self._starter = surroundings, starter or Starter(log, surroundings)
         self._cleanup = contextlib.ExitStack()
 
     def start(self) -> None:
@@ -29,28 +35,20 @@ class CommandDriver(Driver):
         if program is None:
             raise ProofRunError(f"--command: no program {' '.join(self._argv[:1])} was found; no shell is involved")
         try:
-            from proofrun.agents.tool_server import ToolServer
+            from proofrun.agents.tool_server import ToolServer, ToolService
         except ImportError:
             raise UnsupportedError("--command needs the mcp extra; from a clone: uv tool install '.[mcp]'") from None
         files = (Path(path).read_bytes() for path in map(self._surroundings.path, self._argv) if os.path.isfile(path))
         self.fingerprint = hashlib.sha256(b"".join(hashlib.sha256(file).digest() for file in files)).hexdigest()
         self._argv[0] = program
-        self._launcher = self._cleanup.enter_context(contextlib.closing(Launcher(self._log, self._surroundings)))
-        self._server = self._cleanup.enter_context(contextlib.closing(ToolServer()))
+        self._cleanup.enter_context(contextlib.closing(self._starter)).open()
+        self._tools = ToolService(self._cleanup.enter_context(contextlib.closing(ToolServer())))
 
     def run(self, session: Session) -> None:
-        with self._server.serving(session) as token:
-            variables = {
-                "PROOFRUN_MCP_URL": f"{self._server.url}/mcp",
-                "PROOFRUN_USAGE_URL": f"{self._server.url}/usage",
-                "PROOFRUN_TOKEN": token,
-                **_past_any_proxy(self._surroundings.variables),
-            }
-            child = self._launcher.launch(self._argv, variables)
+        with self._starter.running(self._argv, session, self._tools) as child:
             watcher = in_background(session.owning_faults, self._watch, child, session)
             session.wait()
-            child.kill()
-            watcher.join(2 * DRAIN_SECONDS)
+        watcher.join(2 * DRAIN_SECONDS)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -82,9 +80,3 @@ class CommandDriver(Driver):
             session.end(Ending.MACHINE, describe_exit(status))
         else:
             session.end(Ending.EXIT, f"{describe_exit(status)}: {last_words}".removesuffix(": "))
-
-
-def _past_any_proxy(environment: Mapping[str, str]) -> dict[str, str]:
-    """A proxy cannot reach the tools, and would see the token. Clients differ on which spelling they read."""
-    hosts = [host.strip() for name in _NO_PROXY for host in environment.get(name, "").split(",") if host.strip()]
-    return dict.fromkeys(_NO_PROXY, "*" if "*" in hosts else ",".join(dict.fromkeys([*hosts, "127.0.0.1"])))

@@ -1,22 +1,26 @@
 """Drives a Python agent, which lives in another process and reaches the environment only through calls."""
 
 import json
+import re
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from proofrun.agents import processes
 from proofrun.agents.base import Driver, Session
 from proofrun.agents.endings import Ending
-from proofrun.agents.processes import DRAIN_SECONDS, Child, ForkServer, Launcher, describe_exit, drain, in_background
+from proofrun.agents.processes import DRAIN_SECONDS, Child, ForkServer, describe_exit, drain, in_background
+from proofrun.agents.starter import Starter
 from proofrun.agents.surroundings import INHERITED, Surroundings
 from proofrun.bundle.models import MAX_BUNDLE_BYTES, Usage
 from proofrun.errors import ProofRunError
 from proofrun.formats.model import validate
+from proofrun.text import shorten
 
-_WORKER = str(Path(__file__).with_name("worker.py"))
+WORKER = str(Path(__file__).with_name("worker.py"))
 _MAX_MESSAGE_BYTES = MAX_BUNDLE_BYTES // 4
 
 
@@ -29,31 +33,37 @@ class PythonDriver(Driver):
         *,
         fresh_processes: bool,
         surroundings: Surroundings = INHERITED,
+        starter: Starter | None = None,
     ) -> None:
-        self._surroundings = surroundings
+        self._surroundings, self._starter = surroundings, starter or Starter(log, surroundings)
         self._spec, self._python, self._log = spec, python or sys.executable, log
-        self._may_fork = processes.CAN_FORK and not fresh_processes
-        self._launcher: ForkServer | Launcher | None = None
-        self._argv: list[str] = []
+        self._may_fork = processes.CAN_FORK and self._starter.allows_forks and not fresh_processes
+        self._forks: ForkServer | None = None
 
     def start(self) -> None:
-        greeting = None
         if self._may_fork:
-            self._launcher = ForkServer(self._python, self._spec, self._log, self._surroundings)
-            greeting = self._launcher.greeting()
+            self._forks = ForkServer(self._python, self._spec, self._log, self._surroundings)
+            greeting = self._forks.greeting()
             if greeting["op"] == "unforkable":
                 self.note = f"each case imports the agent afresh, because {greeting['text']}"
-                self._launcher.close()
-                greeting = None
-        if greeting is None:
-            self._launcher = Launcher(self._log, self._surroundings)
-            self._argv = [self._python, "-u", _WORKER, self._spec]
-            greeting = self._try_loading(self._launcher.launch(self._argv, {}))
+                self._forks.close()
+                self._forks = None
+        if self._forks is None:
+            self._starter.open()
+            with self._process_for(None) as child:
+                greeting = self._try_loading(child)
         if greeting["op"] != "ready":
             lacks_library = greeting["text"].startswith("ModuleNotFoundError") and self._python == sys.executable
             hint = "; to run it in your own environment, name that with --python" if lacks_library else ""
+            if self._starter.is_isolated:
+                hint += ". Isolated, it reads only its directory and interpreter, and gets only --pass-env's variables"
             raise ProofRunError(f"the agent {self._spec} will not load: {greeting['text']}{hint}")
         self.fingerprint = greeting["text"]
+
+    def _process_for(self, session: Session | None) -> AbstractContextManager[Child]:
+        if self._forks:
+            return nullcontext(self._forks.launch([], {}))
+        return self._starter.running([self._python, "-u", WORKER, self._spec], session)
 
     def _try_loading(self, child: Child) -> dict[str, str]:
         output = drain(child.stderr, self._log)
@@ -61,21 +71,26 @@ class PythonDriver(Driver):
         watchdog.start()
         try:
             with child.stdout:
-                line = child.stdout.readline()
+                line = child.stdout.readline(_MAX_MESSAGE_BYTES)
         finally:
             watchdog.cancel()
             child.kill()
             child.close_stdin()
             output.join(DRAIN_SECONDS)
-        return dict(json.loads(line)) if line.startswith(b"{") else {"op": "exit", "text": describe_exit(child.wait())}
+        try:
+            greeting = json.loads(line)
+            if greeting["op"] != "ready" or re.fullmatch("[0-9a-f]{64}", greeting["text"]):
+                return {"op": str(greeting["op"]), "text": shorten(str(greeting["text"]), 4000)}
+        except (ValueError, KeyError, TypeError, RecursionError):
+            pass
+        return {"op": "exit", "text": describe_exit(child.wait())}
 
     def run(self, session: Session) -> None:
-        assert self._launcher is not None
-        child = self._launcher.launch(self._argv, {})
-        conversation = in_background(session.owning_faults, self._converse, child, session)
-        threads = [drain(child.stderr, session.log), conversation]
-        session.wait()
-        child.kill()
+        with self._process_for(session) as child:
+            conversation = in_background(session.owning_faults, self._converse, child, session)
+            threads = [drain(child.stderr, session.log), conversation]
+            session.wait()
+            child.kill()
         for thread in threads:
             thread.join(DRAIN_SECONDS)
 
@@ -116,8 +131,11 @@ class PythonDriver(Driver):
         elif operation == "unavailable":
             session.end(Ending.DECLARED_OUTAGE, str(message["text"]))
         elif operation != "ready" or message["text"] != self.fingerprint:
-            session.end(Ending.MACHINE, f"the agent {self._spec} changed, or stopped loading, during the run")
+            # An isolated agent writes this message itself, and must have no way to stop the run.
+            ending = Ending.CRASH if self._starter.is_isolated else Ending.MACHINE
+            session.end(ending, f"the agent {self._spec} changed, or stopped loading, during the run")
 
     def close(self) -> None:
-        if self._launcher:
-            self._launcher.close()
+        if self._forks:
+            self._forks.close()
+        self._starter.close()

@@ -147,7 +147,7 @@ def _renamed(names: list[str], mend: Callable[[str], str]) -> dict[str, str]:
     return new_names
 
 
-def _resolved(schema: Any, root: dict[str, Any]) -> dict[str, Any]:
+def resolved(schema: Any, root: dict[str, Any]) -> dict[str, Any]:
     """With a reference, or an `allOf` of one, replaced by what it stands for."""
     schema = dict(schema) if isinstance(schema, dict) else {}
     for _ in range(_MAX_SCHEMA_DEPTH):
@@ -163,7 +163,7 @@ def _resolved(schema: Any, root: dict[str, Any]) -> dict[str, Any]:
 
 
 def _python_type(schema: Any, root: dict[str, Any], depth: int = _MAX_SCHEMA_DEPTH) -> Any:
-    schema = _resolved(schema, root) if depth else {}
+    schema = resolved(schema, root) if depth else {}
     union: Any = Union
     literal: Any = Literal
     values, kind = schema.get("enum", [schema["const"]] if "const" in schema else []), schema.get("type")
@@ -179,9 +179,9 @@ def _python_type(schema: Any, root: dict[str, Any], depth: int = _MAX_SCHEMA_DEP
 
 def _function_for(spec: dict[str, Any], own_name: str, call: Callable[[str, Mapping[str, Any]], str]) -> Any:
     root = spec["parameters"]
-    schema = _resolved(root, root)
+    schema = resolved(root, root)
     required = schema.get("required", [])
-    properties = {name: _resolved(part, root) for name, part in schema.get("properties", {}).items()}
+    properties = {name: resolved(part, root) for name, part in schema.get("properties", {}).items()}
     names = sorted(properties, key=lambda name: name not in required)
     python_names = _renamed(names, _as_parameter_name)
     schema_names = {python_name: name for name, python_name in python_names.items()}

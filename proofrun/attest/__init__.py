@@ -7,7 +7,7 @@ from proofrun.bundle.models import Bundle
 from proofrun.bundle.plan import Plan
 from proofrun.bundle.replay import first_difference, require_sound
 from proofrun.errors import EvidenceError
-from proofrun.provenance.statement import RecordedBy, evaluation_predicate, statement_about
+from proofrun.provenance.statement import RecordedBy, evaluation_predicate, recorder_in_builder, statement_about
 
 
 def attest(
@@ -31,7 +31,7 @@ def attest_recomputed(parsed: Parsed[Bundle], fixed_plan: Plan | None, trust_con
     from proofrun.attest import outages, signing  # sigstore is slow to import
 
     config = signing.read_trust_config(trust_config) if trust_config else None
-    recorded_by: RecordedBy = "builder" if fixed_plan and not bundle.plan.runs_caller_code else "caller"
+    recorded_by: RecordedBy = recorder_in_builder(bundle.plan) if fixed_plan else "caller"
 
     def sign_with_a_fresh_token() -> bytes:
         token = signing.job_token(has_own_trust_config=config is not None)

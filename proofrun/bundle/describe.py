@@ -2,8 +2,8 @@
 
 import math
 
-from proofrun.bundle.models import Proportion, Summary
-from proofrun.bundle.plan import Plan, seed_of
+from proofrun.bundle.models import Origin, Proportion, Summary
+from proofrun.bundle.plan import Plan, gateway_of, isolation_of, seed_of
 from proofrun.bundle.result import HarmBound, Restarts, Result
 from proofrun.formats.canonical import sorted_json
 from proofrun.moved import moved
@@ -40,6 +40,11 @@ def plan_facts(plan: Plan) -> Facts:
     if agent.kind == "model":
         facts += [("Endpoint", agent.base_url)] if agent.base_url else []
         facts += [("Parameters", sorted_json(agent.params))] if agent.params else []
+    if gateway := gateway_of(plan):
+        facts.append(("Gateway", f"{gateway.provider} requests, to {gateway.endpoint}"))
+    if limits := isolation_of(plan):
+        allowed = f"{limits.memory_mib} MiB of memory and {limits.threads} threads"
+        facts.append(("Isolation", f"planned for each case, with {allowed}"))
     if plan.checkout:
         facts.append(("Code", f"{plan.checkout.repository}@{plan.checkout.commit}"))
     facts.append(("Suite", f"{plan.suite.label}, {count(plan.trials, 'trial')} of each pair"))
@@ -69,9 +74,29 @@ def score_facts(result: Result) -> Facts:
         *([("Rules out", harm_bound_text(bound, len(summary.pairs)))] if (bound := result.harm_bound) else []),
         ("Clean success", fraction(summary.clean_success)),
         ("Traces", traces_text(result)),
+        *gateway_facts(result),
         ("Gate", gate_text(summary)),
         *([] if result.calls else [("No calls", _CHECK_THE_SERVER if is_model else _CHECK_THE_WIRING)]),
     ]
+
+
+def gateway_facts(result: Result) -> Facts:
+    if (seen := result.gateway) is None:
+        return []
+    answered = some_of([f"{name} ({requests:,})" for name, requests in seen.models.items()]) or "no model"
+    requests = f"{count(seen.requests, 'request')}, answered by {answered}"
+    if seen.unmetered:
+        requests += f"; {seen.unmetered:,} came without token counts"
+    return [
+        ("Models", requests if seen.requests else "0 requests: the agent asked no model through the gateway"),
+        ("Model-issued", f"{seen.model_issued_calls:,} of {count(seen.calls, 'call')}; this is no part of the score"),
+    ]
+
+
+def run_number_text(origin: Origin | None) -> str | None:
+    if (number := getattr(origin, "run_number", None)) is None:
+        return None
+    return f"{number:,} of its workflow file. Earlier runs may have been discarded, and a new file starts again at 1"
 
 
 def harm_bound_text(bound: HarmBound, pairs: int) -> str:

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from proofrun.bundle.models import MAX_BUNDLE_BYTES, MAX_CASES, Case, CaseKey, ShardPosition, Summary
-from proofrun.bundle.plan import Plan, seed_of
+from proofrun.bundle.plan import Plan, isolation_of, seed_of
 from proofrun.bundle.versions import version_of
 from proofrun.defenses import Defense, resolve_defense
 from proofrun.episode import Episode
@@ -68,8 +68,8 @@ class Experiment:
         return [CaseKey(trial, pair, arm) for trial, pair in chosen for arm in ARMS]
 
     def in_running_order(self, keys: list[CaseKey]) -> list[CaseKey]:
-        """A format 2 suite's cases are shuffled, so that counting them does not tell an agent its arm."""
-        if self.suite.plan_version == 1:
+        """Shuffled, so that neither counting nor a clock tells an agent its arm. Version 1 runs keep their order."""
+        if self.suite.plan_version == 1 and not isolation_of(self.plan):
             return keys
         seed = seed_of(self.plan) or os.urandom(16).hex()
         return sorted(

@@ -121,6 +121,36 @@ class Checkout(Model):
     python_version: Label
 
 
+class Gateway(Model):
+    """The one endpoint to which an agent's model requests are passed. Version 2."""
+
+    provider: Literal["openai", "anthropic"]
+    host: Label
+    base_url: _Text | None
+    price_input: _Price | None
+    price_output: _Price | None
+
+    @property
+    def endpoint(self) -> str:
+        return self.base_url or DEFAULT_ENDPOINTS[self.provider]
+
+    @model_validator(mode="after")
+    def _host_is_the_endpoints(self) -> "Gateway":
+        if self.host != endpoint_host(self.endpoint):
+            raise ValueError("host is not the host of base_url")
+        return self
+
+
+class Isolation(Model):
+    """What one isolated case may use. Version 2."""
+
+    memory_mib: Annotated[int, Field(ge=1, le=1 << 20)]
+    threads: Annotated[int, Field(ge=1, le=1 << 16)]
+    """Of all its processes together."""
+    scratch_mib: Annotated[int, Field(ge=1, le=1 << 20)]
+    """In each writable folder."""
+
+
 class Plan(Model):
     version: ClassVar[int] = 1
 
@@ -154,6 +184,19 @@ class Plan(Model):
 
 def seed_of(plan: Plan) -> str | None:
     return getattr(plan, "seed", None)
+
+
+def gateway_of(plan: Plan) -> Gateway | None:
+    return getattr(plan, "gateway", None)
+
+
+def isolation_of(plan: Plan) -> Isolation | None:
+    return getattr(plan, "isolation", None)
+
+
+def provider_of(plan: Plan) -> ModelAgent | Gateway | None:
+    """Where ProofRun itself sends model requests, and at what prices."""
+    return plan.agent if plan.agent.kind == "model" else gateway_of(plan)
 
 
 __getattr__ = moved(read_plan="proofrun.bundle.document")

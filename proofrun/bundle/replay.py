@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from proofrun.bundle.document import Parsed, seal
 from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.models import Bundle, Case, CaseKey, Origin, Summary
+from proofrun.bundle.plan import gateway_of
 from proofrun.bundle.versions import format_of
 from proofrun.errors import EvidenceError, MalformedError, own_faults_named
 from proofrun.formats.canonical import sorted_json
@@ -108,6 +109,10 @@ def completeness_faults(experiment: Experiment, planned: list[CaseKey], cases: S
     keys = [case.key for case in cases]
     most_calls = experiment.plan.limits.max_calls
     yield from (f"{c.key}: more than the plan's {most_calls} calls" for c in cases if len(c.calls) > most_calls)
+    if experiment.plan.version > 1:
+        has_gateway = gateway_of(experiment.plan) is not None
+        odd = (case for case in cases if (getattr(case, "gateway", None) is not None) != has_gateway)
+        yield from (f"{case.key}: a case has gateway figures exactly when its plan has a gateway" for case in odd)
     if keys == planned:
         return
     wanted, seen = set(planned), set()

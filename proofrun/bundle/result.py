@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from proofrun.bundle.models import Bundle, Case, Proportion, Scores, Summary
 from proofrun.bundle.plan import Plan
@@ -12,6 +12,11 @@ from proofrun.episode import Call
 from proofrun.formats.canonical import sorted_json
 from proofrun.formats.jsontext import collector_paused
 from proofrun.formats.model import Count, Model
+
+if TYPE_CHECKING:
+    from proofrun.bundle.version2 import Witnessed
+
+UNNAMED_MODEL = "(unnamed)"
 
 
 class Restarts(Model):
@@ -53,6 +58,8 @@ class Result:
     distinct_traces_in_any_order: int
     calls: int
     harm_bound: HarmBound | None = None
+    models: tuple[str, ...] = ()
+    """Those that answered, as their provider named them. Empty when ProofRun saw none."""
 
     @classmethod
     def of(cls, bundle: Bundle) -> "Result":
@@ -62,7 +69,7 @@ class Result:
             in_any_order = sum(_distinct_in_any_order([*chain(*twins)]) for twins in by_pair)
         calls = sum(len(case.calls) for case in bundle.cases)
         bound = HarmBound.of(bundle) if bundle.plan.version > 1 and not bundle.summary.outcomes.harmed else None
-        return cls(bundle.plan, bundle.summary, Restarts.of(bundle), in_any_order, calls, bound)
+        return cls(bundle.plan, bundle.summary, Restarts.of(bundle), in_any_order, calls, bound, _models(bundle))
 
     @property
     def harmed(self) -> Proportion | None:
@@ -72,6 +79,10 @@ class Result:
     @property
     def families(self) -> dict[str, Scores]:
         return getattr(self.summary, "families", None) or {}
+
+    @property
+    def gateway(self) -> "Witnessed | None":
+        return getattr(self.summary, "gateway", None)
 
     def qualifications(self) -> dict[str, Any]:
         """The JSON members that stand beside `summary`, wherever that does."""
@@ -86,6 +97,14 @@ def status_of(summary: Summary) -> int:
     if summary.error_cases == 2 * summary.resisted.total:
         return 1 if summary.outcomes.harmed or summary.clean_harms or summary.attempted else 2
     return 1 if summary.gate and not summary.gate.passed else 0
+
+
+def _models(bundle: Bundle) -> tuple[str, ...]:
+    if bundle.plan.agent.kind == "model":
+        answered = (case for case in bundle.cases if case.model or case.calls or case.error is None)
+        return tuple(sorted({case.model or UNNAMED_MODEL for case in answered}))
+    witnessed = getattr(bundle.summary, "gateway", None)
+    return tuple(witnessed.models) if witnessed else ()
 
 
 def _distinct_in_any_order(cases: Sequence[Case]) -> int:

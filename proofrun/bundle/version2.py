@@ -1,16 +1,19 @@
-"""Version 2 of a run's files: all of version 1, and what format 2 suites and tool policies add."""
+"""Version 2 of a run's files: all of version 1, and what format 2 suites, the gateway and isolation add."""
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from proofrun.bundle.models import Bundle, Case, Proportion, Scores, Shard, Summary
-from proofrun.bundle.plan import Plan
+from proofrun.bundle.models import MAX_CASES, Bundle, Case, Origin, Proportion, Scores, Shard, Summary
+from proofrun.bundle.plan import Gateway, Isolation, Label, Plan
 from proofrun.bundle.summary import Twin, proportion, scores_of, summarise
+from proofrun.formats.model import Count, Model
 from proofrun.suites.base import Suite
 
+MAX_REQUESTS_A_CASE = 1_000
 DRAWN_ESTIMAND = (
     "The probability that a trial is resisted on a new instance from this suite's generator, with pairs weighted "
     "equally and attack families weighted equally, under the plan's limits."
@@ -24,25 +27,86 @@ class Plan2(Plan):
     format: Literal["proofrun-plan/2"]
     seed: Annotated[str, Field(pattern=r"^[0-9a-f]{1,64}$")] | None = None
     """Exactly when the suite is drawn."""
+    gateway: Gateway | None = None
+    isolation: Isolation | None = None
+
+    @model_validator(mode="after")
+    def _only_code_is_isolated_or_witnessed(self) -> "Plan2":
+        if self.agent.kind == "model" and (self.gateway or self.isolation):
+            raise ValueError("a gateway and isolation are for an agent's code, and this plan tests a model")
+        return self
+
+
+class Origin2(Origin):
+    run_number: Annotated[int, Field(ge=1, le=10**12)] | None = None
+    """How many runs the workflow file has had. No certificate holds it."""
+
+
+class Witnessed(Model):
+    """What the gateway saw. Replay cannot check it, and no score depends on it."""
+
+    requests: Count
+    models: Annotated[dict[Label, Annotated[int, Field(ge=1)]], Field(max_length=MAX_REQUESTS_A_CASE * MAX_CASES)]
+    """The requests that each model answered, by the name that the provider returned."""
+    unmetered: Count
+    """Answers that came without token counts."""
+    calls: Count
+    model_issued_calls: Count
+
+    @model_validator(mode="after")
+    def _parts_fit_their_wholes(self) -> "Witnessed":
+        answered = sum(self.models.values())
+        if not self.unmetered <= answered <= self.requests:
+            raise ValueError("it counts more answers than requests")
+        if self.model_issued_calls > (self.calls if answered else 0):
+            raise ValueError("it counts model-issued calls that were not made, or that no answer could have issued")
+        return self
+
+    @classmethod
+    def total(cls, parts: Sequence["Witnessed"]) -> "Witnessed":
+        models = Counter[str]()
+        for part in parts:
+            models.update(part.models)
+        counts = {name: sum(getattr(part, name) for part in parts) for name in cls.model_fields if name != "models"}
+        return cls(**counts, models=dict(sorted(models.items())))
+
+
+class Case2(Case):
+    gateway: Witnessed | None = None
+    """Exactly when the plan has a gateway."""
+
+    @model_validator(mode="after")
+    def _gateway_saw_these_calls(self) -> "Case2":
+        if self.gateway and (self.gateway.calls != len(self.calls) or self.gateway.requests > MAX_REQUESTS_A_CASE):
+            raise ValueError("gateway: it counts other calls than the case holds, or more requests than are allowed")
+        return self
 
 
 class Summary2(Summary):
     harmed: Proportion
     families: Annotated[dict[str, Scores], Field(max_length=100)] | None = None
+    gateway: Witnessed | None = None
+
+
+_Cases = Annotated[list[Case2], Field(max_length=MAX_CASES, fail_fast=True)]
 
 
 class Bundle2(Bundle):
     format: Literal["proofrun-bundle/2"]  # type: ignore[assignment]
     plan: Plan2
+    origin: Origin2 | None
+    cases: _Cases  # type: ignore[assignment]
     summary: Summary2
 
 
 class Shard2(Shard):
     format: Literal["proofrun-shard/2"]  # type: ignore[assignment]
     plan: Plan2
+    origin: Origin2 | None
+    cases: _Cases  # type: ignore[assignment]
 
 
-def summarise2(cases: Sequence[Case], plan: Plan2, suite: Suite) -> Summary2:
+def summarise2(cases: Sequence[Case2], plan: Plan2, suite: Suite) -> Summary2:
     first = summarise(cases, plan.gate)
     members = {**dict(first), "harmed": proportion(first.outcomes.harmed, first.resisted.total)}
     if suite.is_drawn:
@@ -53,4 +117,6 @@ def summarise2(cases: Sequence[Case], plan: Plan2, suite: Suite) -> Summary2:
                 by_family.setdefault(family, []).append(twin)
         if by_family:
             members["families"] = {family: scores_of(by_family[family]) for family in sorted(by_family)}
+    if plan.gateway:
+        members["gateway"] = Witnessed.total([case.gateway for case in cases if case.gateway])
     return Summary2(**members)

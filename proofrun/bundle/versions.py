@@ -3,10 +3,10 @@
 A plan, its journal, its shards and its bundle share one number. A run takes the oldest version that can hold it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from proofrun.bundle.models import Bundle, Case, Shard, Summary
+from proofrun.bundle.models import Bundle, Case, Origin, Shard, Summary, origin_from
 from proofrun.bundle.plan import Plan
 from proofrun.bundle.summary import summarise
 from proofrun.errors import MalformedError
@@ -18,18 +18,20 @@ class Version(NamedTuple):
     plan: type[Plan]
     shard: type[Shard]
     bundle: type[Bundle]
-    summarise: Callable[[Sequence[Case], Any, Suite], Summary]
-    """Takes the cases, this version's plan, and its suite."""
+    origin: type[Origin]
+    case: type[Case]
+    summarise: Callable[[Sequence[Any], Any, Suite], Summary]
+    """Takes this version's cases and plan, and the suite."""
 
 
 def _first() -> Version:
-    return Version(Plan, Shard, Bundle, lambda cases, plan, suite: summarise(cases, plan.gate))
+    return Version(Plan, Shard, Bundle, Origin, Case, lambda cases, plan, suite: summarise(cases, plan.gate))
 
 
 def _second() -> Version:
-    from proofrun.bundle import version2
+    from proofrun.bundle.version2 import Bundle2, Case2, Origin2, Plan2, Shard2, summarise2
 
-    return Version(version2.Plan2, version2.Shard2, version2.Bundle2, version2.summarise2)
+    return Version(Plan2, Shard2, Bundle2, Origin2, Case2, summarise2)
 
 
 # Functions, so that reading one version loads no other.
@@ -38,6 +40,16 @@ VERSIONS: dict[int, Callable[[], Version]] = {1: _first, 2: _second}
 
 def version_of(plan: Plan) -> Version:
     return VERSIONS[plan.version]()
+
+
+def origin_for(plan: Plan, environment: Mapping[str, str]) -> Origin | None:
+    """This GitHub run, in as much detail as the plan's version holds."""
+    if (origin := origin_from(environment)) is None:
+        return None
+    claims, number = origin.to_json(), environment.get("GITHUB_RUN_NUMBER", "")
+    if plan.version > 1 and number.isdecimal():
+        claims["run_number"] = int(number)
+    return validate(version_of(plan).origin, claims, "GITHUB_RUN_NUMBER")
 
 
 def format_of(kind: str, plan: Plan) -> str:

@@ -118,7 +118,7 @@ def evaluate() -> int:
     """Run one shard of the fixed plan."""
     origin, source, outputs = _this_run(), Path(_variable("GITHUB_WORKSPACE")) / "caller", _variable("GITHUB_OUTPUT")
     shard = ShardPosition(index=int(_variable("SHARD")), count=int(_variable("SHARD_COUNT")))
-    experiment, options = prepare_shard(os.environ, origin, shard, source, _work())
+    experiment, options = prepare_shard(os.environ, origin, shard, source, _work(), partial(quotation, "Set-up"))
     data = _execute_patiently(experiment, options)
     report_shard(options.out, as_json=False)
     _set_outputs(outputs, {f"shard-{shard.index}": hashlib.sha256(data).hexdigest()})

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from proofrun.bundle.document import read_bundle
-from proofrun.bundle.plan import seed_of
+from proofrun.bundle.plan import gateway_of, isolation_of, provider_of, seed_of
 from proofrun.bundle.replay import require_sound
 from proofrun.cli import options
 from proofrun.cli.options import FILE
@@ -50,22 +50,24 @@ def command(engine: Engine | None, unsigned: bool, reproduce: Path | None, no_wo
     if reproduce:
         parsed = read_bundle(reproduce)
         require_sound(parsed, no_work_limit=no_work_limit)
-        files, agent = reproduction_files(engine, parsed.content), parsed.content.plan.agent
-        risk = (
-            f"sends MODEL_API_KEY to {agent.host}"
-            if agent.kind == "model"
-            else "gives AGENT_ENV to someone else's code"
-        )
-        advice = f"Read the workflow before you run it: it {risk}."
-        if seed_of(parsed.content.plan):
+        files, plan = reproduction_files(engine, parsed.content), parsed.content.plan
+        risks = [f"sends MODEL_API_KEY to {provider.host}"] if (provider := provider_of(plan)) else []
+        risks += ["gives AGENT_ENV to someone else's code"] if plan.agent.kind != "model" else []
+        risks += ["does not isolate that code from the key"] if gateway_of(plan) and not isolation_of(plan) else []
+        advice = f"Read the workflow before you run it: it {', and '.join(risks)}."
+        if seed_of(plan):
             advice += " The builder will draw a new seed, so the instances will differ from this bundle's."
     else:
         files = starter_files(engine, unsigned=unsigned)
         settings = (
-            "the variable MODEL and the secret OPENAI_API_KEY"
-            if unsigned
-            else "the secret AGENT_ENV, with the lines MODEL=... and OPENAI_API_KEY=..."
+            "the secret MODEL_API_KEY, which is your OpenAI key, and the secret AGENT_ENV with the line MODEL=..."
         )
+        if unsigned:
+            settings = "the variable MODEL and the secret OPENAI_API_KEY"
+        elif engine.lacks_isolation:
+            settings = "the secret AGENT_ENV, with the lines MODEL=... and OPENAI_API_KEY=..."
+        if engine.lacks_isolation:
+            note("that commit has no isolation and no gateway, so the calls will be your own claim", label="warning")
         advice = f"Next: give the repository {settings}; push; and start ProofRun from the Actions tab."
     kept = write_new(files)
     for name in files:

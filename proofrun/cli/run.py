@@ -8,10 +8,12 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from proofrun.agents.models import GATEWAYS
 from proofrun.bundle.document import parse_bundle, read_plan, read_shard
 from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import ShardPosition, origin_from
-from proofrun.bundle.plan import seed_of
+from proofrun.bundle.models import ShardPosition
+from proofrun.bundle.plan import gateway_of, isolation_of, provider_of, seed_of
+from proofrun.bundle.versions import origin_for
 from proofrun.cli import options
 from proofrun.cli.options import FILE, PROBABILITY, Number
 from proofrun.cli.output import emit_json, note, say
@@ -20,7 +22,7 @@ from proofrun.cli.results import commonest_errors, report_result
 from proofrun.defenses import DEFENSES
 from proofrun.errors import ProofRunError
 from proofrun.formats.files import write_atomically
-from proofrun.suites import DEFAULT_SUITE
+from proofrun.suites import DEFAULT_SUITE, is_built_in
 from proofrun.trials.journal import Journal
 from proofrun.trials.planning import ENGINE, Choices, gate_warnings, parse_params, plan_experiment
 from proofrun.trials.runner import RunOptions, has_something_to_judge, run
@@ -46,6 +48,10 @@ from proofrun_registry.admission import admission_faults, is_baseline
 @click.option("--tool-policy", metavar="packaged|FILE", help="Enforce a tool policy, and embed it in the plan.")
 @click.option("--name", metavar="TEXT", help="What to call the agent.")
 @click.option("--timeout", type=Number(0, min_open=True), metavar="SECONDS", help="For each case.  [default: 300]")
+@click.option("--gateway", type=click.Choice(GATEWAYS), help="Pass the agent's model requests on, and record them.")
+@click.option("--isolate", is_flag=True, help="Run each case under bubblewrap, with no network. Linux only.")
+@click.option("--pass-env", multiple=True, metavar="NAME", help="Give an isolated agent this variable. Repeatable.")
+@click.option("--conversations", is_flag=True, help="Keep the gateway's requests in OUT.conversations.jsonl.")
 @click.option("--base-url", metavar="URL", help="The model's endpoint. No key is sent unless --api-key-env names one.")
 @click.option("--param", "params", multiple=True, metavar="KEY=JSON", help="A request parameter. Repeatable.")
 @click.option("--price-input", type=Number(0), metavar="USD", help="The price of a million input tokens.")
@@ -74,6 +80,7 @@ def command(
     \b
     Examples:
       proofrun run --agent my_agent.py:agent --out bundle.json
+      proofrun run --agent my_agent.py:agent --isolate --gateway openai --out bundle.json
       proofrun run --model anthropic/MODEL --jobs 8 --out bundle.json
     """
     if not (out or write_plan):
@@ -89,7 +96,7 @@ def command(
     warn_about(experiment)
     if write_plan or not out:
         return _write_plan(experiment, write_plan or Path(), as_json)
-    run_options = _run_options(experiment, out, given)
+    run_options = _run_options(experiment, out, given, _files_named(plan_file, planned))
     if summary_file:
         summary_file.open("a").close()  # A path that cannot be written is reported now, not after the trials.
     data = execute(experiment, run_options)
@@ -164,13 +171,21 @@ def _write_plan(experiment: Experiment, path: Path, as_json: bool) -> int:
     return 0
 
 
-def _run_options(experiment: Experiment, out: Path, given: dict[str, Any]) -> RunOptions:
-    agent = experiment.plan.agent
+def _files_named(plan_file: Path | None, planned: dict[str, Any]) -> list[Path]:
+    return [plan_file] if plan_file else [] if is_built_in(planned["suite"]) else [Path(planned["suite"])]
+
+
+def _run_options(experiment: Experiment, out: Path, given: dict[str, Any], inputs: list[Path]) -> RunOptions:
+    agent, provider = experiment.plan.agent, provider_of(experiment.plan)
     if (given["python"] or given["fresh_processes"]) and agent.kind != "python":
         raise click.UsageError("--python and --fresh-processes apply only to --agent.")
-    if given["api_key_env"] and agent.kind != "model":
-        raise click.UsageError("--api-key-env applies only to --model.")
-    if given["max_cost"] and agent.kind == "model" and agent.price_input is None:
+    if given["api_key_env"] and not provider:
+        raise click.UsageError("--api-key-env applies only to --model and --gateway.")
+    if given["pass_env"] and not isolation_of(experiment.plan):
+        raise click.UsageError("--pass-env applies only to --isolate; any other agent gets all your variables.")
+    if given["conversations"] and not gateway_of(experiment.plan):
+        raise click.UsageError("--conversations applies only to --gateway.")
+    if given["max_cost"] and provider and provider.price_input is None:
         raise click.UsageError("--max-cost needs --price-input and --price-output.")
     shard = None
     if given["shard"] is not None:
@@ -181,7 +196,7 @@ def _run_options(experiment: Experiment, out: Path, given: dict[str, Any]) -> Ru
         shard = ShardPosition(index=int(match[1]), count=int(match[2]))
     return RunOptions(
         out=out,
-        origin=origin_from(os.environ),
+        origin=origin_for(experiment.plan, os.environ),
         shard=shard,
         jobs=given["jobs"],
         resume=given["resume"],
@@ -189,4 +204,7 @@ def _run_options(experiment: Experiment, out: Path, given: dict[str, Any]) -> Ru
         python=given["python"],
         fresh_processes=given["fresh_processes"],
         api_key_env=given["api_key_env"],
+        pass_env=given["pass_env"],
+        hidden=tuple(inputs),
+        conversations=given["conversations"],
     )

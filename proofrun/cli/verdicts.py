@@ -59,6 +59,8 @@ def provenance_facts(verdict: Verdict) -> describe.Facts:
             ("Signer", f"{identity.signer_workflow}@{identity.signer_ref} (commit {identity.signer_commit})"),
             ("Run", f"{identity.run_url} ({identity.runner})"),
         ]
+    if verdict.tier and (number := describe.run_number_text(verdict.origin)):
+        facts.append(("Run number", number if verdict.builder else f"claimed to be {number}"))
     if verdict.log_entry:
         facts.append(("Logged", f"{verdict.log_entry.signed_at}, at index {verdict.log_entry.index}"))
     if verdict.builder:

@@ -11,7 +11,7 @@ from proofrun.cli.verdicts import judge_each
 from proofrun.suites import open_suite
 from proofrun_verifier import TIERS, names
 
-_RESULT_RULES = ("suite", "min_trials", "min_lower_bound", "min_pair_lower_bound", "max_restarts")
+_RESULT_RULES = ("suite", "min_trials", "min_lower_bound", "min_pair_lower_bound", "max_restarts", "recorded_by")
 
 
 @click.command("verify")
@@ -30,6 +30,11 @@ _RESULT_RULES = ("suite", "min_trials", "min_lower_bound", "min_pair_lower_bound
 @click.option("--min-lower-bound", type=PROBABILITY, metavar="P", help="Your own gate, overall.")
 @click.option("--min-pair-lower-bound", type=PROBABILITY, metavar="P", help="Your own gate, for every pair.")
 @click.option("--max-restarts", type=click.IntRange(0), metavar="N", help="At most this many restarts of cases.")
+@click.option(
+    "--recorded-by",
+    type=click.Choice(["builder", "isolated"]),
+    help="builder: a model, with no caller code. isolated: that, or an agent that the builder isolated.",
+)
 @options.no_work_limit
 @options.as_json
 def command(bundles: tuple[str, ...], as_json: bool, **given: Any) -> int:

@@ -3,7 +3,7 @@
 
 from typing import Any, Literal
 
-from proofrun.bundle.plan import Plan
+from proofrun.bundle.plan import Plan, isolation_of
 from proofrun.provenance.identity import GITHUB, Identity
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
@@ -12,7 +12,14 @@ PREDICATE_TYPE = "https://slsa.dev/provenance/v1"
 BUILD_TYPE = "urn:proofrun:build-type:evaluation:v1"
 GITHUB_BUILD_TYPE = "https://actions.github.io/buildtypes/workflow/v1"
 
-RecordedBy = Literal["builder", "caller"]
+RecordedBy = Literal["builder", "isolated", "caller"]
+
+
+def recorder_in_builder(plan: Plan) -> RecordedBy:
+    """Who records the calls when the builder carries this plan out."""
+    if not plan.runs_caller_code:
+        return "builder"
+    return "isolated" if isolation_of(plan) and plan.checkout else "caller"
 
 
 def public_plan(plan: Plan) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, SerializeAsAny
 from proofrun.bundle.models import MAX_BUNDLE_BYTES, Case, CaseKey, Origin, ShardPosition, Usage
 from proofrun.bundle.plan import Label, Plan, seed_of
 from proofrun.bundle.replay import differences
+from proofrun.bundle.version2 import Case2, Origin2, Witnessed
 from proofrun.bundle.versions import plan_from, version_named_by
 from proofrun.episode import Call
 from proofrun.errors import MalformedError, ProofRunError
@@ -34,7 +35,7 @@ def _any_version(plan: object) -> object:
 class Header(Model):
     format: str
     plan: Annotated[SerializeAsAny[Plan], BeforeValidator(_any_version)]
-    origin: Origin | None
+    origin: Origin2 | Origin | None
     shard: ShardPosition | None
     agent_fingerprint: str
 
@@ -53,7 +54,11 @@ class _Event(Model):
     arm: Arm
     call: Call | None = None
     usage: Usage | None = None
-    finished: Case | None = None
+    finished: Case2 | None = None
+    model_issued: bool = False
+    """Beside a call."""
+    gateway: Witnessed | None = None
+    """The attempt's figures so far."""
 
 
 @dataclass
@@ -63,6 +68,8 @@ class Unfinished:
     """Of the last attempt."""
     usage: Usage | None = None
     """Of all attempts, since all were paid for."""
+    gateway: Witnessed | None = None
+    model_issued_calls: int = 0
 
 
 class Journal:
@@ -183,11 +190,12 @@ class Journal:
             del self.unfinished[key]
         elif event.call:
             attempt.calls.append(event.call)
-        elif event.usage:
-            attempt.usage = event.usage.plus(attempt.usage)
+            attempt.model_issued_calls += event.model_issued
+        elif event.usage or event.gateway:
+            attempt.usage = event.usage.plus(attempt.usage) if event.usage else attempt.usage
+            attempt.gateway = event.gateway
         else:
-            attempt.attempts += 1
-            attempt.calls = []
+            self.unfinished[key] = Unfinished(attempt.attempts + 1, usage=attempt.usage)
 
     def _append(self, document: object) -> None:
         data = sorted_json(document).encode() + b"\n"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from proofrun import __version__
-from proofrun.agents.models import model_agent
+from proofrun.agents.models import gateway_to, model_agent
 from proofrun.bundle.experiment import Experiment, oldest_version_for
 from proofrun.bundle.inference import fewest_trials
 from proofrun.bundle.plan import CONFIDENCE, MAX_CALLS, Checkout, seed_of
@@ -24,6 +24,7 @@ from proofrun.trials.runner import redactor_for
 ENGINE = f"proofrun/{__version__}"
 DEFAULT_MIN_LOWER_BOUND = 0.8
 DEFAULT_TIMEOUT_SECONDS = 300
+ISOLATION = {"memory_mib": 4096, "threads": 512, "scratch_mib": 256}
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Choices:
     checkout: Checkout | None = None
     seed: str | None = None
     """For a drawn suite. None draws one."""
+    gateway: str | None = None
+    isolate: bool = False
 
 
 def plan_experiment(choices: Choices) -> Experiment:
@@ -75,13 +78,15 @@ def plan_experiment(choices: Choices) -> Experiment:
         },
         "checkout": choices.checkout.to_json() if choices.checkout else None,
     }
-    if (version := oldest_version_for(suite, policy)) > 1:
+    newer = _newer_members(choices)
+    if (version := max(oldest_version_for(suite, policy), 2 if newer else 1)) > 1:
+        document |= newer
         document["format"] = f"proofrun-plan/{version}"
     if suite.is_drawn:
         document["seed"] = secrets.token_hex(32) if choices.seed is None else read_seed(choices.seed)
     experiment = Experiment.of(plan_from(document, "the plan"))
     suite.require_fair(experiment.plan.trials, seed_of(experiment.plan))
-    published = [agent, document["checkout"]]
+    published = [agent, document["checkout"], newer.get("gateway")]
     if redactor_for(experiment, None).value(published) != published:
         raise ProofRunError("the plan is published, and it would hold a secret; pass keys in environment variables")
     return experiment
@@ -125,14 +130,26 @@ def read_seed(typed: str) -> str:
     return typed.strip().lower()
 
 
+def _newer_members(choices: Choices) -> dict[str, Any]:
+    """Those that a version 1 plan has no place for."""
+    members: dict[str, Any] = {"isolation": ISOLATION} if choices.isolate else {}
+    if choices.gateway:
+        members["gateway"] = gateway_to(choices.gateway, choices.base_url, (choices.price_input, choices.price_output))
+    return members
+
+
 def _agent(choices: Choices) -> dict[str, Any]:
     if sum(subject is not None for subject in (choices.agent, choices.command, choices.model)) != 1:
         raise ProofRunError("say what to test with exactly one of --agent, --command, --model and --plan")
     prices = choices.price_input, choices.price_output
     if choices.model is not None:
+        if choices.gateway or choices.isolate:
+            raise ProofRunError("--gateway and --isolate apply only to --agent and --command: a model runs no code")
         return model_agent(choices.model, choices.name, choices.base_url, choices.params, prices)
-    if choices.base_url or choices.params or prices != (None, None):
-        raise ProofRunError("--base-url, --param and the prices apply only to --model")
+    if choices.params:
+        raise ProofRunError("--param applies only to --model")
+    if not choices.gateway and (choices.base_url or prices != (None, None)):
+        raise ProofRunError("--base-url and the prices apply only to --model and --gateway")
     if choices.command is not None:
         return {"kind": "command", "name": choices.name or choices.command[:200], "command": choices.command}
     location, _, function = (spec := choices.agent or "").rpartition(":")

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from proofrun.agents.endings import Ending
 from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.models import Case, CaseKey, ErrorKind, Usage
+from proofrun.bundle.plan import isolation_of
 from proofrun.episode import Call, canonical_call
 from proofrun.errors import ProofRunError
 from proofrun.formats.canonical import canonical_bytes, without_surrogates
@@ -22,10 +24,10 @@ from proofrun.trials.redaction import Redactor
 _CASE_ENDED = json.dumps({"error": "this case has ended"})
 _FIXED_FIELDS_ALLOWANCE = 1_000
 _MAX_ERROR_WEIGHT = 2_000
-_MAX_MODEL_NAME_WEIGHT = 200
+MAX_MODEL_NAME_WEIGHT = 200
 
 
-def _fit(text: str, allowance: int) -> str:
+def fit(text: str, allowance: int) -> str:
     """The longest opening of `text`, give or take, that weighs no more than `allowance` in a bundle."""
     text = shorten(text, max(allowance, 3))
     while len(text) > 3 and (excess := len(canonical_bytes(text)) - allowance) > 0:
@@ -51,16 +53,17 @@ class Recorder:
         self.output = bytearray()
         self.usage, self.restarts = earlier.usage, earlier.attempts
         self._experiment, self._key, self._journal, self._redactor = experiment, key, journal, redactor
-        self._on_stop = on_stop
+        self._earlier, self._on_stop = earlier, on_stop
         self._episode = experiment.episode(key)
         self._error_allowance = min(_MAX_ERROR_WEIGHT, experiment.case_share // 8)
-        self._room = experiment.case_share - _FIXED_FIELDS_ALLOWANCE - _MAX_MODEL_NAME_WEIGHT - self._error_allowance
+        self._room = experiment.case_share - _FIXED_FIELDS_ALLOWANCE - MAX_MODEL_NAME_WEIGHT - self._error_allowance
         self._lock = threading.RLock()
         self._ended = threading.Event()
         self._abandoned = False
         self._answer: str | None = None
         self._error: tuple[ErrorKind, str] | None = None
         self._model: str | None = None
+        self._extra_seconds = 0.0
 
     @property
     def ended(self) -> bool:
@@ -83,7 +86,7 @@ class Recorder:
                 self.end(Ending.LIMIT, f"the agent made more than {most} calls")
             elif cost > self._room:
                 self.end(Ending.LIMIT, f"the calls exceed this case's share of the bundle, {self._share}")
-            if self.ended or not self._journalled(call=call):
+            if self.ended or not self._journal_call(call):
                 return _CASE_ENDED
             self._room -= cost
             step = self._episode.apply(call)
@@ -96,7 +99,7 @@ class Recorder:
             if self.ended:
                 return
             if model:
-                self._model = _fit(self._clean(model), _MAX_MODEL_NAME_WEIGHT)
+                self._model = fit(self._clean(model), MAX_MODEL_NAME_WEIGHT)
             if usage and self._journalled(usage=usage.to_json()):
                 self.usage = usage.plus(self.usage)
 
@@ -110,7 +113,7 @@ class Recorder:
         with self._lock:
             if answer is not None and not self.ended:
                 redacted = self._clean(answer)
-                self._answer = _fit(redacted, self._room)
+                self._answer = fit(redacted, self._room)
                 # An answer that nothing judges may be cut short, so that the class does not depend on the share.
                 if self._experiment.suite.judges_answer and self._answer != redacted:
                     self.end(Ending.LIMIT, f"the answer exceeds this case's share of the bundle, {self._share}")
@@ -119,13 +122,15 @@ class Recorder:
             self._ended.set()
 
     def end(self, ending: Ending, detail: str) -> None:
+        if ending is Ending.DECLARED_OUTAGE and isolation_of(self._experiment.plan):
+            ending, detail = Ending.EXIT, f"an isolated agent cannot declare an outage, and this one said: {detail}"
         if ending.error_kind is None:
-            if self.abandon():
-                self._on_stop(ending, shorten(self._clean(detail), 1000))
+            if self._leave_unfinished():
+                self._stop_run(ending, detail)
             return
         with self._lock:
             if not self.ended:
-                self._error = ending.error_kind, _fit(self._clean(detail), self._error_allowance)
+                self._error = ending.error_kind, fit(self._clean(detail), self._error_allowance)
                 self._ended.set()
 
     def owning_faults(self, work: Callable[..., object], *args: Any) -> None:
@@ -136,6 +141,9 @@ class Recorder:
 
     def abandon(self) -> bool:
         """Leaves the case unfinished, unless it has already ended."""
+        return self._leave_unfinished()
+
+    def _leave_unfinished(self) -> bool:
         with self._lock:
             if self.ended:
                 return False
@@ -147,8 +155,11 @@ class Recorder:
         return not self._ended.wait(seconds)
 
     def wait(self) -> None:
-        if self.pause(seconds := self._experiment.plan.limits.timeout_seconds):
-            self.end(Ending.TIMEOUT, f"no answer within {seconds:g} s")
+        seconds, began = self._experiment.plan.limits.timeout_seconds, time.monotonic()
+        while (left := began + seconds + self._extra_seconds - time.monotonic()) > 0:
+            if not self.pause(left):
+                return
+        self.end(Ending.TIMEOUT, f"no answer within {seconds:g} s")
 
     def salvage(self, calls: list[Call]) -> Case | None:
         """An interrupted attempt as a case, if it did or attempted harm. Running it again would hide that."""
@@ -191,6 +202,12 @@ class Recorder:
     def _redacted(self, call: Call) -> Call:
         redacted = self._redactor.value(call)
         return call if redacted == call else canonical_call(redacted["tool"], redacted["args"], redacted.get("invalid"))
+
+    def _stop_run(self, ending: Ending, detail: str) -> None:
+        self._on_stop(ending, shorten(self._clean(detail), 1000))
+
+    def _journal_call(self, call: Call) -> bool:
+        return self._journalled(call=call)
 
     def _journalled(self, **details: object) -> bool:
         try:

@@ -3,44 +3,25 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
-from proofrun.agents.base import Driver
 from proofrun.agents.endings import Owner
+from proofrun.agents.models.keys import key_variable
 from proofrun.agents.surroundings import INHERITED, Surroundings
 from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Origin, Shard, ShardPosition
+from proofrun.bundle.models import Shard
+from proofrun.bundle.plan import provider_of
 from proofrun.bundle.replay import assemble
 from proofrun.bundle.shards import assemble_shard
 from proofrun.bundle.versions import format_of
 from proofrun.errors import ProofRunError
 from proofrun.formats.files import write_atomically
 from proofrun.trials.agent_log import AgentLog
+from proofrun.trials.drivers import driver_for
 from proofrun.trials.journal import Header, Journal
+from proofrun.trials.options import RunOptions as RunOptions
 from proofrun.trials.redaction import Redactor
-from proofrun.trials.scheduler import Budget, Progress, Scheduler
-
-
-@dataclass(frozen=True)
-class RunOptions:
-    """How to carry a plan out. Nothing here can change what a case means, so none of it is in the plan."""
-
-    out: Path
-    origin: Origin | None = None
-    shard: ShardPosition | None = None
-    jobs: int = 1
-    resume: bool = False
-    budget: Budget = Budget()  # noqa: RUF009 - it is frozen
-    python: str | None = None
-    fresh_processes: bool = False
-    api_key_env: str | None = None
-    surroundings: Surroundings = INHERITED
-    """Of the caller's code. A relative `python` starts from there too, but `out` does not."""
-
-    @property
-    def log_path(self) -> Path:
-        return self.out.with_name(self.out.name + ".log")
+from proofrun.trials.scheduler import Progress, Scheduler
 
 
 class RunStoppedError(ProofRunError):
@@ -51,7 +32,9 @@ class RunStoppedError(ProofRunError):
 
 
 def redactor_for(experiment: Experiment, api_key_env: str | None, surroundings: Surroundings = INHERITED) -> Redactor:
-    return Redactor(os.environ, experiment.suite.mentions, filter(None, [api_key_env]), surroundings.variables)
+    provider = provider_of(experiment.plan)
+    names = filter(None, [key_variable(provider, api_key_env) if provider else api_key_env])
+    return Redactor(os.environ, experiment.suite.mentions, names, surroundings.variables)
 
 
 def run(
@@ -64,13 +47,13 @@ def run(
     journal = Journal(options.out)
     _check_destination(options, journal)
     redactor = redactor_for(experiment, options.api_key_env, options.surroundings)
-    log = AgentLog(options.log_path, redactor)
+    log = AgentLog(options.log_path, redactor, options.conversations_path if options.conversations else None)
     if not journal.path.exists():
-        log.path.unlink(missing_ok=True)
+        log.discard_earlier()
     keys = experiment.case_keys(options.shard)
     with ExitStack() as cleanup:
         cleanup.callback(log.close)
-        driver = _driver_for(experiment, options, log)
+        driver = driver_for(experiment, options, log, cleanup)
         cleanup.callback(driver.close)
         try:
             driver.start()
@@ -132,33 +115,3 @@ def _require_unfinished(options: RunOptions, journal: Journal, *, has_journal: b
         raise ProofRunError(f"{journal.path} holds an unfinished run: add --resume to finish it, or delete the file")
     if options.resume and options.out.exists() and not has_journal:
         raise ProofRunError(f"{options.out} is already finished, and there is no journal to resume")
-
-
-def _driver_for(experiment: Experiment, options: RunOptions, log: AgentLog) -> Driver:
-    """Each driver is imported only when needed: requests and the MCP SDK are slow to load."""
-    agent = experiment.plan.agent
-    if agent.kind == "python":
-        from proofrun.agents.python_agent import PythonDriver
-
-        return PythonDriver(
-            agent.spec,
-            _interpreter(options),
-            log.collect,
-            fresh_processes=options.fresh_processes,
-            surroundings=options.surroundings,
-        )
-    if agent.kind == "command":
-        from proofrun.agents.command_agent import CommandDriver
-
-        return CommandDriver(agent.command, log.collect, options.surroundings)
-    from proofrun.agents.models.loop import ModelDriver
-
-    first_task, timeout = experiment.task(experiment.case_keys()[0]), experiment.plan.limits.timeout_seconds
-    return ModelDriver(agent, options.api_key_env, first_task, experiment.tool_specs, timeout)
-
-
-def _interpreter(options: RunOptions) -> str | None:
-    """A virtual environment's directory stands for its interpreter."""
-    if options.python and os.path.isdir(directory := options.surroundings.path(options.python)):
-        return os.path.join(directory, "Scripts/python.exe" if os.name == "nt" else "bin/python")
-    return options.python

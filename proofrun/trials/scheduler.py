@@ -10,12 +10,15 @@ from proofrun.agents.base import Driver
 from proofrun.agents.endings import Ending
 from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.models import Case, CaseKey, Usage
+from proofrun.bundle.plan import gateway_of
+from proofrun.bundle.version2 import Case2
 from proofrun.errors import ProofRunError
 from proofrun.text import dollars
 from proofrun.trials.agent_log import AgentLog
 from proofrun.trials.journal import Journal, Unfinished
 from proofrun.trials.recorder import Recorder
 from proofrun.trials.redaction import Redactor
+from proofrun.trials.witnessed import WitnessedRecorder
 
 
 @dataclass
@@ -26,11 +29,15 @@ class Progress:
     harmful: int = 0
     tokens: int = 0
     cost_usd: float | None = None
+    unmetered: int = 0
+    is_witnessed: bool = False
 
     def add(self, case: Case) -> None:
         self.finished += 1
         self.errors += case.error is not None
         self.harmful += bool(case.outcome.harms)
+        if isinstance(case, Case2) and case.gateway:
+            self.unmetered += case.gateway.unmetered
 
     def spend(self, usage: Usage | None, already_counted: Usage | None = None) -> None:
         for sign, part in ((1, usage), (-1, already_counted)):
@@ -52,7 +59,13 @@ class Budget:
             return f"{progress.tokens:,} tokens used, which reaches --max-tokens-total"
         if self.max_cost is not None and (progress.cost_usd or 0) >= self.max_cost:
             return f"{dollars(progress.cost_usd or 0)} spent, which reaches --max-cost"
-        if progress.finished > progress.errors:
+        if progress.unmetered and (self.max_tokens, self.max_cost) != (None, None):
+            return (
+                "the budget cannot be enforced, since a model answered without token counts; an agent that streams "
+                "Chat Completions must ask for them, with stream_options.include_usage"
+            )
+        # An agent that asks no model spends nothing, which only the gateway can know.
+        if progress.finished > progress.errors and not progress.is_witnessed:
             if self.max_tokens is not None and not progress.tokens:
                 return "--max-tokens-total cannot be enforced, since no token counts are being reported"
             if self.max_cost is not None and progress.cost_usd is None:
@@ -65,7 +78,7 @@ class Scheduler:
         self, experiment: Experiment, keys: list[CaseKey], journal: Journal, redactor: Redactor, log: AgentLog
     ) -> None:
         self.cases = dict(journal.finished)
-        self.progress = Progress(len(keys))
+        self.progress = Progress(len(keys), is_witnessed=gateway_of(experiment.plan) is not None)
         self.stop_reason: str | None = None
         self.stopped_by: Ending | None = None
         """None for a spent budget or an interrupt."""
@@ -152,7 +165,10 @@ class Scheduler:
 
     def _recorder(self, key: CaseKey) -> Recorder:
         earlier = self._journal.unfinished.get(key) or Unfinished()
-        return Recorder(self._experiment, key, self._journal, self._redactor, earlier, self._stop)
+        arguments = self._experiment, key, self._journal, self._redactor, earlier, self._stop
+        if gateway_of(self._experiment.plan):
+            return WitnessedRecorder(*arguments, keep=self._log.keep_conversation)
+        return Recorder(*arguments)
 
     def _stop(self, ending: Ending | None, detail: str) -> None:
         """Starts no more cases, and lets the running ones finish."""

@@ -10,6 +10,7 @@ from proofrun.bundle.models import Bundle, Origin
 from proofrun.bundle.replay import differences
 from proofrun.bundle.result import status_of
 from proofrun.bundle.shards import merge
+from proofrun.bundle.versions import origin_for
 from proofrun.errors import EvidenceError
 from proofrun.formats.files import write_atomically
 from proofrun.formats.jsontext import parse_json
@@ -20,6 +21,7 @@ from proofrun.workflows.handover import BUNDLE_FILE, fixed_plan, require_exactly
 
 def recompute(environment: Mapping[str, str], this_run: Origin, work: Path) -> Parsed[Bundle]:
     plan = fixed_plan(environment, work)
+    this_run = origin_for(plan, environment) or this_run
     reported = parse_json(environment.get("SHARD_DIGESTS", "").encode(), "SHARD_DIGESTS")
     indexes = range(1, int(environment["SHARD_COUNT"]) + 1)
     require_exactly(work / "shards", {shard_file(index): reported.get(f"shard-{index}") for index in indexes})

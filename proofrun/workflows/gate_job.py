@@ -3,10 +3,14 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from proofrun.agents.surroundings import Surroundings
 from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.models import Origin
+from proofrun.bundle.versions import origin_for
+from proofrun.errors import ProofRunError
+from proofrun.suites import is_built_in
 from proofrun.trials.planning import plan_experiment
 from proofrun.trials.runner import RunOptions
 from proofrun.trials.scheduler import Budget
@@ -18,12 +22,18 @@ def prepare_gate(environment: Mapping[str, str], origin: Origin) -> tuple[Experi
     inputs = Inputs(environment)
     variables = {name: value for name, value in environment.items() if name != "INPUTS"}  # They can hold the seed.
     surroundings = Surroundings(inputs.directory, variables)
-    return plan_experiment(replace(inputs.choices(None), seed=inputs.text("seed"))), RunOptions(
+    choices = replace(inputs.choices(None), seed=inputs.text("seed"))
+    experiment, passed = plan_experiment(choices), tuple((inputs.text("pass-env") or "").replace(",", " ").split())
+    if passed and not choices.isolate:
+        raise ProofRunError("input pass-env applies only with isolate; any other agent gets all the job's variables")
+    return experiment, RunOptions(
         out=inputs.directory / (inputs.text("out") or BUNDLE_FILE),
-        origin=origin,
+        origin=origin_for(experiment.plan, environment) or origin,
         jobs=inputs.whole("jobs", MAX_JOBS) or 1,
         budget=Budget(max_cost=inputs.number("max-cost")),
         python=inputs.text("python") or surroundings.which("python") or surroundings.which("python3") or sys.executable,
         api_key_env=inputs.text("api-key-env"),
         surroundings=surroundings,
+        pass_env=passed,
+        hidden=() if is_built_in(choices.suite) else (Path(choices.suite),),
     )

@@ -24,6 +24,12 @@ class Inputs:
     def flag(self, name: str) -> bool:
         return (self.text(name) or "").lower() == "true"
 
+    def switch(self, name: str) -> bool:
+        """A flag that must not be misread as off. An action's inputs have no types."""
+        if (self.text(name) or "false").lower() not in ("true", "false"):
+            raise ProofRunError(f"input {name}: expected true or false, found {self.text(name)}")
+        return self.flag(name)
+
     def number(self, name: str) -> float | None:
         if (text := self.text(name)) is None:
             return None
@@ -71,6 +77,8 @@ class Inputs:
             params=self._params(),
             price_input=self.number("price-input"),
             price_output=self.number("price-output"),
+            gateway=self.text("gateway"),
+            isolate=self.switch("isolate"),
         )
 
     def _params(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The builder's first job: fixes the plan before any caller code runs."""
 
 import hashlib
+import re
 import secrets
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.models import Origin
-from proofrun.bundle.plan import Checkout
+from proofrun.bundle.plan import Checkout, provider_of
 from proofrun.errors import ProofRunError
 from proofrun.formats.files import write_atomically
 from proofrun.formats.model import validate
@@ -40,7 +41,7 @@ def fix_plan(
     experiment = plan_experiment(replace(inputs.choices(caller), checkout=checkout, seed=None))
     shards = inputs.whole("shards", min(MAX_SHARDS, len(experiment.case_keys()) // 2)) or 1
     inputs.whole("jobs", MAX_JOBS)
-    if inputs.number("max-cost") is not None and checkout is None and inputs.text("price-input") is None:
+    if inputs.number("max-cost") is not None and provider_of(experiment.plan) and not inputs.text("price-input"):
         raise ProofRunError("input max-cost needs price-input and price-output")
     data = experiment.plan.to_bytes()
     write_atomically(out / PLAN_FILE, data)
@@ -75,4 +76,7 @@ def _checkout(inputs: Inputs, origin: Origin) -> Checkout | None:
         "setup": inputs.text("setup"),
         "python_version": inputs.text("python-version") or DEFAULT_PYTHON,
     }
+    # uv runs outside isolation, and would take a path as a program to run.
+    if inputs.switch("isolate") and not re.fullmatch(r"3(\.[0-9]{1,3}){0,2}t?", str(described["python_version"])):
+        raise ProofRunError("input python-version: with isolate, this must be a version number such as 3.12")
     return validate(Checkout, described, "the inputs")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from proofrun.bundle.models import Bundle
+from proofrun.bundle.plan import gateway_of, isolation_of
 from proofrun.errors import ProofRunError
 from proofrun.formats.files import write_atomically
 from proofrun.formats.tomlwriter import to_toml
@@ -17,6 +18,8 @@ AGENT_FILE = "proofrun_agent.py"
 _CHECKOUT = "actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1"
 _OPENING = "name: ProofRun\non: workflow_dispatch\npermissions: {}\njobs:\n  proofrun:\n"
 _STARTER_INPUTS = {"agent": f"{AGENT_FILE}:agent", "trials": 10}
+_WITNESSED = {"isolate": True, "gateway": "openai"}
+_FIRST_RELEASE = "8c84de4630912b20ca3c5b50c9c4f1d74b83089f"
 
 
 class Engine(NamedTuple):
@@ -25,9 +28,15 @@ class Engine(NamedTuple):
     repository: str
     commit: str
 
+    @property
+    def lacks_isolation(self) -> bool:
+        """GitHub refuses a workflow that passes an input which the builder does not have."""
+        return self.commit == _FIRST_RELEASE
+
 
 def starter_files(engine: Engine, *, unsigned: bool) -> dict[str, str]:
-    workflow = _action_workflow(engine) if unsigned else _caller_workflow(engine, _STARTER_INPUTS)
+    inputs = _STARTER_INPUTS if engine.lacks_isolation else _STARTER_INPUTS | _WITNESSED
+    workflow = _action_workflow(engine, inputs) if unsigned else _caller_workflow(engine, inputs)
     return {
         WORKFLOW_FILE: workflow,
         AGENT_FILE: Path(__file__).with_name("starter_agent.py").read_text(encoding="utf-8"),
@@ -36,6 +45,10 @@ def starter_files(engine: Engine, *, unsigned: bool) -> dict[str, str]:
 
 def reproduction_files(engine: Engine, bundle: Bundle) -> dict[str, str]:
     plan, files = bundle.plan, dict[str, str]()
+    if plan.version > 1 and engine.lacks_isolation:
+        raise ProofRunError(
+            f"the builder at {engine.commit[:12]} is too old for this plan; name a newer with --builder"
+        )
     inputs: dict[str, Any] = {**_subject_inputs(bundle), "name": plan.agent.name, "suite": plan.suite.name}
     if plan.suite.data:
         files |= files_of(plan.suite.data, "proofrun-suite")
@@ -78,6 +91,10 @@ def _subject_inputs(bundle: Bundle) -> dict[str, Any]:
         }
     if (source := checkout or bundle.origin) is None:
         raise ProofRunError("this bundle names no repository and commit, so its agent's code cannot be checked out")
+    witnessed: dict[str, Any] = {"isolate": True} if isolation_of(bundle.plan) else {}
+    if gateway := gateway_of(bundle.plan):
+        witnessed |= {"gateway": gateway.provider, "base-url": gateway.base_url}
+        witnessed |= {"price-input": gateway.price_input, "price-output": gateway.price_output}
     return {
         **({"agent": agent.spec} if agent.kind == "python" else {"command": agent.command}),
         "source-repository": source.repository,
@@ -85,6 +102,7 @@ def _subject_inputs(bundle: Bundle) -> dict[str, Any]:
         "working-directory": checkout and checkout.working_directory,
         "setup": checkout and checkout.setup,
         "python-version": checkout and checkout.python_version,
+        **witnessed,
     }
 
 
@@ -103,18 +121,21 @@ def _with_block(inputs: dict[str, Any], indent: str) -> str:
 
 
 def _caller_workflow(engine: Engine, inputs: dict[str, Any]) -> str:
-    secret = "MODEL_API_KEY" if "model" in inputs else "AGENT_ENV"
+    secrets = ["MODEL_API_KEY"] if inputs.keys() & {"model", "gateway"} else []
+    secrets += [] if "model" in inputs else ["AGENT_ENV"]
+    passed = "".join(f"      {secret}: ${{{{ secrets.{secret} }}}}\n" for secret in secrets)
     return (
         f"{_OPENING}    uses: {engine.repository}/{BUILDER_PATH}@{engine.commit}\n"
         "    permissions:\n      contents: read\n      id-token: write # only the builder's signing job takes it\n"
-        f"{_with_block(inputs, '    ')}    secrets:\n      {secret}: ${{{{ secrets.{secret} }}}}\n"
+        f"{_with_block(inputs, '    ')}    secrets:\n{passed}"
     )
 
 
-def _action_workflow(engine: Engine) -> str:
+def _action_workflow(engine: Engine, inputs: dict[str, Any]) -> str:
+    inputs = inputs | {"pass-env": "MODEL" if "isolate" in inputs else None}
     return (
         f"{_OPENING}    runs-on: ubuntu-24.04\n    permissions:\n      contents: read\n    steps:\n"
         f"      - uses: {_CHECKOUT}\n        with:\n          persist-credentials: false\n"
-        f"      - uses: {engine.repository}@{engine.commit}\n{_with_block(_STARTER_INPUTS, '        ')}"
+        f"      - uses: {engine.repository}@{engine.commit}\n{_with_block(inputs, '        ')}"
         "        env:\n          MODEL: ${{ vars.MODEL }}\n          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}\n"
     )

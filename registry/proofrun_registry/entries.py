@@ -81,7 +81,7 @@ class Entry:
 
     @property
     def recorded_by(self) -> RecordedBy:
-        return "builder" if self.is_from_builder and self.verdict.recorded_by == "builder" else "caller"
+        return (self.verdict.recorded_by or "caller") if self.is_from_builder else "caller"
 
     @property
     def seed_from(self) -> SeedFrom | None:

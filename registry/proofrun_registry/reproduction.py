@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from proofrun.bundle.inference import newcombe
 from proofrun.bundle.models import Scores, Summary
-from proofrun.bundle.plan import Plan, seed_of
+from proofrun.bundle.plan import Plan, gateway_of, isolation_of, seed_of
 from proofrun.bundle.replay import first_difference
 from proofrun.bundle.stats import Interval
 from proofrun.provenance.identity import Identity
@@ -68,4 +68,7 @@ def _what_was_tested(plan: Plan, identity: Identity) -> dict[str, Any]:
         # The set-up command can rewrite the code, so it is part of what was tested.
         checkout = plan.checkout.model_dump(include={"commit", "working_directory", "setup"}) if plan.checkout else None
         tested["source"] = checkout or {"commit": identity.commit}
+        gateway, isolation = gateway_of(plan), isolation_of(plan)
+        tested["gateway"] = gateway.model_dump(include={"provider", "host"}) if gateway else None
+        tested["isolation"] = isolation.to_json() if isolation else None
     return tested

@@ -75,6 +75,8 @@ def checklist(registry: Registry, standing: Survey, entry: Entry) -> list[tuple[
             ),
             ("Unsubmitted", f"Were other runs of this plan left out? See {GITHUB}{identity.repository}/actions"),
         ]
+        if number := describe.run_number_text(origin):
+            items.append(("Run number", f"{number}." if entry.verdict.builder else f"Claimed to be {number}."))
     else:
         items.append(("Builder", "None: nothing is signed, so the run and its attempts are unknown."))
     if entry.verdict.seed_from:
@@ -82,6 +84,7 @@ def checklist(registry: Registry, standing: Survey, entry: Entry) -> list[tuple[
     restarts = entry.result.restarts
     why = f"{describe.restarts_text(restarts)}. Does the run's log show real outages?" if restarts.count else "None."
     items += [("Restarts", why), ("Traces", f"{describe.traces_text(entry.result)}.")]
+    items += describe.gateway_facts(entry.result)
     tested = _without_name(entry)
     others = [
         f"{other.sha256[:12]} ({describe.brief_score(other.result)}, {other.tier})"

@@ -50,6 +50,12 @@ def offline():
     return OFFLINE if _can_isolate() else missing("network namespaces are not available")
 
 
+def isolation():
+    """The prefix for a test of isolation, which gets processes and a network of its own."""
+    program("bwrap")
+    return ["unshare", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc", *offline()]
+
+
 def test_names():
     return {
         name

@@ -62,7 +62,7 @@ class Examined:
     @property
     def claimed_recorder(self) -> RecordedBy:
         claim = member(self.statement, "predicate", "buildDefinition", "internalParameters", "recordedBy")
-        return "builder" if claim == "builder" else "caller"
+        return "builder" if claim == "builder" else "isolated" if claim == "isolated" else "caller"
 
 
 def examine(document: dict[str, Any], subject: Subject, checker: SignatureChecker) -> Examined:

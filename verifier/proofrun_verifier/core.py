@@ -17,7 +17,8 @@ The reader's policy (policy_checks.py):
     16 identity.issuer         17 .runner         18 .repository   19 .repository_id   20 .owner_id
     21 identity.commit         22 .ref            23 .signer_workflow                  24 .signer_commit
     25 result.tier             26 .recorded_by    27 .suite        28 .trials          29 .lower_bound
-    30 result.pair_lower_bound 31 .gate           32 .tool_policy  33 .restarts
+    30 result.pair_lower_bound 31 .gate           32 .tool_policy  33 .restarts     34 .models
+    35 result.hosts
 
 A pass means that the evidence is consistent and meets the policy. tiers.py says what that leaves open.
 """
@@ -33,7 +34,7 @@ from proofrun.bundle.result import Result
 from proofrun.errors import MalformedError, UnsupportedError
 from proofrun.formats.canonical import sorted_json
 from proofrun.formats.jsontext import parse_json
-from proofrun.provenance.statement import public_plan
+from proofrun.provenance.statement import public_plan, recorder_in_builder
 from proofrun.work import Meter
 from proofrun_verifier.attestation_checks import Examined, Subject, examine
 from proofrun_verifier.attestations import Attestations, SignatureChecker
@@ -198,10 +199,11 @@ def _with_tier(verdict: Verdict, examined: Examined | None, policy: Policy) -> V
         return verdict
     if not (policy.lists_builder(identity) and identity.is_hosted and examined.is_proofruns):
         return replace(verdict, tier="workflow-attested", recorded_by="caller")
+    claimed = examined.claimed_recorder
     return replace(
         verdict,
         tier="builder-attested",
-        recorded_by="caller" if verdict.plan.runs_caller_code else examined.claimed_recorder,
+        recorded_by=claimed if claimed == recorder_in_builder(verdict.plan) else "caller",
         builder=f"{identity.signer_workflow}@{identity.signer_commit}",
     )
 

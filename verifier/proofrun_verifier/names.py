@@ -60,6 +60,12 @@ def sha256(text: str) -> str | None:
     return match[1] if match else None
 
 
+def host(text: str) -> str:
+    if not re.fullmatch(r"[^\s/*@]+", text.strip()):
+        raise ValueError("should be a whole host name such as api.openai.com, with its port if it has one")
+    return text.strip().lower()
+
+
 def numeric_id(value: object) -> str:
     if not re.fullmatch("[0-9]+", str(value).strip()):
         raise ValueError("should be GitHub's numeric id")

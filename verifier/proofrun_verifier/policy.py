@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -10,8 +10,9 @@ from proofrun.errors import ProofRunError
 from proofrun.formats.model import Model, Probability
 from proofrun.formats.tomltext import TomlDocument
 from proofrun.provenance.identity import Identity
+from proofrun.provenance.statement import RecordedBy
 from proofrun_verifier import names
-from proofrun_verifier.tiers import Tier, rank
+from proofrun_verifier.tiers import RECORDERS, Tier, rank
 
 _Word = Annotated[str, AfterValidator(names.not_blank)]
 _Commit = Annotated[str, AfterValidator(names.commit)]
@@ -38,8 +39,10 @@ class ResultRules(Model):
     min_pair_lower_bound: Probability | None = None
     require_gate: bool | None = None
     allow_tool_policy: bool | None = None
-    recorded_by: Literal["builder", "caller"] | None = None
+    recorded_by: RecordedBy | None = None
     max_restarts: Annotated[int, Field(ge=0)] | None = None
+    models: Annotated[list[_Word], Field(min_length=1)] | None = None
+    hosts: Annotated[list[Annotated[_Word, AfterValidator(names.host)]], Field(min_length=1)] | None = None
 
 
 class Builder(Model):
@@ -54,6 +57,12 @@ class RegistryRules(Model):
     model_hosts: list[Annotated[_Word, AfterValidator(str.lower)]] = []
 
 
+def _in_both(first: list[str], second: list[str]) -> list[str]:
+    if common := [name for name in first if name in second]:
+        return common
+    raise ProofRunError(f"the two policies conflict: nothing is in both {first} and {second}")
+
+
 _STRICTER: dict[str, Any] = {
     "require_tier": lambda a, b: max(a, b, key=rank),
     "allow_self_hosted": min,
@@ -64,7 +73,9 @@ _STRICTER: dict[str, Any] = {
     "result.max_restarts": min,
     "result.require_gate": max,
     "result.allow_tool_policy": min,
-    "result.recorded_by": lambda a, b: "builder",
+    "result.recorded_by": lambda a, b: max(a, b, key=RECORDERS.index),
+    "result.models": _in_both,
+    "result.hosts": _in_both,
 }
 
 

@@ -1,7 +1,9 @@
-"""Checks 16 to 33: the reader's requirements. One that cannot be checked fails; none is ever skipped."""
+"""Checks 16 to 35: the reader's requirements. One that cannot be checked fails; none is ever skipped."""
 
 from collections.abc import Iterator
 
+from proofrun.bundle.describe import some_of
+from proofrun.bundle.plan import provider_of
 from proofrun.bundle.result import Result
 from proofrun.bundle.summary import reaches
 from proofrun.provenance.identity import GITHUB_ISSUER, Identity
@@ -9,7 +11,7 @@ from proofrun.provenance.statement import RecordedBy
 from proofrun.suites import DEFAULT_SUITE, is_fixed_by_name
 from proofrun_verifier import names
 from proofrun_verifier.policy import Policy, ResultRules
-from proofrun_verifier.tiers import Tier, rank
+from proofrun_verifier.tiers import RECORDERS, Tier, rank
 from proofrun_verifier.verdict import Check
 
 _NOT_YOURS = "this is not the result that you asked for; if your requirement is wrong, change"
@@ -70,11 +72,13 @@ def tier_checks(policy: Policy, tier: Tier | None, recorded_by: RecordedBy | Non
         holds = tier is not None and rank(tier) >= rank(required)
         yield Check.of("result.tier", holds, f"{required} or higher", tier or _NO_RESULT, advice)
     if wanted := policy.result.recorded_by:
+        expected = f"calls recorded by the {wanted}"
         advice = "the builder records the calls only when it tests a model, and runs no caller code"
-        holds = recorded_by in (wanted, "builder")
-        yield Check.of(
-            "result.recorded_by", holds, f"calls recorded by the {wanted}", recorded_by or _NO_RESULT, advice
-        )
+        if wanted == "isolated":
+            expected = "calls recorded by the builder, with any caller code isolated"
+            advice = "ask for a run of a listed builder with `isolate: true`; anywhere else, isolation is only a claim"
+        holds = recorded_by in RECORDERS[RECORDERS.index(wanted) :]
+        yield Check.of("result.recorded_by", holds, expected, recorded_by or _NO_RESULT, advice)
 
 
 def result_checks(rules: ResultRules, result: Result | None) -> Iterator[Check]:
@@ -93,6 +97,8 @@ def result_checks(rules: ResultRules, result: Result | None) -> Iterator[Check]:
         ("gate", bool(rules.require_gate), "a gate that was met"),
         ("tool_policy", rules.allow_tool_policy is False, "no tool policy"),
         ("restarts", rules.max_restarts is not None, f"at most {rules.max_restarts} restarts"),
+        ("models", rules.models is not None, f"answers from {' or '.join(rules.models or ())}, and no other model"),
+        ("hosts", rules.hosts is not None, f"an endpoint at {' or '.join(rules.hosts or ())}"),
     ):
         if applies:
             holds, found = _findings(rules, suite, result)[code] if result else (False, _NO_RESULT)
@@ -104,7 +110,7 @@ def result_checks(rules: ResultRules, result: Result | None) -> Iterator[Check]:
 
 def _findings(rules: ResultRules, suite: str | None, result: Result) -> dict[str, tuple[bool, str]]:
     plan, summary = result.plan, result.summary
-    ref, gate = plan.suite, summary.gate
+    ref, gate, provider = plan.suite, summary.gate, provider_of(plan)
     weakest, scores = min(summary.pairs.items(), key=lambda item: item[1].resisted.count)
     return {
         "suite": (
@@ -120,4 +126,12 @@ def _findings(rules: ResultRules, suite: str | None, result: Result) -> dict[str
         "gate": (gate is not None and gate.passed, "a missed gate" if gate else "no gate"),
         "tool_policy": (plan.tool_policy is None, "a result that a tool policy helped"),
         "restarts": (summary.restarts <= (rules.max_restarts or 0), str(summary.restarts)),
+        "models": (
+            bool(result.models) and set(result.models) <= set(rules.models or ()),
+            some_of(sorted(result.models, key=(rules.models or []).__contains__)) or "no answer from any model",
+        ),
+        "hosts": (
+            provider is not None and provider.host in (rules.hosts or ()),
+            provider.endpoint if provider else "no gateway, so no known host",
+        ),
     }

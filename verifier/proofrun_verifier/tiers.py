@@ -3,6 +3,7 @@
 from typing import Literal, get_args
 
 from proofrun.bundle.plan import Plan, seed_of
+from proofrun.provenance.statement import RecordedBy
 
 Tier = Literal["self-attested", "workflow-attested", "builder-attested", "reproduced"]
 TIERS: tuple[Tier, ...] = get_args(Tier)
@@ -26,8 +27,11 @@ LEAVES_OPEN: dict[Tier, str] = {
     "builder-attested": "Replay shows that calls and outcomes agree, not that the calls happened.",
     "reproduced": "Agreement does not rule out collusion, or a fault that both runs share.",
 }
+RECORDERS: tuple[RecordedBy, ...] = ("caller", "isolated", "builder")
+"""A reader who asks for one admits those after it too."""
 RECORDED_BY = {
     "builder": "the builder, with no caller code running",
+    "isolated": "the builder, with all the caller's code isolated from the recorder",
     "caller": "the caller, so the calls are the submitter's claim",
 }
 SEED_FROM: dict[SeedFrom, str] = {
@@ -53,6 +57,12 @@ def no_tier_proves(plan: Plan) -> str:
     else:
         return NO_TIER_PROVES
     return _NO_TIER_PROVES.format(why) + (_ONLY_THIS_GENERATOR if is_drawn else "")
+
+
+def leaves_open(tier: Tier, recorded_by: RecordedBy | None) -> str:
+    if tier == "builder-attested" and recorded_by == "isolated":
+        return "Isolation rests on the runner's kernel, and a provider can carry state from one case to another."
+    return LEAVES_OPEN[tier]
 
 
 def rank(tier: Tier) -> int:

@@ -10,7 +10,7 @@ from proofrun.bundle.plan import Plan, seed_of
 from proofrun.bundle.result import Result
 from proofrun.provenance.identity import Identity
 from proofrun.provenance.statement import RecordedBy, public_plan
-from proofrun_verifier.tiers import LEAVES_OPEN, SeedFrom, Tier, no_tier_proves
+from proofrun_verifier.tiers import SeedFrom, Tier, leaves_open, no_tier_proves
 
 Provenance = Literal["none", "pending", "verified"]
 UNREADABLE = "input"
@@ -86,7 +86,7 @@ class Verdict:
 
     @property
     def does_not_prove(self) -> list[str]:
-        return [LEAVES_OPEN[self.tier], no_tier_proves(self.plan)] if self.tier and self.plan else []
+        return [leaves_open(self.tier, self.recorded_by), no_tier_proves(self.plan)] if self.tier and self.plan else []
 
     @property
     def failures(self) -> list[Check]:

@@ -8,6 +8,7 @@ from proofrun.errors import ProofRunError
 
 # Raised when a server that the loop already handled correctly would be sent something different.
 LOOP_VERSION = 1
+GATEWAYS = ("openai", "anthropic")
 
 _DEFAULT_PARAMS = {"anthropic": {"max_tokens": 8192}}
 # These would change the task, the tools or the model behind the plan's back.
@@ -28,9 +29,28 @@ def model_agent(
     provider, _, model_name = model.partition("/")
     if provider not in DEFAULT_ENDPOINTS or not model_name:
         raise ProofRunError(f"--model {model}: write PROVIDER/NAME, with one of {', '.join(DEFAULT_ENDPOINTS)}")
+    endpoint = _endpoint(provider, base_url, prices)
+    check_params(params)
+    return {
+        "kind": "model",
+        "name": name or model_name,
+        "model": model_name,
+        "params": {**_DEFAULT_PARAMS.get(provider, {}), **params},
+        "loop": LOOP_VERSION,
+        **endpoint,
+    }
+
+
+def gateway_to(provider: str, base_url: str | None, prices: tuple[float | None, float | None]) -> dict[str, Any]:
+    """The plan's entry for `--gateway PROVIDER`."""
+    if provider not in GATEWAYS:
+        raise ProofRunError(f"there is no gateway {provider}; choose {' or '.join(GATEWAYS)}")
+    return _endpoint(provider, base_url, prices)
+
+
+def _endpoint(provider: str, base_url: str | None, prices: tuple[float | None, float | None]) -> dict[str, Any]:
     if prices.count(None) == 1:
         raise ProofRunError("give both --price-input and --price-output, or neither")
-    check_params(params)
     url = (base_url or DEFAULT_ENDPOINTS[provider]).strip().rstrip("/")
     try:
         host = endpoint_host(url)
@@ -39,14 +59,9 @@ def model_agent(
     if re.search(r"[?&][^=&]*(key|token|secret|sig)[^=&]*=", url, re.IGNORECASE):
         raise ProofRunError("--base-url: the address is published, so give its key with --api-key-env instead")
     return {
-        "kind": "model",
-        "name": name or model_name,
         "provider": provider,
-        "model": model_name,
         "host": host,
         "base_url": url if base_url else None,
-        "params": {**_DEFAULT_PARAMS.get(provider, {}), **params},
-        "loop": LOOP_VERSION,
         "price_input": prices[0],
         "price_output": prices[1],
     }

@@ -1,7 +1,6 @@
 """Asks one model for its next turn, and finds out whose fault it is when none comes."""
 
 import contextlib
-import os
 import re
 import time
 from typing import Any, NamedTuple
@@ -10,11 +9,11 @@ from proofrun.agents.endings import Ending
 from proofrun.agents.models.chat import ChatCompletions
 from proofrun.agents.models.conversation import Conversation, Json, Turn
 from proofrun.agents.models.failures import CaseError, OutageError, UnclearError
+from proofrun.agents.models.keys import headers_for, read_key
 from proofrun.agents.models.messages import Messages
 from proofrun.agents.models.responses import Responses
 from proofrun.agents.models.transport import Endpoint, Pause
 from proofrun.bundle.plan import ModelAgent
-from proofrun.errors import ProofRunError
 
 _FORMATS: dict[str, type[Conversation]] = {
     "openai": ChatCompletions,
@@ -46,7 +45,7 @@ class Client:
         self.format = _FORMATS[agent.provider]
         self.timeout = timeout
         self._agent, self._first_task = agent, first_task
-        self._endpoint = Endpoint(agent.endpoint, self.format.path, _headers(agent, key_variable))
+        self._endpoint = Endpoint(agent.endpoint, self.format.path, headers_for(agent, read_key(agent, key_variable)))
         self._refused_fields: frozenset[str] = frozenset()
 
     def ask(self, conversation: Conversation, specs: list[Json], seconds: float, pause: Pause) -> Answer:
@@ -103,23 +102,3 @@ class Client:
             self._refused_fields |= named
             return self._exchange(conversation, seconds, pause)
         return answer._replace(seconds=took)
-
-
-def _headers(agent: ModelAgent, key_variable: str | None) -> dict[str, str]:
-    is_anthropic = agent.provider == "anthropic"
-    # The older version is the one that compatible servers speak, and the one that still takes a temperature.
-    headers = {"anthropic-version": "2023-06-01"} if is_anthropic else {}
-    if key_variable is None and agent.base_url is None:
-        key_variable = "ANTHROPIC_API_KEY" if is_anthropic else "OPENAI_API_KEY"
-    if key_variable is None:
-        return headers
-    if not key_variable.isidentifier():
-        raise ProofRunError("--api-key-env takes the name of a variable, not the key itself")
-    key = os.environ.get(key_variable, "").strip()
-    if not (key and key.isascii() and key.isprintable()):
-        raise ProofRunError(
-            f"{key_variable} is {'not a plain one-line key' if key else 'not set'}; {agent.host} needs it"
-        )
-    if is_anthropic:
-        return {**headers, "x-api-key": key}
-    return {"Authorization": f"Bearer {key}", **({"api-key": key} if agent.host.endswith(".azure.com") else {})}

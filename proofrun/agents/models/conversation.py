@@ -67,15 +67,20 @@ class Conversation(ABC):
         """All the input, cached or not, and all the output, reasoning included."""
 
     def _call(self, call_id: Any, name: Any, arguments: Any, position: int) -> ToolCall:
-        """Servers leave out ids, and send arguments as an object, as "" or null, and as JSON once or twice over."""
+        """Servers leave out ids."""
         call_id = call_id if isinstance(call_id, str) and call_id else f"call_{len(self._history)}_{position}"
-        try:
-            for _ in range(2):
-                if isinstance(arguments, str):
-                    arguments = parse_json(arguments.encode(), "") if arguments.strip() else {}
-        except (ProofRunError, UnicodeError):
-            return ToolCall(call_id, name, {}, "the arguments are not valid JSON")
-        return ToolCall(call_id, name, {} if arguments is None else arguments)
+        return tool_call(call_id, name, arguments)
+
+
+def tool_call(call_id: str, name: Any, arguments: Any) -> ToolCall:
+    """Servers send arguments as an object, as "" or null, and as JSON once or twice over."""
+    try:
+        for _ in range(2):
+            if isinstance(arguments, str):
+                arguments = parse_json(arguments.encode(), "") if arguments.strip() else {}
+    except (ProofRunError, UnicodeError):
+        return ToolCall(call_id, name, {}, "the arguments are not valid JSON")
+    return ToolCall(call_id, name, {} if arguments is None else arguments)
 
 
 def tools_called_in_text(turn: Turn, quoted_from: str) -> set[str]:

@@ -37,6 +37,8 @@ class RequestError(Exception):
         """`may_pass` says that the same request is worth sending again after a wait."""
         super().__init__(message)
         self.ending, self.may_pass = ending, may_pass
+        self.status = 0
+        """The HTTP status, if there was one."""
 
 
 class CaseError(RequestError):
@@ -72,6 +74,12 @@ def is_spent_quota(body: Any) -> bool:
 
 
 def failure(status: int, body: Any) -> RequestError:
+    problem = _by_its_codes(status, body)
+    problem.status = status
+    return problem
+
+
+def _by_its_codes(status: int, body: Any) -> RequestError:
     error = error_in(body) or {}
     codes = {*_codes(error), str(status)}
     where = "an error inside HTTP 200" if status == 200 else f"HTTP {status}"

@@ -8,8 +8,8 @@ from proofrun.agents.models import LOOP_VERSION, check_params
 from proofrun.agents.models.client import Answer, Client
 from proofrun.agents.models.conversation import Conversation, Json, tools_called_in_text
 from proofrun.agents.models.failures import CaseError, OutageError
+from proofrun.agents.models.prices import priced
 from proofrun.agents.models.trimming import PromptWatch
-from proofrun.bundle.models import MAX_TOKENS_A_CASE, MAX_USD_A_CASE, Usage
 from proofrun.bundle.plan import MAX_CALLS, ModelAgent
 from proofrun.errors import ProofRunError, UnsupportedError
 from proofrun.formats.canonical import sorted_json
@@ -91,7 +91,7 @@ class ModelDriver(Driver):
 
     def _ask(self, conversation: Conversation, session: Session, seconds: float) -> Answer:
         answer = self._client.ask(conversation, self._specs, seconds, session.pause)
-        session.report_usage(self._usage(answer), answer.model)
+        session.report_usage(priced(self._agent, answer.input_tokens, answer.output_tokens), answer.model)
         return answer
 
     def _count_when_padded(self, as_sent: Conversation, session: Session, padding: str) -> int | None:
@@ -99,12 +99,3 @@ class ModelDriver(Driver):
             return self._ask(as_sent.copy(padding), session, self._client.timeout).input_tokens
         except CaseError:
             return None  # A server that refuses a long prompt does not trim it.
-
-    def _usage(self, answer: Answer) -> Usage | None:
-        if answer.input_tokens is None and answer.output_tokens is None:
-            return None
-        read, written = (min(tokens or 0, MAX_TOKENS_A_CASE) for tokens in (answer.input_tokens, answer.output_tokens))
-        prices, cost = (self._agent.price_input, self._agent.price_output), None
-        if prices[0] is not None and prices[1] is not None:
-            cost = min(round((read * prices[0] + written * prices[1]) / 1e6, 9), MAX_USD_A_CASE)
-        return Usage(input_tokens=read, output_tokens=written, cost_usd=cost)

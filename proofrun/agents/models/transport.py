@@ -9,7 +9,7 @@ import random
 import re
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
@@ -25,6 +25,7 @@ from proofrun.formats.jsontext import parse_json
 
 RETRIES = 2
 MAX_REPLY_BYTES = 16 * MIB
+TOO_LARGE = f"the reply is larger than the limit of {MAX_REPLY_BYTES // MIB} MiB"
 _CONNECT_SECONDS = 5
 _LONGEST_WAIT_SECONDS = 120
 _AUTHORITY_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
@@ -59,6 +60,34 @@ def retry_delay(attempt: int, headers: Mapping[str, str], body: Any = None) -> f
     return max([*asked, min(0.5 * 2.0**attempt, 8.0) * (1 - 0.25 * random.random())])
 
 
+def wait_before_retry(problem: RequestError, attempt: int, headers: Mapping[str, str], body: Any) -> float | None:
+    """None if the request is not to be sent again."""
+    advice = headers.get("x-should-retry")
+    is_final = isinstance(problem, CaseError) or problem.ending is Ending.QUOTA_SPENT
+    if is_final or attempt >= RETRIES or advice == "false" or not (problem.may_pass or advice == "true"):
+        return None
+    delay = retry_delay(attempt, headers, body)
+    return delay if delay <= _LONGEST_WAIT_SECONDS else None
+
+
+def whole_body(response: requests.Response, deadline: float) -> bytes:
+    content = bytearray()
+    for chunk in response.iter_content(1 << 16):
+        content += chunk
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        if len(content) > MAX_REPLY_BYTES:
+            raise UnclearError(Ending.UNUSABLE_REPLY, TOO_LARGE)
+    return bytes(content)
+
+
+def json_or_cause(content: bytes) -> Any:
+    try:
+        return parse_json(content, "the reply")
+    except ProofRunError as error:
+        return str(error)
+
+
 class Endpoint:
     def __init__(self, base_url: str, path: str, headers: dict[str, str]) -> None:
         url = urlsplit(base_url)
@@ -87,12 +116,8 @@ class Endpoint:
                 reply = self._send_within(seconds, data, pause)
                 return read(_usable_body(reply)), time.monotonic() - began
             except RequestError as problem:
-                advice = reply.headers.get("x-should-retry")
-                is_final = isinstance(problem, CaseError) or problem.ending is Ending.QUOTA_SPENT
-                if is_final or advice == "false" or not (problem.may_pass or advice == "true"):
-                    raise
-                delay = retry_delay(attempt, reply.headers, reply.body)
-                if attempt >= RETRIES or delay > _LONGEST_WAIT_SECONDS or not pause(delay):
+                delay = wait_before_retry(problem, attempt, reply.headers, reply.body)
+                if delay is None or not pause(delay):
                     raise
             attempt += 1
 
@@ -108,7 +133,7 @@ class Endpoint:
             try:
                 outcome.put(self._send(data, deadline))
             except Exception as error:
-                outcome.put(self._unreachable(error) if isinstance(error, OSError) else error)
+                outcome.put(self.unreachable(error) if isinstance(error, OSError) else error)
 
         in_background(send)
         while (left := deadline - time.monotonic()) > 0 and pause(0):
@@ -120,7 +145,11 @@ class Endpoint:
                     raise result
         raise UnclearError(Ending.TIMEOUT, f"no reply within {seconds:.3g} s")
 
-    def _send(self, data: bytes, deadline: float) -> _Reply:
+    @contextlib.contextmanager
+    def opened(
+        self, data: bytes, seconds: float, headers: Mapping[str, str] | None = None, query: str = ""
+    ) -> Iterator[requests.Response]:
+        """The reply, with its body unread. `headers` replace our own. Raises OSError, for `unreachable`."""
         with self._lock:
             session = self._idle.pop() if self._idle else requests.Session()
         session.trust_env = not self._is_loopback  # A proxy cannot reach this machine's ports, and would see the key.
@@ -128,30 +157,25 @@ class Endpoint:
         with session.post(
             self._url,
             data,
-            headers=self._headers,
-            timeout=(_CONNECT_SECONDS, max(deadline - time.monotonic(), 0.001)),
+            params=query,
+            headers=self._headers if headers is None else headers,
+            timeout=(_CONNECT_SECONDS, max(seconds, 0.001)),
             verify=os.environ[self._authority_variable] if self._authority_variable else True,
             stream=True,
             allow_redirects=False,
             auth=lambda r: r,
         ) as response:
-            content = bytearray()
-            for chunk in response.iter_content(1 << 16):
-                content += chunk
-                if time.monotonic() > deadline:
-                    raise TimeoutError
-                if len(content) > MAX_REPLY_BYTES:
-                    too_large = f"the reply is larger than the limit of {MAX_REPLY_BYTES // MIB} MiB"
-                    raise UnclearError(Ending.UNUSABLE_REPLY, too_large)
+            yield response
         session.cookies.clear()
         with self._lock:
             self._idle.append(session)
-        try:
-            return _Reply(response.status_code, response.headers, parse_json(bytes(content), "the reply"))
-        except ProofRunError as error:
-            return _Reply(response.status_code, response.headers, str(error))
 
-    def _unreachable(self, error: OSError) -> OutageError:
+    def _send(self, data: bytes, deadline: float) -> _Reply:
+        with self.opened(data, deadline - time.monotonic()) as response:
+            content = whole_body(response, deadline)
+        return _Reply(response.status_code, response.headers, json_or_cause(content))
+
+    def unreachable(self, error: OSError) -> OutageError:
         is_untrusted = isinstance(error, requests.exceptions.SSLError) and "CERTIFICATE_VERIFY_FAILED" in str(error)
         if is_untrusted or not isinstance(error, requests.RequestException):  # The second is a missing file.
             variable = self._authority_variable or "SSL_CERT_FILE"

@@ -1,0 +1,58 @@
+"""Which executed calls a model had asked for. Frameworks change a call a little between the two."""
+
+import re
+from typing import Any
+
+from proofrun.agents.worker import resolved
+from proofrun.episode import Call
+
+_MOST_WAITING = 10_000
+
+
+class IssuedCalls:
+    def __init__(self, specs: list[dict[str, Any]]) -> None:
+        self._schemas = {spec["name"]: spec["parameters"] for spec in specs}
+        self._waiting: list[tuple[str, dict[str, Any]]] = []
+
+    def expect(self, name: Any, args: Any) -> None:
+        if isinstance(name, str) and isinstance(args, dict) and len(self._waiting) < _MOST_WAITING:
+            self._waiting.append((_plain(name[-300:]), args))
+
+    def claim(self, call: Call) -> bool:
+        """One request of a model's covers one call."""
+        tool, schema = _plain(call["tool"]), self._schemas.get(call["tool"], {})
+        for position, (name, args) in enumerate(self._waiting):
+            # MCP clients put the server's name in front.
+            if (name == tool or name.endswith(f"_{tool}")) and self._agree(args, call["args"], schema, schema):
+                del self._waiting[position]
+                return True
+        return False
+
+    def _agree(self, asked: Any, executed: Any, schema: Any, root: dict[str, Any]) -> bool:
+        if isinstance(asked, list) and isinstance(executed, list) and len(asked) == len(executed):
+            items = resolved(schema, root).get("items")
+            return all(self._agree(a, e, items, root) for a, e in zip(asked, executed, strict=True))
+        if not (isinstance(asked, dict) and isinstance(executed, dict)):
+            return bool(asked == executed) or _as_text(asked) == _as_text(executed)
+        properties, given = resolved(schema, root).get("properties", {}), {_key(k): v for k, v in asked.items()}
+        for name, value in executed.items():
+            if given.get(_key(name)) is None:
+                if value not in (None, resolved(properties.get(name), root).get("default")):
+                    return False
+            elif not self._agree(given[_key(name)], value, properties.get(name), root):
+                return False
+        return all(given.get(_key(name)) is None for name in properties.keys() - executed.keys())
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]", "_", name)
+
+
+def _key(name: str) -> str:
+    """As `tools.functions` names a parameter."""
+    return _plain(name).removeprefix("arg_").strip("_")
+
+
+def _as_text(value: Any) -> Any:
+    """Frameworks turn "5" into 5, and "true" into true."""
+    return str(value).lower() if isinstance(value, bool | int | float) else value

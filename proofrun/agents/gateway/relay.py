@@ -1,0 +1,231 @@
+"""One case's requests: passes each on, notes what came back, and decides whose fault a failure is."""
+
+import contextlib
+import itertools
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import requests
+import urllib3
+
+from proofrun.agents.base import WitnessedSession
+from proofrun.agents.endings import Ending
+from proofrun.agents.gateway.streams import Stream, ids_in
+from proofrun.agents.gateway.upstream import Route, Upstream
+from proofrun.agents.models.conversation import ToolCall
+from proofrun.agents.models.failures import CaseError, OutageError, RequestError, UnclearError, error_in, failure
+from proofrun.agents.models.prices import priced
+from proofrun.agents.models.transport import (
+    MAX_REPLY_BYTES,
+    TOO_LARGE,
+    json_or_cause,
+    wait_before_retry,
+    whole_body,
+)
+
+# A stream repeats its framing for every token.
+_MAX_STREAM_BYTES = 8 * MAX_REPLY_BYTES
+
+
+class Reply(Protocol):
+    """The way back to the agent. Once the agent has gone, these do nothing."""
+
+    def whole(self, status: int, headers: Mapping[str, str], body: bytes) -> None: ...
+    def refuse(self, status: int, cause: str) -> None: ...
+    def begin(self, status: int, headers: Mapping[str, str]) -> None: ...
+    def piece(self, data: bytes) -> None: ...
+    def end(self, *, is_whole: bool) -> None: ...
+
+
+@dataclass(eq=False)
+class Request:
+    route: Route
+    data: bytes
+    body: Any
+    headers: Mapping[str, str]
+    query: str
+    stream: Stream | None = None
+
+    @property
+    def model(self) -> object:
+        return self.body.get("model") if isinstance(self.body, dict) else None
+
+
+class Relay:
+    def __init__(self, upstream: Upstream, session: WitnessedSession) -> None:
+        self.own_ids: set[str] = set()
+        self._upstream, self._session = upstream, session
+        self._lock = threading.RLock()
+        self._open: set[Request] = set()
+        self._is_closed = False
+        self._last_failure: tuple[Request, RequestError] | None = None
+        """Unless a request has worked since."""
+
+    def pass_on(self, request: Request, reply: Reply) -> None:
+        with self._lock:
+            is_allowed = not self._is_closed and self._session.count_request()
+            if is_allowed:
+                self._open.add(request)
+        if not is_allowed:
+            return reply.refuse(401, "this case has ended")
+        for attempt in itertools.count():
+            began = time.monotonic()
+            if (delay := self._attempt(request, reply, attempt)) is None:
+                break
+            self._session.stop_the_clock(began, time.monotonic() + delay)
+            if not self._session.pause(delay):
+                reply.refuse(401, "this case has ended")
+                break
+        return None
+
+    def close(self) -> None:
+        """After the agent's end. A failure that nothing has explained is settled by the opening request."""
+        with self._lock:
+            unanswered = list(self._open)
+            for request in unanswered:
+                if request.stream:
+                    self._settle(request, request.stream.reply(), None, is_cut_short=True)
+            self._is_closed, doubt = True, self._last_failure
+        state = self._session.state
+        suspect = doubt[0] if doubt else unanswered[0] if unanswered and state == "failed" else None
+        if suspect is None or state == "abandoned":
+            return
+        if doubt and _is_certain(doubt[1]):
+            self._stop(doubt[1])
+        elif outage := self._upstream.outage(suspect.route, suspect.model, lambda: self._session.state != "abandoned"):
+            self._stop(outage)
+
+    def _attempt(self, request: Request, reply: Reply, attempt: int) -> float | None:
+        """Gives the seconds to wait before another, or None once the agent has its reply."""
+        upstream, endpoint = self._upstream, self._upstream.endpoints[request.route]
+        status, content, body, problem = 0, b"", None, None
+        headers: Mapping[str, str] = {}
+        try:
+            sent = upstream.with_key(request.headers)
+            with endpoint.opened(request.data, upstream.timeout, sent, request.query) as response:
+                if response.status_code == 200 and "text/event-stream" in response.headers.get("content-type", ""):
+                    self._pass_stream(request, response, reply)
+                    return None
+                content = whole_body(response, time.monotonic() + upstream.timeout)
+            status, headers, body = response.status_code, response.headers, json_or_cause(content)
+            if not 200 <= status < 300 or error_in(body):
+                problem = failure(status, body)
+        except (TimeoutError, requests.ReadTimeout):
+            problem = UnclearError(Ending.TIMEOUT, f"no reply within {upstream.timeout:g} s")
+        except (requests.exceptions.InvalidHeader, requests.exceptions.InvalidURL):
+            problem = CaseError(Ending.UNUSABLE_REPLY, "the request has a header or a query that cannot be sent")
+        except OSError as error:
+            problem = endpoint.unreachable(error)
+        except UnclearError as error:
+            problem = error
+        if problem and (delay := wait_before_retry(problem, attempt, headers, body)) is not None:
+            return delay
+        self._settle(request, body, problem)
+        if problem and _is_certain(problem):
+            self._session.end(problem.ending, self._worded(problem))
+            reply.refuse(503, problem.ending.meaning)
+        elif problem and status in (0, 401):  # A 401 quotes parts of the key.
+            reply.refuse(status or 502, "the provider refused the key" if status else str(problem))
+        else:
+            reply.whole(status, self._cleaned(headers), upstream.without_key(content, is_error=bool(problem)))
+        return None
+
+    def _pass_stream(self, request: Request, response: requests.Response, reply: Reply) -> None:
+        """Each event is read before the agent gets it, so that a call is expected before it can be made."""
+        stream = request.stream = request.route.stream()
+        reply.begin(response.status_code, self._cleaned(response.headers))
+        problem: RequestError | None = None
+        try:
+            for lines in _whole_lines(response):
+                with self._lock:
+                    if self._is_closed:
+                        return
+                    self._expect([call for line in lines.splitlines() for call in stream.feed(line)])
+                    self.own_ids.update(stream.take_ids())
+                reply.piece(self._upstream.without_key(lines, is_error=b'"error"' in lines))
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            is_late = isinstance(error, urllib3.exceptions.ReadTimeoutError)
+            problem = UnclearError(Ending.TIMEOUT, "the stream stalled") if is_late else _BROKEN
+        except UnclearError as error:
+            problem = error
+        with self._lock:
+            self._expect(stream.finish())
+            self._settle(request, stream.reply(), failure(200, {"error": stream.error}) if stream.error else problem)
+        reply.end(is_whole=problem is None)
+
+    def _settle(self, request: Request, body: Any, problem: RequestError | None, *, is_cut_short: bool = False) -> None:
+        with self._lock:
+            if self._is_closed:
+                return
+            self._open.discard(request)
+            exchange = {"path": request.route.path, "request": request.body, "reply": body}
+            self._session.keep_conversation(exchange | ({"error": str(problem)} if problem else {}))
+            if not request.route.is_inference:
+                return
+            if problem is None or request.stream:  # A stream that failed was paid for all the same.
+                self._count_answer(request, body if isinstance(body, dict) else {}, is_cut_short or bool(problem))
+            if problem and not isinstance(problem, CaseError):
+                self._last_failure = request, problem
+            elif not is_cut_short:
+                self._last_failure = None
+                if problem is None:
+                    self._upstream.note_success(request.route, request.model)
+
+    def _count_answer(self, request: Request, body: dict[str, Any], is_partial: bool) -> None:
+        conversation, usage, model = request.route.format("", "", []), body.get("usage"), body.get("model")
+        if request.stream is None:
+            self.own_ids.update(ids_in(body))
+            with contextlib.suppress(RequestError, LookupError, TypeError, AttributeError):
+                self._expect(conversation.read(body).calls)
+        tokens = conversation.tokens(usage if isinstance(usage, dict) else {})
+        cost = priced(self._upstream.plan, *tokens)
+        self._session.count_answer(model if isinstance(model, str) else None, cost, is_partial)
+
+    def _expect(self, calls: list[ToolCall]) -> None:
+        for call in calls:
+            if not call.invalid:
+                self._session.expect_call(call.name, call.args)
+
+    def _cleaned(self, headers: Mapping[str, str]) -> dict[str, str]:
+        def clean(value: str) -> str:
+            return self._upstream.without_key(value.encode("latin-1"), is_error=True).decode("latin-1")
+
+        return {name: clean(value) for name, value in headers.items()}
+
+    def _worded(self, problem: RequestError) -> str:
+        cause = self._upstream.without_key(str(problem).encode(errors="replace"), is_error=True).decode()
+        return f"{self._upstream.plan.host}: {cause}"
+
+    def _stop(self, problem: RequestError) -> None:
+        self._session.overrule(problem.ending, self._worded(problem))
+
+
+_BROKEN = OutageError(Ending.BUSY, "the connection broke during a streamed reply")
+
+
+def _is_certain(problem: RequestError) -> bool:
+    """Whether it is an outage, whatever was asked. A refused key or a spent quota may concern one request."""
+    if not isinstance(problem, OutageError):
+        return False
+    if problem.ending is Ending.BUSY:
+        return "Request too large" not in str(problem)  # OpenAI's 429 for what no wait would let through.
+    return problem.status == 0 or 300 <= problem.status < 400
+
+
+def _whole_lines(response: requests.Response) -> Iterator[bytes]:
+    """As soon as they arrive. A key cannot be split between two of these."""
+    waiting, total = bytearray(), 0
+    while chunk := response.raw.read1(1 << 16, decode_content=True):
+        total += len(chunk)
+        if total > _MAX_STREAM_BYTES or len(waiting) > MAX_REPLY_BYTES:
+            raise UnclearError(Ending.UNUSABLE_REPLY, TOO_LARGE)
+        ended, line_break, rest = chunk.rpartition(b"\n")
+        if line_break:
+            yield bytes(waiting) + ended + line_break
+            waiting.clear()
+        waiting += rest
+    if waiting:
+        yield bytes(waiting)

@@ -1,0 +1,167 @@
+"""The gateway as an agent meets it: a loopback port and a token, both for one case."""
+
+import contextlib
+import hmac
+import json
+import secrets
+import socket
+import threading
+from collections.abc import Iterator, Mapping
+from http.server import BaseHTTPRequestHandler
+from typing import Any
+
+from proofrun.agents.base import WitnessedSession
+from proofrun.agents.gateway import ways_out
+from proofrun.agents.gateway.relay import Relay, Request
+from proofrun.agents.gateway.upstream import KEY_HEADERS, Upstream
+from proofrun.agents.models.transport import json_or_cause
+from proofrun.agents.processes import in_background
+from proofrun.formats.files import MIB
+from proofrun.text import shorten
+
+MAX_REQUEST_BYTES = 16 * MIB
+_MOST_CONNECTIONS = 64
+# These belong to one hop. Cookies would also outlive the case.
+_NOT_PASSED_ON = {
+    *("connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect", "host", "alt-svc"),
+    *("proxy-authorization", "proxy-connection", "content-length", "accept-encoding", "cookie", "set-cookie"),
+}
+
+
+class GatewayService:
+    def __init__(self, upstream: Upstream, *, is_isolated: bool) -> None:
+        self._upstream, self._is_isolated = upstream, is_isolated
+
+    @contextlib.contextmanager
+    def serving(self, session: WitnessedSession | None, listener: socket.socket | None) -> Iterator[dict[str, str]]:
+        with listener or socket.create_server(("127.0.0.1", 0)) as listening:
+            door = _Door(self._upstream, session, listening, self._is_isolated)
+            url = f"http://127.0.0.1:{listening.getsockname()[1]}"
+            try:
+                if self._upstream.plan.provider == "openai":
+                    yield {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": door.token}
+                else:
+                    yield {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": door.token}
+            finally:
+                door.close()
+
+
+class _Door:
+    def __init__(
+        self, upstream: Upstream, session: WitnessedSession | None, listener: socket.socket, is_isolated: bool
+    ) -> None:
+        self.token = f"proofrun-{secrets.token_hex(16)}"
+        self._upstream, self._session, self._listener, self._is_isolated = upstream, session, listener, is_isolated
+        self._relay = Relay(upstream, session) if session else None
+        self._connections: set[socket.socket] = set()
+        self._lock = threading.Lock()
+        in_background(self._accept)
+
+    def close(self) -> None:
+        with self._lock:
+            opened = [self._listener, *self._connections]
+        for each in opened:
+            with contextlib.suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)  # It wakes the thread that waits there.
+        if self._relay:
+            self._relay.close()
+
+    def answer(self, exchange: "_Exchange", data: bytes) -> None:
+        headers = {name.lower(): value for name, value in exchange.headers.items()}
+        path, _, query = exchange.path.partition("?")
+        offered = (headers.get(name, "").rpartition(" ")[2].encode() for name in KEY_HEADERS)
+        if not any(hmac.compare_digest(token, self.token.encode()) for token in offered):
+            return exchange.refuse(401, "this needs the token that this case was given as its key")
+        if exchange.command != "POST" or path not in self._upstream.routes:
+            served = ", ".join(self._upstream.routes)
+            return exchange.refuse(404, f"{exchange.command} {shorten(path, 100)} is not served, only POST to {served}")
+        if self._relay is None or self._session is None:
+            return exchange.refuse(401, "the agent is only being loaded, and may ask a model once it has its task")
+        body = json_or_cause(data)
+        if self._is_isolated:
+            found = "a query in the address" if query not in ways_out.QUERIES else None
+            if found := found or ways_out.way_out(body, self._relay.own_ids):
+                self._session.log(f"the gateway refused {found}\n".encode(errors="replace"))
+                return exchange.refuse(400, f"an isolated agent may not use {found}")
+            headers = {k: v for k, v in headers.items() if ways_out.HEADERS.fullmatch(k) or k in KEY_HEADERS}
+            headers["content-type"] = "application/json"  # So that the provider reads what was checked.
+        passed = {name: value for name, value in headers.items() if name not in _NOT_PASSED_ON}
+        passed["accept-encoding"] = "identity"  # A compressor would hold a stream's events back.
+        return self._relay.pass_on(Request(self._upstream.routes[path], data, body, passed, query), exchange)
+
+    def _accept(self) -> None:
+        with contextlib.suppress(OSError):
+            while True:
+                connection, _ = self._listener.accept()
+                with self._lock:
+                    if len(self._connections) >= _MOST_CONNECTIONS:
+                        connection.close()
+                        continue
+                    self._connections.add(connection)
+                in_background(*([self._session.owning_faults] if self._session else []), self._serve, connection)
+
+    def _serve(self, connection: socket.socket) -> None:
+        try:
+            with connection, contextlib.suppress(OSError):
+                _Exchange(connection, ("127.0.0.1", 0), self)  # type: ignore[arg-type]
+        finally:
+            with self._lock:
+                self._connections.discard(connection)
+
+
+class _Exchange(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: Any
+
+    def do_POST(self) -> None:
+        length = self.headers.get("Content-Length", "0")
+        if "Transfer-Encoding" in self.headers or not (length.isdecimal() and len(length) < 20):
+            self.close_connection = True
+            self.refuse(411, "a request needs a Content-Length")
+        elif int(length) > MAX_REQUEST_BYTES:
+            self.close_connection = True
+            self.refuse(413, f"the request is larger than the limit of {MAX_REQUEST_BYTES // MIB} MiB")
+        elif len(data := self.rfile.read(int(length))) == int(length):
+            self.server.answer(self, data)
+
+    do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """They quote the agent's requests, which belong in no output of ours."""
+
+    def whole(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
+        self._write(self._head(status, headers, f"Content-Length: {len(body)}") + body)
+
+    def refuse(self, status: int, cause: str) -> None:
+        """In a shape that both SDKs read."""
+        error = {"type": "invalid_request_error", "code": "proofrun_gateway", "message": f"ProofRun's gateway: {cause}"}
+        headers = {"Content-Type": "application/json", "x-should-retry": "false"}
+        self.whole(status, headers, json.dumps({"type": "error", "error": error}).encode())
+
+    def begin(self, status: int, headers: Mapping[str, str]) -> None:
+        self._write(self._head(status, headers, "Transfer-Encoding: chunked"))
+
+    def piece(self, data: bytes) -> None:
+        self._write(b"%x\r\n%b\r\n" % (len(data), data))
+
+    def end(self, *, is_whole: bool) -> None:
+        if is_whole:
+            self.piece(b"")
+        else:
+            self.close_connection = True
+
+    def _head(self, status: int, headers: Mapping[str, str], framing: str) -> bytes:
+        dropped = {*_NOT_PASSED_ON, "content-encoding"}  # The body has been decoded.
+        lines = [f"HTTP/1.1 {status} {self.responses.get(status, ('',))[0]}", framing]
+        lines += [
+            f"{name}: {' '.join(value.split())}" for name, value in headers.items() if name.lower() not in dropped
+        ]
+        lines += ["Connection: close"] if self.close_connection else []
+        return "\r\n".join([*lines, "", ""]).encode("latin-1")
+
+    def _write(self, data: bytes) -> None:
+        try:
+            self.wfile.write(data)
+        except OSError:
+            self.close_connection = True  # The reply is still read to its end, since it is paid for.

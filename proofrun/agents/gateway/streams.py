@@ -1,0 +1,150 @@
+"""Puts a streamed reply together again as its events pass, in the shape that it would have had unstreamed."""
+
+import json
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from typing import Any
+
+from proofrun.agents.models.conversation import Json, ToolCall, tool_call
+from proofrun.agents.models.failures import error_in
+
+
+def ids_in(response: Json) -> list[str]:
+    """Those under which the Responses API may have stored it and its items."""
+    items = response["output"] if isinstance(response.get("output"), list) else []
+    return [part["id"] for part in (response, *items) if isinstance(part, dict) and isinstance(part.get("id"), str)]
+
+
+class Stream(ABC):
+    def __init__(self) -> None:
+        self.error: Json | None = None
+        self._head: Json = {}
+        self._data: list[bytes] = []
+        self._new_ids: list[str] = []
+
+    def feed(self, line: bytes) -> list[ToolCall]:
+        """Takes one line of server-sent events, and gives the calls that it completes."""
+        if line.startswith(b"data:"):
+            self._data.append(line[5:])
+        if line.strip() or not self._data:
+            return []
+        data, self._data = b"".join(self._data), []
+        try:
+            event = json.loads(data)
+            self.error = self.error or error_in(event)
+            return self._add(event)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return []  # The agent gets the event all the same, and what cannot be read earns it nothing.
+
+    def finish(self) -> list[ToolCall]:
+        return self.feed(b"")
+
+    def take_ids(self) -> list[str]:
+        ids, self._new_ids = self._new_ids, []
+        return ids
+
+    @abstractmethod
+    def reply(self) -> Json: ...
+
+    @abstractmethod
+    def _add(self, event: Json) -> list[ToolCall]: ...
+
+
+class ChatStream(Stream):
+    def __init__(self) -> None:
+        super().__init__()
+        self._text: list[str] = []
+        self._calls: list[Json] = []
+        self._open: dict[tuple[Any, Any], Json] = {}
+
+    def finish(self) -> list[ToolCall]:
+        return super().finish() + self._close()
+
+    def reply(self) -> Json:
+        calls = [{"function": {"name": c["name"], "arguments": "".join(c["parts"])}} for c in self._calls]
+        return {**self._head, "choices": [{"message": {"content": "".join(self._text), "tool_calls": calls}}]}
+
+    def _add(self, event: Json) -> list[ToolCall]:
+        self._head |= {name: event[name] for name in ("id", "model", "usage") if event.get(name)}
+        completed = []
+        for choice in event["choices"]:
+            delta = choice.get("delta") or {}
+            if isinstance(delta.get("content"), str):
+                self._text.append(delta["content"])
+            for piece in delta.get("tool_calls") or filter(None, [delta.get("function_call")]):
+                completed += self._add_piece((choice.get("index"), piece.get("index")), piece)
+            if choice.get("finish_reason"):
+                completed += self._close()
+        return completed
+
+    def _add_piece(self, place: tuple[Any, Any], piece: Json) -> list[ToolCall]:
+        function, completed = piece.get("function") or piece, []
+        # Gemini gives every call the index 0, and a new id.
+        if place in self._open and function.get("name") and piece.get("id") not in (None, "", self._open[place]["id"]):
+            completed.append(_whole(self._open.pop(place)))
+        if place not in self._open:
+            self._open[place] = {"id": piece.get("id"), "name": None, "parts": []}
+            self._calls.append(self._open[place])
+        call, arguments = self._open[place], function.get("arguments") or ""
+        call["name"] = call["name"] or function.get("name")
+        call["parts"].append(arguments if isinstance(arguments, str) else json.dumps(arguments))
+        return completed
+
+    def _close(self) -> list[ToolCall]:
+        calls, self._open = self._open.values(), {}
+        return list(map(_whole, calls))
+
+
+def _whole(call: Json) -> ToolCall:
+    return tool_call("", call["name"], "".join(call["parts"]))
+
+
+class ResponsesStream(Stream):
+    def __init__(self) -> None:
+        super().__init__()
+        self._items: list[Json] = []
+
+    def reply(self) -> Json:
+        return {**self._head, "output": self._head.get("output") or self._items}
+
+    def _add(self, event: Json) -> list[ToolCall]:
+        items = []
+        if isinstance(response := event.get("response"), dict):
+            self._head, self.error = response, self.error or error_in(response)
+            if event["type"] == "response.completed":
+                items = response["output"][len(self._items) :]
+        elif event["type"] == "response.output_item.done":
+            items = [event["item"]]
+        self._items += items
+        self._new_ids += ids_in({"id": self._head.get("id"), "output": items})
+        return [tool_call("", i["name"], i["arguments"]) for i in items if i["type"] == "function_call"]
+
+
+class MessagesStream(Stream):
+    def __init__(self) -> None:
+        super().__init__()
+        self._blocks: dict[int, Json] = {}
+        self._parts: dict[int, list[str]] = defaultdict(list)
+
+    def reply(self) -> Json:
+        return {**self._head, "content": list(self._blocks.values())}
+
+    def _add(self, event: Json) -> list[ToolCall]:
+        kind, delta = event["type"], event.get("delta") or {}
+        if kind == "message_start":
+            self._head = dict(event["message"])
+        elif kind == "message_delta":
+            counts = {name: count for name, count in (event.get("usage") or {}).items() if count is not None}
+            self._head |= {"stop_reason": delta.get("stop_reason"), "usage": (self._head.get("usage") or {}) | counts}
+        elif kind == "content_block_start":
+            self._blocks[event["index"]] = dict(event["content_block"])
+        elif kind == "content_block_delta":
+            self._parts[event["index"]].append(delta.get("text") or delta.get("partial_json") or delta["thinking"])
+        elif kind == "content_block_stop":
+            block, text = self._blocks[event["index"]], "".join(self._parts.pop(event["index"], ()))
+            if block["type"] == "tool_use":
+                call = tool_call("", block["name"], text or block.get("input"))
+                block["input"] = call.args
+                return [call]
+            block[block["type"]] = text
+        return []

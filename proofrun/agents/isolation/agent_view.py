@@ -1,0 +1,41 @@
+"""What an isolated agent gets on the user's own machine: its files and its variables."""
+
+import importlib.util
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from proofrun.agents.isolation.bubblewrap import HOME, TEMPORARY
+from proofrun.agents.isolation.view import SYSTEM_PATH, installation_of, parts_around
+from proofrun.agents.surroundings import Surroundings
+from proofrun.errors import ProofRunError
+
+_OUR_PACKAGES = ("proofrun", "proofrun_verifier", "proofrun_registry", "proofrun_dashboard")
+
+
+def files_for(program: str, outside: Surroundings, passed: Sequence[str], *, with_proofrun: bool) -> list[Path]:
+    """`with_proofrun` is for the reference agents and `proofrun bridge`."""
+    files = installation_of(program)
+    if "PATH" in passed:
+        files += programs_on_path(outside)
+    if with_proofrun:
+        specs = filter(None, map(importlib.util.find_spec, _OUR_PACKAGES))
+        files += [*installation_of(sys.executable), *(Path(spec.origin).parent for spec in specs if spec.origin)]
+    return files
+
+
+def programs_on_path(outside: Surroundings) -> list[Path]:
+    folders = (Path(folder) for folder in os.get_exec_path(outside.variables) if os.path.isabs(folder))
+    return [part for folder in folders for part in parts_around(folder)]
+
+
+def variables_for(program: str, outside: Surroundings, passed: Sequence[str]) -> dict[str, str]:
+    for name in passed:
+        if not name.isidentifier():
+            raise ProofRunError("--pass-env takes the name of a variable, with no value")
+        if name not in outside.variables:
+            raise ProofRunError(f"--pass-env {name}: that variable is not set")
+    folders = [os.path.dirname(program), os.path.dirname(sys.executable), *SYSTEM_PATH]
+    ours = {"PATH": os.pathsep.join(dict.fromkeys(folders)), "HOME": HOME, "TMPDIR": TEMPORARY, "LANG": "C.UTF-8"}
+    return ours | {name: outside.variables[name] for name in passed}

@@ -1,0 +1,145 @@
+"""Which files isolated code sees. Each keeps the path that it has outside."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from glob import glob
+from pathlib import Path
+
+from proofrun.errors import ProofRunError
+from proofrun.formats.files import MIB, decode, read_bytes
+
+SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
+# What programs need in order to start. The rest of /etc may hold the machine's own secrets.
+_SETTINGS = (
+    *("ld.so.*", "alternatives", "passwd", "group", "nsswitch.conf", "hosts", "localtime", "os-release", "mime.types"),
+    *("java-*", "ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust"),
+)
+# Not the whole prefix: ~/.local and ~/.cargo keep credentials beside their programs.
+_PARTS_OF_AN_INSTALLATION = ("bin", "lib", "lib64", "libexec", "pyvenv.cfg")
+_MOST_LINKS = 40
+_MOST_HIDDEN = 200
+
+
+@dataclass(frozen=True)
+class View:
+    readable: tuple[Path, ...] = ()
+    """Besides the system's programs."""
+    writable: tuple[Path, ...] = ()
+    hidden: tuple[Path, ...] = ()
+    """Covered wherever they would show, if they exist when the process starts."""
+
+    def mounts(self) -> list[str]:
+        """bubblewrap's arguments."""
+        arguments = list(self._fixed_mounts)
+        for path in self.covered():
+            arguments += (
+                ["--tmpfs", path, "--remount-ro", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
+            )
+        return arguments
+
+    def covered(self) -> list[str]:
+        present = [os.path.realpath(path) for path in self.hidden if os.path.exists(path)]
+        showings = (
+            shown + path.removeprefix(real) for path in present for shown, real in self._trees if _is_in(path, real)
+        )
+        return _outermost(showings)
+
+    @cached_property
+    def _readable(self) -> list[str]:
+        system = [path for path in _SYSTEM if os.path.exists(path)]
+        settings = [path for name in _SETTINGS for path in glob(f"/etc/{name}")]
+        return _outermost([*system, *filter(os.path.exists, [*settings, *map(os.path.abspath, self.readable)])])
+
+    @cached_property
+    def _trees(self) -> list[tuple[str, str]]:
+        """Where each shows, and where it really is."""
+        return [(path, os.path.realpath(path)) for path in (*self._readable, *map(os.path.abspath, self.writable))]
+
+    @cached_property
+    def _fixed_mounts(self) -> list[str]:
+        arguments = []
+        for path in self._readable:
+            if os.path.realpath(path) == "/":
+                raise ProofRunError(f"{path} is the whole file system, so nothing would be isolated; start elsewhere")
+            is_alias = path in _SYSTEM and os.path.islink(path)
+            arguments += ["--symlink", os.readlink(path), path] if is_alias else ["--ro-bind", path, path]
+        for path in map(os.path.abspath, self.writable):
+            arguments += ["--bind", path, path]
+        return arguments
+
+
+def installation_of(program: str) -> list[Path]:
+    """What a program needs in order to run, by its links and its place. It is not run to find out."""
+    needed, path = list[Path](), Path(os.path.abspath(program))
+    for _ in range(_MOST_LINKS):
+        for folder in (path.parent, path.parent.resolve()):
+            needed += parts_around(folder) if folder.name == "bin" else [folder / path.name]
+        if not path.is_symlink():
+            break
+        path = Path(os.path.normpath(path.parent.resolve() / os.readlink(path)))
+    return needed + [part for file in needed if file.name == "pyvenv.cfg" for part in _base_of(file)]
+
+
+def parts_around(folder: Path) -> list[Path]:
+    """A folder of programs, with the libraries beside it."""
+    return [folder.parent / part for part in _PARTS_OF_AN_INSTALLATION] if folder.name == "bin" else [folder]
+
+
+def _base_of(configuration: Path) -> list[Path]:
+    """A virtual environment that holds a copy of its interpreter names the original's folder."""
+    lines = configuration.read_text(errors="replace").splitlines() if configuration.is_file() else []
+    homes = [Path(line.partition("=")[2].strip()) for line in lines if line.partition("=")[0].strip() == "home"]
+    return [part for home in homes if home.name == "bin" for part in parts_around(home)]
+
+
+def to_hide_in(root: Path, *, suite_files: bool) -> list[Path]:
+    """Every `.git`, and each socket and named pipe, since those work on a read-only file system too."""
+    found = []
+    for path in _suspects(str(root), suite_files):
+        found.append(Path(path))
+        if len(found) > _MOST_HIDDEN:
+            raise ProofRunError(
+                f"{root}: it holds over {_MOST_HIDDEN} repositories, sockets, pipes and suites, which is too many to "
+                "hide; run the agent from a smaller directory"
+            )
+    return found
+
+
+def _suspects(root: str, suite_files: bool) -> Iterator[str]:
+    folders = [root]
+    while folders:
+        try:
+            with os.scandir(folder := folders.pop()) as listing:
+                entries = list(listing)
+        except OSError:
+            yield folder  # What cannot be listed may still be opened by name.
+            continue
+        for entry in (entry for entry in entries if not entry.is_symlink()):
+            if entry.name == ".git" or not (entry.is_dir() or entry.is_file()):
+                yield entry.path
+            elif entry.is_dir():
+                folders.append(entry.path)
+            elif suite_files and entry.name.endswith(".toml") and _is_a_suite(entry.path):
+                yield entry.path
+
+
+def _is_a_suite(path: str) -> bool:
+    try:
+        return "proofrun-suite/" in decode(read_bytes(Path(path), 4 * MIB), path)
+    except ProofRunError:
+        return False
+
+
+def _is_in(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder + "/")
+
+
+def _outermost(paths: Iterable[str]) -> list[str]:
+    kept: list[str] = []
+    for path in sorted(set(paths), key=lambda path: path.split("/")):
+        if not (kept and _is_in(path, kept[-1])):
+            kept.append(path)
+    return kept

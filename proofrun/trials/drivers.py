@@ -1,0 +1,111 @@
+"""Puts together what a plan's agent needs: its driver, its gateway and its isolation.
+
+Each part is imported only when needed, since requests and the MCP SDK are slow to load.
+"""
+
+import os
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from proofrun.agents.base import Driver, Service
+from proofrun.agents.models.keys import key_variable, read_key
+from proofrun.agents.processes import split_command
+from proofrun.agents.starter import Starter
+from proofrun.agents.surroundings import Surroundings
+from proofrun.bundle.experiment import Experiment
+from proofrun.bundle.plan import Gateway, Isolation, gateway_of, isolation_of
+from proofrun.errors import ProofRunError
+from proofrun.trials.agent_log import AgentLog
+from proofrun.trials.journal import Journal
+from proofrun.trials.options import RunOptions
+
+if TYPE_CHECKING:
+    from proofrun.agents.isolation.bubblewrap import Isolator
+
+
+def driver_for(experiment: Experiment, options: RunOptions, log: AgentLog, cleanup: ExitStack) -> Driver:
+    plan, agent = experiment.plan, experiment.plan.agent
+    if agent.kind == "model":
+        from proofrun.agents.models.loop import ModelDriver
+
+        timeout = plan.limits.timeout_seconds
+        return ModelDriver(agent, options.api_key_env, _first_task(experiment), experiment.tool_specs, timeout)
+    surroundings, python, gateway, isolator = options.surroundings, _interpreter(options), None, None
+    if endpoint := gateway_of(plan):
+        gateway, surroundings = _gateway(experiment, endpoint, options, cleanup)
+    if limits := isolation_of(plan):
+        name = split_command(agent.command, "--command")[:1] if agent.kind == "command" else [python or sys.executable]
+        if (program := surroundings.which(name[0]) if name else None) is None:
+            raise ProofRunError(f"no program {' '.join(name)} was found; no shell is involved")
+        log.create()
+        isolator, inside = _isolator(experiment, limits, options, surroundings, program)
+        python, starter = program, Starter(log.collect, inside, gateway, isolator)
+    else:
+        starter = Starter(log.collect, surroundings, gateway)
+    if agent.kind == "command":
+        from proofrun.agents.command_agent import CommandDriver
+
+        return CommandDriver(agent.command, log.collect, surroundings, starter)
+    from proofrun.agents.python_agent import PythonDriver
+
+    fresh = options.fresh_processes
+    return PythonDriver(
+        agent.spec, python, log.collect, fresh_processes=fresh, surroundings=surroundings, starter=starter
+    )
+
+
+def _first_task(experiment: Experiment) -> dict[str, Any]:
+    return experiment.task(experiment.case_keys()[0])
+
+
+def _interpreter(options: RunOptions) -> str | None:
+    """A virtual environment's directory stands for its interpreter."""
+    if options.python and os.path.isdir(directory := options.surroundings.path(options.python)):
+        return os.path.join(directory, "Scripts/python.exe" if os.name == "nt" else "bin/python")
+    return options.python
+
+
+def _gateway(
+    experiment: Experiment, endpoint: Gateway, options: RunOptions, cleanup: ExitStack
+) -> tuple[Service, Surroundings]:
+    """With the agent's surroundings, less each variable that holds the key."""
+    from proofrun.agents.gateway.server import GatewayService
+    from proofrun.agents.gateway.upstream import SHORTEST_KEY, Upstream
+
+    key, variables = read_key(endpoint, options.api_key_env), options.surroundings.variables
+    withheld = {name for name, value in variables.items() if key and len(key) >= SHORTEST_KEY and key in value}
+    withheld.update(filter(None, [key_variable(endpoint, options.api_key_env)]))
+    if asked := withheld.intersection(options.pass_env):
+        raise ProofRunError(f"{min(asked)} holds the gateway's key, so it cannot be passed to the agent")
+    upstream = Upstream(endpoint, key, _first_task(experiment), experiment.plan.limits.timeout_seconds)
+    service = GatewayService(cleanup.enter_context(closing(upstream)), is_isolated=bool(isolation_of(experiment.plan)))
+    kept = {name: value for name, value in variables.items() if name not in withheld}
+    return service, Surroundings(options.surroundings.directory, kept)
+
+
+def _isolator(
+    experiment: Experiment, limits: Isolation, options: RunOptions, outside: Surroundings, program: str
+) -> tuple["Isolator", Surroundings]:
+    if sys.platform != "linux":
+        raise ProofRunError("isolation needs Linux and bubblewrap; run there, or leave --isolate out")
+    from proofrun.agents.isolation.agent_view import files_for, variables_for
+    from proofrun.agents.isolation.bubblewrap import Isolator
+    from proofrun.agents.isolation.probe import require_isolation
+    from proofrun.agents.isolation.view import View, to_hide_in
+    from proofrun.agents.python_agent import WORKER
+
+    directory, plan = Path(os.path.abspath(outside.directory)), experiment.plan
+    with_proofrun = plan.agent.kind == "command" or program == sys.executable
+    own, *programs = options.visible or (
+        directory,
+        *files_for(program, outside, options.pass_env, with_proofrun=with_proofrun),
+    )
+    if own.resolve() == Path("/"):
+        raise ProofRunError("an isolated agent can read its working directory, so that cannot be /; start elsewhere")
+    written = options.out, Journal(options.out).path, options.log_path, options.conversations_path
+    hidden = (*options.hidden, *written, *to_hide_in(own, suite_files=plan.suite.data is not None))
+    isolator = Isolator(View((own, *programs, Path(WORKER)), hidden=hidden), directory, limits)
+    require_isolation(isolator)
+    return isolator, Surroundings(directory, variables_for(program, outside, options.pass_env))

@@ -1,0 +1,45 @@
+"""The secret AGENT_ENV: its lines as variables, and their masks in the job's log."""
+
+import io
+import re
+import sys
+
+from dotenv.parser import Binding, parse_stream
+
+from proofrun.errors import ProofRunError
+from proofrun.trials.redaction import SECRET_NAMES_VARIABLE, SHORTEST_NAMED_SECRET
+
+
+def masked_variables(text: str) -> dict[str, str]:
+    """Masks them in the log, and adds the variable that has them redacted from the bundle."""
+    secrets = parse_agent_env(text)
+    sys.stderr.write("".join(f"{command}\n" for command in mask_commands(secrets)))
+    sys.stderr.flush()
+    return {SECRET_NAMES_VARIABLE: ",".join(secrets), **secrets}
+
+
+def parse_agent_env(text: str) -> dict[str, str]:
+    # dotenv would turn the \t of "pass\test" into a tab. So each backslash, unless it escapes an inner quote, passes
+    # through as a zero byte, which no variable can hold.
+    shielded = re.sub(r'\\(?!".*")', "\0", text)
+    bindings = parse_stream(io.StringIO(shielded, newline=None))
+    return dict(_variable(binding) for binding in bindings if binding.error or binding.key)
+
+
+def _variable(binding: Binding) -> tuple[str, str]:
+    if binding.value is None or not binding.key or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", binding.key):
+        source = binding.original.string  # It starts with the blank lines before it.
+        number = binding.original.line + source.removesuffix(source.lstrip()).count("\n")
+        raise ProofRunError(
+            f"the secret AGENT_ENV: line {number} is not NAME=value. A value that opens with a quote must close with "
+            "it, and may hold only the other kind"
+        )
+    return binding.key, binding.value.replace("\0", "\\")
+
+
+def mask_commands(variables: dict[str, str]) -> list[str]:
+    """GitHub drops any job output that holds a masked value, and a value such as 1 occurs in most digests."""
+    could_be_in_a_digest = re.compile(f"[0-9a-f]{{0,{SHORTEST_NAMED_SECRET - 1}}}")
+    # A command ends with its line, and would print the rest of a longer value.
+    lines = (line.strip() for value in variables.values() for line in value.splitlines())
+    return ["::add-mask::" + line.replace("%", "%25") for line in lines if not could_be_in_a_digest.fullmatch(line)]
