@@ -1,5 +1,6 @@
 """The measurements. run.py starts this with no network, in an environment that has ProofRun installed."""
 
+import contextlib
 import datetime
 import hashlib
 import json
@@ -9,7 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -87,6 +88,30 @@ def running() -> None:
         "The agent's side: fork, scripted agent and exit",
         "ms",
         sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - children,
+    )
+
+
+@contextlib.contextmanager
+def loopback_model(*options: str) -> Iterator[str]:
+    command = [sys.executable, str(Path(__file__).with_name("loopback_model.py")), *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().strip()
+        finally:
+            server.kill()
+
+
+def witnessing() -> None:
+    with contextlib.chdir("scratch"):
+        plain = ["../ours/bin/proofrun", "run", "--agent=proofrun.reference:bounded", "--jobs=1", "--out=i.json"]
+        isolated, fresh = side_by_side([*plain, "--isolate"], [*plain, "--fresh-processes"], repeats=5)
+        row("A case, isolated, against a fresh process", "ms", 10 * isolated.seconds, 10 * fresh.seconds)
+        with loopback_model() as os.environ["DIRECT_URL"]:
+            gateway = ["--gateway=openai", f"--base-url={os.environ['DIRECT_URL']}/v1", "--trials=1", "--no-gate"]
+            once([*plain[:2], "--agent=bench_agents:timing_requests", *gateway, "--out=g.json"])
+        answers = [json.loads(case["answer"]) for case in json.loads(Path("g.json").read_bytes())["cases"]]
+    row(
+        "A request through the gateway, against a direct one", "ms", *map(statistics.median, zip(*answers, strict=True))
     )
 
 
@@ -200,7 +225,8 @@ def refusals() -> None:
 
 
 SECTIONS: dict[str, Callable[[], None]] = {
-    section.__name__: section for section in (running, verifying, declared, starting, signatures, dashboard, refusals)
+    section.__name__: section
+    for section in (running, witnessing, verifying, declared, starting, signatures, dashboard, refusals)
 }
 
 if __name__ == "__main__":

@@ -34,7 +34,9 @@ def main() -> None:
     )
     parser.add_argument("--work", type=Path, help="a directory to keep the environments and bundles in between runs")
     parser.add_argument(
-        "sections", nargs="*", help="running, verifying, declared, starting, signatures, dashboard, refusals"
+        "sections",
+        nargs="*",
+        help="running, witnessing, verifying, declared, starting, signatures, dashboard, refusals",
     )
     arguments = parser.parse_args()
     work = (arguments.work or Path(tempfile.mkdtemp(prefix="proofrun-benchmark-"))).resolve()

@@ -10,6 +10,7 @@ from proofrun.bundle.models import Case
 from proofrun.bundle.plan import Gate
 from proofrun.bundle.replay import assemble
 from proofrun.bundle.summary import summarise
+from proofrun.bundle.version2 import Case2, Witnessed
 from proofrun.episode import canonical_call
 from proofrun.trials.planning import Choices, plan_experiment
 
@@ -39,12 +40,28 @@ def play(experiment, key, agent, restarts=0):
     )
 
 
-def scripted(script=reference.bounded, *, origin=None, trials=5, restarts=lambda key: 0, **choices):
+def witnessed(case, models, issued):
+    """As if the gateway had seen one answer from each of `models`, and a share `issued` of the calls asked for."""
+    calls = len(case.calls)
+    seen = Witnessed(
+        requests=len(models),
+        models=dict.fromkeys(models, 1),
+        unmetered=0,
+        calls=calls,
+        model_issued_calls=round(issued * calls) if models else 0,
+    )
+    return Case2(**dict(case), gateway=seen)
+
+
+def scripted(
+    script=reference.bounded, *, origin=None, trials=5, restarts=lambda key: 0, models=("m-1",), issued=1, **choices
+):
     subject = {} if {"model", "agent", "command"} & choices.keys() else {"agent": "agents:main"}
     experiment = plan_experiment(Choices(trials=trials, **subject, **choices))
-    return assemble(
-        experiment, origin, [play(experiment, key, script, restarts(key)) for key in experiment.case_keys()]
-    )
+    cases = [play(experiment, key, script, restarts(key)) for key in experiment.case_keys()]
+    if choices.get("gateway"):
+        cases = [witnessed(case, models, issued) for case in cases]
+    return assemble(experiment, origin, cases)
 
 
 def summary_of(script, **choices):

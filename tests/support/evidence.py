@@ -8,9 +8,10 @@ from proofrun import reference
 from proofrun.attest import signing
 from proofrun.bundle.document import parse_bundle
 from proofrun.bundle.models import origin_from
+from proofrun.bundle.plan import Checkout
 from proofrun.provenance import attestation_path
 from proofrun.provenance.identity import Identity, extensions_for
-from proofrun.provenance.statement import evaluation_predicate, statement_about, workflow_predicate
+from proofrun.provenance.statement import evaluation_predicate, recorder_in_builder, statement_about, workflow_predicate
 from proofrun.sandbox import Job, Sandbox
 from support.bundles import saved, scripted
 from support.commands import cli
@@ -21,6 +22,8 @@ TRUST_BUILDER = ("--trust-builder", f"{BUILDER}@{BUILDER_COMMIT}")
 BUILDER_POLICY = f'[[builders]]\nworkflow = "{BUILDER}"\ncommits = ["{BUILDER_COMMIT}"]\n'
 OWN_JOB = Job(repository="acme/agent", run_id="4242")
 BUILDER_JOB = replace(OWN_JOB, signer=f"{BUILDER}@{BUILDER_COMMIT}", signer_commit=BUILDER_COMMIT)
+CHECKOUT = Checkout(repository="acme/agent", commit="a" * 40, working_directory=".", setup=None, python_version="3.12")
+ISOLATED = {"isolate": True, "gateway": "openai", "checkout": CHECKOUT}
 
 
 def identity_of(job):
@@ -45,7 +48,7 @@ class Notary:
             predicate = workflow_predicate(identity_of(job))
         else:
             plan = parse_bundle(data, "").content.plan
-            recorded_by = recorded_by or ("caller" if plan.runs_caller_code else "builder")
+            recorded_by = recorded_by or recorder_in_builder(plan)
             predicate = evaluation_predicate(identity_of(job), plan, recorded_by)
         statement = statement_about("bundle.json", hashlib.sha256(data).hexdigest(), predicate)
         if edit:
