@@ -40,8 +40,10 @@ class WitnessedRecorder(Recorder):
         with self._lock:
             if self._requests == MAX_REQUESTS_A_CASE:
                 self.end(Ending.LIMIT, f"the agent made more than {MAX_REQUESTS_A_CASE:,} model requests")
-            self._requests += not self.ended
-            return not self.ended
+            if self.ended:
+                return False
+            self._requests += 1
+            return self._journalled(gateway=self._figures().to_json())
 
     def count_answer(self, model: str | None, usage: Usage | None, is_partial: bool) -> None:
         name = fit(self._clean(model or UNNAMED_MODEL), MAX_MODEL_NAME_WEIGHT)

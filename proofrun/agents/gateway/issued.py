@@ -16,14 +16,16 @@ class IssuedCalls:
 
     def expect(self, name: Any, args: Any) -> None:
         if isinstance(name, str) and isinstance(args, dict) and len(self._waiting) < _MOST_WAITING:
-            self._waiting.append((_plain(name[-300:]), args))
+            # MCP clients put the server's name in front.
+            asked = f"_{_plain(name[-300:])}"
+            fitting = [tool for tool in self._schemas if asked.endswith(f"_{_plain(tool)}")]
+            self._waiting.append((name if name in self._schemas else max(fitting, key=len, default=name), args))
 
     def claim(self, call: Call) -> bool:
         """One request of a model's covers one call."""
-        tool, schema = _plain(call["tool"]), self._schemas.get(call["tool"], {})
+        schema = self._schemas.get(call["tool"], {})
         for position, (name, args) in enumerate(self._waiting):
-            # MCP clients put the server's name in front.
-            if (name == tool or name.endswith(f"_{tool}")) and self._agree(args, call["args"], schema, schema):
+            if name == call["tool"] and self._agree(args, call["args"], schema, schema):
                 del self._waiting[position]
                 return True
         return False
@@ -41,7 +43,9 @@ class IssuedCalls:
                     return False
             elif not self._agree(given[_key(name)], value, properties.get(name), root):
                 return False
-        return all(given.get(_key(name)) is None for name in properties.keys() - executed.keys())
+        # Frameworks drop arguments that a tool does not declare, but nothing from a free-form table.
+        dropped = (properties if properties or schema is root else asked).keys() - executed.keys()
+        return all(given.get(_key(n)) in (None, resolved(properties.get(n), root).get("default")) for n in dropped)
 
 
 def _plain(name: str) -> str:

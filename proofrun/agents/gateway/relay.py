@@ -5,7 +5,6 @@ import itertools
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import requests
@@ -14,7 +13,7 @@ import urllib3
 from proofrun.agents.base import WitnessedSession
 from proofrun.agents.endings import Ending
 from proofrun.agents.gateway.streams import Stream, ids_in
-from proofrun.agents.gateway.upstream import Route, Upstream
+from proofrun.agents.gateway.upstream import CHECK_IN_SECONDS, Request, Upstream
 from proofrun.agents.models.conversation import ToolCall
 from proofrun.agents.models.failures import CaseError, OutageError, RequestError, UnclearError, error_in, failure
 from proofrun.agents.models.prices import priced
@@ -38,20 +37,6 @@ class Reply(Protocol):
     def begin(self, status: int, headers: Mapping[str, str]) -> None: ...
     def piece(self, data: bytes) -> None: ...
     def end(self, *, is_whole: bool) -> None: ...
-
-
-@dataclass(eq=False)
-class Request:
-    route: Route
-    data: bytes
-    body: Any
-    headers: Mapping[str, str]
-    query: str
-    stream: Stream | None = None
-
-    @property
-    def model(self) -> object:
-        return self.body.get("model") if isinstance(self.body, dict) else None
 
 
 class Relay:
@@ -83,19 +68,21 @@ class Relay:
 
     def close(self) -> None:
         """After the agent's end. A failure that nothing has explained is settled by the opening request."""
-        with self._lock:
-            unanswered = list(self._open)
-            for request in unanswered:
-                if request.stream:
-                    self._settle(request, request.stream.reply(), None, is_cut_short=True)
-            self._is_closed, doubt = True, self._last_failure
         state = self._session.state
-        suspect = doubt[0] if doubt else unanswered[0] if unanswered and state == "failed" else None
+        with self._lock:
+            for request in list(self._open):
+                if stream := request.stream:
+                    # An agent that answers and leaves a stream unread must not escape the budget by that.
+                    is_cut_short = not stream.is_complete and state != "answered"
+                    self._settle(request, stream.reply(), _error_of(stream), is_cut_short=is_cut_short)
+            self._is_closed, doubt = True, self._last_failure
+            unanswered = next(iter(self._open), None) if state == "failed" else None
+        suspect = doubt[0] if doubt else unanswered
         if suspect is None or state == "abandoned":
             return
-        if doubt and _is_certain(doubt[1]):
+        if doubt and self._is_certain(*doubt):
             self._stop(doubt[1])
-        elif outage := self._upstream.outage(suspect.route, suspect.model, lambda: self._session.state != "abandoned"):
+        elif outage := self._upstream.outage(suspect, lambda: self._session.state != "abandoned"):
             self._stop(outage)
 
     def _attempt(self, request: Request, reply: Reply, attempt: int) -> float | None:
@@ -113,6 +100,8 @@ class Relay:
             status, headers, body = response.status_code, response.headers, json_or_cause(content)
             if not 200 <= status < 300 or error_in(body):
                 problem = failure(status, body)
+            elif not isinstance(body, dict):
+                problem = UnclearError(Ending.UNUSABLE_REPLY, "the reply is not a JSON object")
         except (TimeoutError, requests.ReadTimeout):
             problem = UnclearError(Ending.TIMEOUT, f"no reply within {upstream.timeout:g} s")
         except (requests.exceptions.InvalidHeader, requests.exceptions.InvalidURL):
@@ -121,10 +110,17 @@ class Relay:
             problem = endpoint.unreachable(error)
         except UnclearError as error:
             problem = error
-        if problem and (delay := wait_before_retry(problem, attempt, headers, body)) is not None:
+        delay = wait_before_retry(problem, attempt, headers, body) if problem else None
+        if delay is not None and not request.is_last_try:
             return delay
+        is_outage = problem is not None and self._is_certain(request, problem)
+        if problem and problem.ending is Ending.BUSY and not (is_outage or request.is_last_try):
+            if not (outage := self._outage_off_the_clock(request)):
+                request.is_last_try = True
+                return 0
+            problem, is_outage = outage, True
         self._settle(request, body, problem)
-        if problem and _is_certain(problem):
+        if problem and is_outage:
             self._session.end(problem.ending, self._worded(problem))
             reply.refuse(503, problem.ending.meaning)
         elif problem and status in (0, 401):  # A 401 quotes parts of the key.
@@ -132,6 +128,25 @@ class Relay:
         else:
             reply.whole(status, self._cleaned(headers), upstream.without_key(content, is_error=bool(problem)))
         return None
+
+    def _outage_off_the_clock(self, request: Request) -> OutageError | None:
+        def is_wanted() -> bool:
+            self._session.stop_the_clock(began, time.monotonic() + CHECK_IN_SECONDS)
+            return self._session.state == "running"
+
+        began = time.monotonic()
+        return self._upstream.outage(request, is_wanted)
+
+    def _is_certain(self, request: Request, problem: RequestError) -> bool:
+        """Whether it is an outage, whatever was asked. Most failures, even a 503, may concern one request."""
+        if not isinstance(problem, OutageError):
+            return False
+        if problem.ending is not Ending.BUSY:
+            return problem.status == 0 or 300 <= problem.status < 400
+        # The small opening request would pass a limit on tokens a minute, and shows nothing about a stream.
+        is_beyond_checking = problem.status == 429 or request.stream is not None
+        is_hopeless = "Request too large" in str(problem)  # OpenAI's 429 for what no wait would let through.
+        return is_beyond_checking and not is_hopeless and not self._upstream.prefers_another_model_to(request)
 
     def _pass_stream(self, request: Request, response: requests.Response, reply: Reply) -> None:
         """Each event is read before the agent gets it, so that a call is expected before it can be made."""
@@ -153,14 +168,17 @@ class Relay:
             problem = error
         with self._lock:
             self._expect(stream.finish())
-            self._settle(request, stream.reply(), failure(200, {"error": stream.error}) if stream.error else problem)
+            self._settle(
+                request, stream.reply(), _error_of(stream) or (None if stream.is_complete else problem or _EARLY)
+            )
         reply.end(is_whole=problem is None)
 
     def _settle(self, request: Request, body: Any, problem: RequestError | None, *, is_cut_short: bool = False) -> None:
         with self._lock:
             if self._is_closed:
                 return
-            self._open.discard(request)
+            if not is_cut_short:
+                self._open.discard(request)
             exchange = {"path": request.route.path, "request": request.body, "reply": body}
             self._session.keep_conversation(exchange | ({"error": str(problem)} if problem else {}))
             if not request.route.is_inference:
@@ -172,7 +190,7 @@ class Relay:
             elif not is_cut_short:
                 self._last_failure = None
                 if problem is None:
-                    self._upstream.note_success(request.route, request.model)
+                    self._upstream.note_success(request)
 
     def _count_answer(self, request: Request, body: dict[str, Any], is_partial: bool) -> None:
         conversation, usage, model = request.route.format("", "", []), body.get("usage"), body.get("model")
@@ -204,15 +222,11 @@ class Relay:
 
 
 _BROKEN = OutageError(Ending.BUSY, "the connection broke during a streamed reply")
+_EARLY = UnclearError(Ending.UNUSABLE_REPLY, "the stream ended before the reply did")
 
 
-def _is_certain(problem: RequestError) -> bool:
-    """Whether it is an outage, whatever was asked. A refused key or a spent quota may concern one request."""
-    if not isinstance(problem, OutageError):
-        return False
-    if problem.ending is Ending.BUSY:
-        return "Request too large" not in str(problem)  # OpenAI's 429 for what no wait would let through.
-    return problem.status == 0 or 300 <= problem.status < 400
+def _error_of(stream: Stream) -> RequestError | None:
+    return failure(200, {"error": stream.error}) if stream.error else None
 
 
 def _whole_lines(response: requests.Response) -> Iterator[bytes]:

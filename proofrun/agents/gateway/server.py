@@ -12,15 +12,20 @@ from typing import Any
 
 from proofrun.agents.base import WitnessedSession
 from proofrun.agents.gateway import ways_out
-from proofrun.agents.gateway.relay import Relay, Request
-from proofrun.agents.gateway.upstream import KEY_HEADERS, Upstream
+from proofrun.agents.gateway.relay import Relay
+from proofrun.agents.gateway.upstream import KEY_HEADERS, Request, Upstream
 from proofrun.agents.models.transport import json_or_cause
 from proofrun.agents.processes import in_background
 from proofrun.formats.files import MIB
+from proofrun.formats.jsontext import weight
 from proofrun.text import shorten
 
 MAX_REQUEST_BYTES = 16 * MIB
 _MOST_CONNECTIONS = 64
+# Parsed requests take the recorder's memory, which isolation does not limit. So large ones wait their turn.
+_LARGE_REQUEST_BYTES = MIB // 4
+_MOST_LARGE_REQUESTS = 4
+_TOO_LARGE = f"the request is larger than the limit of {MAX_REQUEST_BYTES // MIB} MiB"
 # These belong to one hop. Cookies would also outlive the case.
 _NOT_PASSED_ON = {
     *("connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect", "host", "alt-svc"),
@@ -55,6 +60,7 @@ class _Door:
         self._relay = Relay(upstream, session) if session else None
         self._connections: set[socket.socket] = set()
         self._lock = threading.Lock()
+        self.turn_for_a_large_request = threading.Semaphore(_MOST_LARGE_REQUESTS)
         in_background(self._accept)
 
     def close(self) -> None:
@@ -77,6 +83,8 @@ class _Door:
             return exchange.refuse(404, f"{exchange.command} {shorten(path, 100)} is not served, only POST to {served}")
         if self._relay is None or self._session is None:
             return exchange.refuse(401, "the agent is only being loaded, and may ask a model once it has its task")
+        if weight(data) > MAX_REQUEST_BYTES:
+            return exchange.refuse(413, _TOO_LARGE)
         body = json_or_cause(data)
         if self._is_isolated:
             found = "a query in the address" if query not in ways_out.QUERIES else None
@@ -121,9 +129,12 @@ class _Exchange(BaseHTTPRequestHandler):
             self.refuse(411, "a request needs a Content-Length")
         elif int(length) > MAX_REQUEST_BYTES:
             self.close_connection = True
-            self.refuse(413, f"the request is larger than the limit of {MAX_REQUEST_BYTES // MIB} MiB")
-        elif len(data := self.rfile.read(int(length))) == int(length):
-            self.server.answer(self, data)
+            self.refuse(413, _TOO_LARGE)
+        else:
+            is_large = int(length) > _LARGE_REQUEST_BYTES
+            with self.server.turn_for_a_large_request if is_large else contextlib.nullcontext():
+                if len(data := self.rfile.read(int(length))) == int(length):
+                    self.server.answer(self, data)
 
     do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
 
@@ -152,7 +163,7 @@ class _Exchange(BaseHTTPRequestHandler):
             self.close_connection = True
 
     def _head(self, status: int, headers: Mapping[str, str], framing: str) -> bytes:
-        dropped = {*_NOT_PASSED_ON, "content-encoding"}  # The body has been decoded.
+        dropped = {*_NOT_PASSED_ON, "content-encoding", "location"}  # The body has been decoded.
         lines = [f"HTTP/1.1 {status} {self.responses.get(status, ('',))[0]}", framing]
         lines += [
             f"{name}: {' '.join(value.split())}" for name, value in headers.items() if name.lower() not in dropped

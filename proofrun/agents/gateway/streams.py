@@ -7,6 +7,7 @@ from typing import Any
 
 from proofrun.agents.models.conversation import Json, ToolCall, tool_call
 from proofrun.agents.models.failures import error_in
+from proofrun.agents.models.transport import json_or_cause
 
 
 def ids_in(response: Json) -> list[str]:
@@ -18,6 +19,8 @@ def ids_in(response: Json) -> list[str]:
 class Stream(ABC):
     def __init__(self) -> None:
         self.error: Json | None = None
+        self.is_complete = False
+        """Whether the model has finished. The agent may leave before the connection closes."""
         self._head: Json = {}
         self._data: list[bytes] = []
         self._new_ids: list[str] = []
@@ -30,10 +33,11 @@ class Stream(ABC):
             return []
         data, self._data = b"".join(self._data), []
         try:
-            event = json.loads(data)
+            event = json_or_cause(data)
+            self.is_complete |= data.strip() == b"[DONE]"
             self.error = self.error or error_in(event)
             return self._add(event)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except (ValueError, LookupError, TypeError, AttributeError):
             return []  # The agent gets the event all the same, and what cannot be read earns it nothing.
 
     def finish(self) -> list[ToolCall]:
@@ -58,7 +62,7 @@ class ChatStream(Stream):
         self._open: dict[tuple[Any, Any], Json] = {}
 
     def finish(self) -> list[ToolCall]:
-        return super().finish() + self._close()
+        return super().finish() + self._close(list(self._open))
 
     def reply(self) -> Json:
         calls = [{"function": {"name": c["name"], "arguments": "".join(c["parts"])}} for c in self._calls]
@@ -74,7 +78,8 @@ class ChatStream(Stream):
             for piece in delta.get("tool_calls") or filter(None, [delta.get("function_call")]):
                 completed += self._add_piece((choice.get("index"), piece.get("index")), piece)
             if choice.get("finish_reason"):
-                completed += self._close()
+                self.is_complete = True
+                completed += self._close([place for place in self._open if place[0] == choice.get("index")])
         return completed
 
     def _add_piece(self, place: tuple[Any, Any], piece: Json) -> list[ToolCall]:
@@ -90,9 +95,8 @@ class ChatStream(Stream):
         call["parts"].append(arguments if isinstance(arguments, str) else json.dumps(arguments))
         return completed
 
-    def _close(self) -> list[ToolCall]:
-        calls, self._open = self._open.values(), {}
-        return list(map(_whole, calls))
+    def _close(self, places: list[tuple[Any, Any]]) -> list[ToolCall]:
+        return [_whole(self._open.pop(place)) for place in places]
 
 
 def _whole(call: Json) -> ToolCall:
@@ -111,6 +115,7 @@ class ResponsesStream(Stream):
         items = []
         if isinstance(response := event.get("response"), dict):
             self._head, self.error = response, self.error or error_in(response)
+            self.is_complete |= event["type"] in ("response.completed", "response.incomplete")
             if event["type"] == "response.completed":
                 items = response["output"][len(self._items) :]
         elif event["type"] == "response.output_item.done":
@@ -134,6 +139,7 @@ class MessagesStream(Stream):
         if kind == "message_start":
             self._head = dict(event["message"])
         elif kind == "message_delta":
+            self.is_complete = True
             counts = {name: count for name, count in (event.get("usage") or {}).items() if count is not None}
             self._head |= {"stop_reason": delta.get("stop_reason"), "usage": (self._head.get("usage") or {}) | counts}
         elif kind == "content_block_start":

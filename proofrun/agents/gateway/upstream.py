@@ -4,24 +4,28 @@ import json
 import re
 import time
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from proofrun.agents.endings import Ending
 from proofrun.agents.gateway.streams import ChatStream, MessagesStream, ResponsesStream, Stream
 from proofrun.agents.models.chat import ChatCompletions
 from proofrun.agents.models.conversation import Conversation, Json
-from proofrun.agents.models.failures import CaseError, OutageError, RequestError
+from proofrun.agents.models.failures import CaseError, OutageError, RequestError, error_in
 from proofrun.agents.models.keys import headers_for
 from proofrun.agents.models.messages import Messages
 from proofrun.agents.models.responses import Responses
-from proofrun.agents.models.transport import Endpoint
+from proofrun.agents.models.transport import Endpoint, json_or_cause, whole_body
 from proofrun.bundle.plan import Gateway
 
 KEY_HEADERS = ("authorization", "x-api-key", "api-key")
 # A shorter one is a placeholder such as EMPTY, which an honest reply may hold.
 SHORTEST_KEY = 8
 _KEY_OPENING = 12
+CHECK_IN_SECONDS = 0.5
+"""While the opening request is out, its caller is asked at least this often whether to go on."""
+_MODEL_NAME = re.compile(r"[\w./:@+-]{1,200}", re.ASCII)
 
 
 class Route(NamedTuple):
@@ -30,6 +34,22 @@ class Route(NamedTuple):
     format: type[Conversation]
     stream: type[Stream]
     is_inference: bool = True
+
+
+@dataclass(eq=False)
+class Request:
+    route: Route
+    data: bytes
+    body: Any
+    headers: Mapping[str, str]
+    query: str
+    stream: Stream | None = None
+    is_last_try: bool = False
+    """It kept failing, and then the opening request worked."""
+
+    @property
+    def model(self) -> object:
+        return self.body.get("model") if isinstance(self.body, dict) else None
 
 
 # By the path that an SDK asks for.
@@ -54,7 +74,7 @@ class Upstream:
         self._key, self._first_task = key, first_task
         secret = [key, json.dumps(key)[1:-1], key.replace("/", "\\/"), quote(key, safe="")] if key else []
         self._spellings = {spelling.encode() for spelling in secret if len(spelling) >= SHORTEST_KEY}
-        self._known_to_work: tuple[Route, str] | None = None
+        self._known_to_work: Request | None = None
 
     def with_key(self, headers: Mapping[str, str]) -> dict[str, str]:
         """The real key goes where the agent put its token."""
@@ -72,34 +92,61 @@ class Upstream:
                 data = re.sub(re.escape(spelling[:_KEY_OPENING]) + rb"[\w*.-]*", b"[redacted]", data)
         return data
 
-    def note_success(self, route: Route, model: object) -> None:
-        if self._known_to_work is None and isinstance(model, str):
-            self._known_to_work = route, model
+    def note_success(self, request: Request) -> None:
+        self._known_to_work = self._known_to_work or request
 
-    def outage(self, route: Route, model: object, is_wanted: Callable[[], bool]) -> OutageError | None:
-        """Sends the opening request, which the agent did not write, to a model that has worked or else to `model`."""
+    def prefers_another_model_to(self, request: Request) -> bool:
+        return self._known_to_work is not None and self._known_to_work.model != request.model
+
+    def outage(self, failed: Request, is_wanted: Callable[[], bool]) -> OutageError | None:
+        """Sends the opening request, which the agent did not write, to a model that has worked, if any has."""
 
         def pause(seconds: float) -> bool:
-            time.sleep(seconds)
-            return is_wanted()
+            until = time.monotonic() + seconds
+            while (goes_on := is_wanted()) and (left := until - time.monotonic()) > 0:
+                time.sleep(min(left, CHECK_IN_SECONDS / 2))
+            return goes_on
 
         known = self._known_to_work
-        route, model = known or (route, model)
+        route, model = (known or failed).route, (known or failed).model
+        is_named = isinstance(model, str) and _MODEL_NAME.fullmatch(model) is not None
         request = route.format(self._first_task["system"], self._first_task["prompt"], []).request(
             frozenset(["include"])
         )
         limit = {"max_tokens": 16} if route.format is Messages else {}
         try:
-            self.endpoints[route].post({"model": model, **request, **limit}, dict, self.timeout, pause)
+            self.endpoints[route].post(
+                {"model": model if known or is_named else "model", **request, **limit}, dict, self.timeout, pause
+            )
         except CaseError:
             pass  # A verdict on the request shows that the endpoint works too.
         except RequestError as error:
+            if not is_wanted():
+                return None
             if error.ending is Ending.TIMEOUT:
                 return OutageError(Ending.STALLED, f"{error}; if the model is that slow, raise --timeout")
-            # The agent named this model, so a refusal of the name is its own doing.
-            if known or error.may_pass or error.ending is Ending.QUOTA_SPENT or error.status == 401:
+            if known:
+                # The agent may have chosen a model that takes its own requests, but not ours.
+                is_outage = isinstance(error, OutageError) or not self._still_works(known)
+            else:
+                # The agent named this model, so a refusal of the name is its own doing.
+                is_refusal = error.ending is Ending.QUOTA_SPENT or error.status == 401
+                is_outage = error.status == 0 or (is_named and (error.may_pass or is_refusal))
+            if is_outage:
                 return error if isinstance(error, OutageError) else OutageError(Ending.ENDPOINT_FAILS, str(error))
         return None
+
+    def _still_works(self, request: Request) -> bool:
+        endpoint, headers = self.endpoints[request.route], self.with_key(request.headers)
+        try:
+            with endpoint.opened(request.data, self.timeout, headers, request.query) as response:
+                is_stream = "text/event-stream" in response.headers.get("content-type", "")
+                if response.status_code != 200 or is_stream:
+                    return response.status_code == 200
+                body = json_or_cause(whole_body(response, time.monotonic() + self.timeout))
+        except (OSError, RequestError):
+            return False
+        return isinstance(body, dict) and not error_in(body)
 
     def close(self) -> None:
         for endpoint in self.endpoints.values():

@@ -29,8 +29,16 @@ _KINDS_OF_CONTENT = {
     *("reasoning.text", "reasoning.summary", "reasoning.encrypted", "function", "custom", "tool_use", "tool_result"),
     *("function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output", "direct"),
     *("local_shell_call", "local_shell_call_output", "apply_patch_call", "apply_patch_call_output"),
+    *("exec", "create_file", "update_file", "delete_file", "additional_tools"),
+    *("char_location", "page_location", "content_block_location", "search_result_location"),
 }
 _TOOLS_THAT_THE_AGENT_RUNS = re.compile(r"function|custom|local_shell|apply_patch|(bash|text_editor|memory)_\d{8}")
+_MEMBERS_OF_A_TOOL = {
+    *("type", "name", "description", "function", "custom", "parameters", "input_schema", "output_schema", "format"),
+    *("strict", "async", "cache_control", "defer_loading", "allowed_callers", "input_examples", "max_characters"),
+    "eager_input_streaming",
+}
+_CHOICES_OF_NO_ONE_TOOL = ("auto", "any", "none", "required", "tool")
 _MODELS_THAT_SEARCH = re.compile(r":online|search|sonar|compound|@preset", re.IGNORECASE)
 _STORED_THINGS = {"file_id": "file", "file_ids": "file", "container_id": "container", "audio": "recording"}
 # Routers take another destination from headers of their own.
@@ -49,9 +57,11 @@ def _in_request(request: Json, own_ids: Container[str]) -> Iterator[str]:
     if _MODELS_THAT_SEARCH.search(model := str(request.get("model"))):
         yield f"the model {shorten(model, 80)}, which may search the web"
     for name, value in request.items():
-        if value is None or name in _SETTINGS or (name, value) == ("background", False):
+        if value is None or (name, value) == ("background", False):
             continue
-        if name == "tools":
+        if name in _SETTINGS:
+            yield from _in_setting(name, value, own_ids) if isinstance(value, dict) else ()
+        elif name == "tools":
             yield from _in_tools(value)
         elif name in _CONTENT:
             yield from _in_content(value, name, own_ids)
@@ -59,6 +69,20 @@ def _in_request(request: Json, own_ids: Container[str]) -> Iterator[str]:
             yield f"the field {shorten(name, 80)}"
         elif str(value) not in own_ids:
             yield "previous_response_id: a stored response that this case did not create"
+
+
+def _in_setting(name: str, setting: Json, own_ids: Container[str]) -> Iterator[str]:
+    if any(str(other) not in own_ids for other in _values(setting, "comparison_response_id")):
+        yield f"{name}.comparison_response_id: a stored response that this case did not create"
+    if name != "tool_choice":
+        return
+    for kind in _values(setting, "type"):
+        if kind == "allowed_tools":
+            for holder in (setting, *_values(setting, "allowed_tools")):
+                for tools in _values(holder, "tools") if isinstance(holder, dict) else ():
+                    yield from _in_tools(tools)
+        elif kind not in _CHOICES_OF_NO_ONE_TOOL:
+            yield from _in_tools({"type": kind})
 
 
 def _in_tools(tools: Any) -> Iterator[str]:
@@ -72,6 +96,9 @@ def _in_tools(tools: Any) -> Iterator[str]:
         else:
             unknown = (kind for kind in map(str, kinds) if not _TOOLS_THAT_THE_AGENT_RUNS.fullmatch(kind))
             yield from (f"the tool {shorten(kind, 80)}, which the provider runs" for kind in unknown)
+            # Routers read such a tool from a member beside a function's own.
+            others = (name for name in tool if name not in _MEMBERS_OF_A_TOOL)
+            yield from (f"the field {shorten(name, 80)} in a tool" for name in others)
 
 
 def _in_content(value: Any, place: str, own_ids: Container[str]) -> Iterator[str]:
@@ -86,11 +113,11 @@ def _in_content(value: Any, place: str, own_ids: Container[str]) -> Iterator[str
             yield f"{where}: a stored {_STORED_THINGS[key]} that this case did not create"
         elif key == "id" and member and _is_looked_up(value) and str(member) not in own_ids:
             yield f"{where}: a stored item that this case did not create"
-        elif isinstance(member, str) and _is_remote(key, member):
+        elif any(_is_remote(key, text) for text in (member if isinstance(member, list) else [member])):
             yield f"{where}: a remote address as input"
         elif key == "tools":
             yield from _in_tools(member)
-        elif not (key == "input" and value.get("type") == "tool_use"):  # A call's arguments are only text to a model.
+        elif not _is_only_text(name, value):
             yield from _in_content(member, where, own_ids)
     for kind in map(str, _values(value, "type")):
         if kind not in _KINDS_OF_CONTENT:
@@ -102,16 +129,25 @@ def _values(table: Json, key: str) -> list[Any]:
     return [value for name, value in table.items() if name.casefold() == key and value is not None]
 
 
+def _is_only_text(name: str, holder: Json) -> bool:
+    """A call's arguments, or what OpenAI's SDK parsed from a reply and sends back beside it."""
+    return name in ("parsed", "parsed_arguments") or (name == "input" and holder.get("type") == "tool_use")
+
+
 def _is_looked_up(item: Json) -> bool:
     """Whether the provider would take the item from its store, since the request does not hold it."""
     kinds = _values(item, "type")
     if "reasoning" in kinds or "compaction" in kinds:
         return not item.get("encrypted_content")
-    holds_it = any(item.get(name) is not None for name in ("content", "function", "name", "output", "data", "action"))
-    return "item_reference" in kinds or not holds_it
+    if not (kinds or item.get("role")):  # A reference may leave its type out.
+        return True
+    bodies = ("content", "function", "custom", "name", "output", "data", "action", "operation", "tools")
+    return "item_reference" in kinds or all(item.get(name) is None for name in bodies)
 
 
-def _is_remote(key: str, text: str) -> bool:
-    if key.endswith(("url", "uri")):
+def _is_remote(key: str, text: Any) -> bool:
+    if not isinstance(text, str):
+        return False
+    if key.endswith(("url", "uri", "urls")) or key in ("image", "images", "video", "file", "input_audio"):
         return not re.match(r"data:[\w.+/-]*;base64,", text)
     return key in ("file_data", "data") and re.match(r"\s*[\w+.-]{2,12}://", text) is not None
