@@ -16,6 +16,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from proofrun.agents.gateway import ways_out
+from proofrun.agents.gateway.issued import IssuedCalls
+from proofrun.agents.gateway.streams import ChatStream, MessagesStream, ResponsesStream
 from proofrun.agents.models import failures
 from proofrun.agents.models.chat import ChatCompletions
 from proofrun.agents.models.messages import Messages
@@ -30,7 +33,7 @@ from proofrun.formats.tomltext import TomlDocument
 from proofrun.language import Budget, EvaluationError, LanguageError, compile_change, compile_expression, replaced
 from proofrun.rules.condition import ConditionError, compile_condition
 from proofrun.suites.declared.check import check
-from support import costly, declared, models
+from support import costly, declared, gateway, models, streams
 from support.commands import cli
 from support.readers import readers
 
@@ -121,6 +124,60 @@ def _read_reply(data):
         json.dumps(conversation.request())
 
 
+def _streams():
+    replies = [gateway.reply_to(path, call) for path in gateway.PATHS for call in (gateway.CALL, None)]
+    return [json.dumps({"events": streams.events_of(reply, size=12)}).encode() for reply in replies]
+
+
+def _read_stream(data):
+    """`data` is the stream itself, or a list of its events for mutation as JSON."""
+    with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
+        data = b"".join(b"data: %b\n\n" % json.dumps(event).encode() for event in json.loads(data)["events"])
+    for stream in (ChatStream(), ResponsesStream(), MessagesStream()):
+        issued = IssuedCalls([{"name": "get_vendor", "parameters": {}}])
+        for call in [call for line in data.splitlines() for call in stream.feed(line)] + stream.finish():
+            issued.expect(call.name, call.args)
+        issued.claim(canonical_call(*gateway.CALL))
+        failures.failure(200, {"error": stream.error})
+        assert all(isinstance(name, str) for name in stream.take_ids())
+        json.dumps(stream.reply())
+
+
+def _requests():
+    found = []
+    for path, wire_format in zip(gateway.PATHS, (ChatCompletions, Responses, Messages), strict=True):
+        conversation = wire_format("system", "prompt", [{"name": "t", "description": "", "parameters": {}}])
+        conversation.add_results([(call, "{}") for call in conversation.read(gateway.reply_to(path)).calls])
+        choice = {"type": "allowed_tools", "tools": [{"type": "function", "name": "t"}]}
+        found.append(json.dumps({"model": "m", "tool_choice": choice, **conversation.request()}).encode())
+    return found
+
+
+def _read_request(data):
+    with contextlib.suppress(ProofRunError):
+        assert ways_out.way_out(parse_json(data, "the request"), {"resp_own"}) != ""
+
+
+_SPECS = [{"name": "t", "parameters": {"properties": {"a": {"default": 1}, "b": {"items": {"$ref": "#"}}}}}]
+
+
+def _calls():
+    call = {"tool": "t", "args": {"a": 1, "b": [{"a": "2", "c": {"d": True}}]}}
+    return [json.dumps({"asked": call, "made": call}).encode()]
+
+
+def _read_calls(data):
+    try:
+        pair = parse_json(data, "the calls")
+        asked, made = ((pair[name]["tool"], pair[name]["args"]) for name in ("asked", "made"))
+    except (ProofRunError, LookupError, TypeError):
+        return
+    issued = IssuedCalls(_SPECS)
+    issued.expect(*asked)
+    issued.claim(canonical_call(*made))
+    assert not issued.claim(canonical_call(*made))
+
+
 def _read_condition(data):
     try:
         assert compile_condition(data.decode(errors="replace"))(_SCOPE) in (True, False)
@@ -189,6 +246,9 @@ def _replies():
 TARGETS = {
     **{name: _through_its_command(reader) for name, reader in readers().items()},
     "provider reply": (_replies, _read_reply),
+    "provider stream": (_streams, _read_stream),
+    "gateway request": (_requests, _read_request),
+    "issued calls": (_calls, _read_calls),
     "rule language": (lambda: _CONDITIONS, _read_condition),
     "language 2": (lambda: _EXPRESSIONS, _read_expression),
     "suite 2": (_suite_files, _read_suite_file),
