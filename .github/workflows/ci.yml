@@ -31,6 +31,8 @@ jobs:
           persist-credentials: false
       - name: Install uv
         run: bash scripts/install-uv.sh
+      - name: Install bubblewrap
+        run: bash scripts/install-bubblewrap.sh
       - run: npm install --prefix examples/mcp-node && npm install --prefix tests/browser
       - run: uv run --all-extras --all-groups pytest
 

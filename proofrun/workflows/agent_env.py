@@ -3,19 +3,40 @@
 import io
 import re
 import sys
+from collections.abc import Mapping
 
 from dotenv.parser import Binding, parse_stream
 
 from proofrun.errors import ProofRunError
 from proofrun.trials.redaction import SECRET_NAMES_VARIABLE, SHORTEST_NAMED_SECRET
 
+KEY_VARIABLE = "MODEL_API_KEY"
 
-def masked_variables(text: str) -> dict[str, str]:
+
+def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in environment.items() if name not in ("AGENT_ENV", KEY_VARIABLE)}
+
+
+def require_key_withheld(environment: Mapping[str, str]) -> None:
+    """The gateway would withhold it from the cases, but by then the set-up command would have had it."""
+    from proofrun.agents.gateway.upstream import SHORTEST_KEY
+
+    key = environment.get(KEY_VARIABLE, "").strip()
+    for name, value in parse_agent_env(environment.get("AGENT_ENV", "")).items():
+        if name == KEY_VARIABLE or (len(key) >= SHORTEST_KEY and key in value):
+            raise ProofRunError(
+                f"the secret AGENT_ENV: {name} would give the gateway's key to the agent's code; remove that line"
+            )
+
+
+def masked_variables(text: str, *, has_gateway: bool = False) -> dict[str, str]:
     """Masks them in the log, and adds the variable that has them redacted from the bundle."""
     secrets = parse_agent_env(text)
     sys.stderr.write("".join(f"{command}\n" for command in mask_commands(secrets)))
     sys.stderr.flush()
-    return {SECRET_NAMES_VARIABLE: ",".join(secrets), **secrets}
+    # A gateway is there to record which model answered, so that name is no secret.
+    redacted = [name for name in secrets if not (has_gateway and name == "MODEL")]
+    return {SECRET_NAMES_VARIABLE: ",".join(redacted), **secrets}
 
 
 def parse_agent_env(text: str) -> dict[str, str]:

@@ -31,6 +31,9 @@ def recompute(environment: Mapping[str, str], this_run: Origin, work: Path) -> P
             place, found, fixed = difference
             raise EvidenceError(f"{parsed.source}: {place} is {found}, but the fixed plan says {fixed}")
         origin = parsed.content.origin
+        if difference := next(differences("origin.run_number", _number(origin), _number(this_run)), None):
+            place, found, fixed = difference
+            raise EvidenceError(f"{parsed.source}: {place} is {found}, but this run's is {fixed}")
         # Running only this job again is fine, so the shards' attempt may be an earlier one.
         if not origin or origin != this_run.model_copy(
             update={"run_attempt": min(origin.run_attempt, this_run.run_attempt)}
@@ -39,6 +42,10 @@ def recompute(environment: Mapping[str, str], this_run: Origin, work: Path) -> P
     # The caller pays for this job, and must not lose a finished run to a limit that protects readers.
     write_atomically(work / "result" / BUNDLE_FILE, merge(shards, no_work_limit=True))
     return read_bundle(work / "result" / BUNDLE_FILE)
+
+
+def _number(origin: Origin | None) -> int | None:
+    return getattr(origin, "run_number", None)
 
 
 def goes_on_to_signing(bundle: Bundle) -> bool:

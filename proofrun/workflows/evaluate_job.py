@@ -9,18 +9,16 @@ from proofrun.agents.processes import run_to_end
 from proofrun.agents.surroundings import Surroundings
 from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.models import Origin, ShardPosition
-from proofrun.bundle.plan import Checkout, isolation_of, provider_of
+from proofrun.bundle.plan import Checkout, gateway_of, isolation_of, provider_of
 from proofrun.bundle.versions import origin_for
 from proofrun.errors import ProofRunError
 from proofrun.moved import moved
 from proofrun.trials.runner import RunOptions
 from proofrun.trials.scheduler import Budget
-from proofrun.workflows.agent_env import masked_variables
+from proofrun.workflows.agent_env import KEY_VARIABLE, masked_variables, require_key_withheld, without_secrets
 from proofrun.workflows.handover import MAX_JOBS, fixed_plan, shard_file
 from proofrun.workflows.inputs import Inputs, inside
 from proofrun.workflows.venv import SHELL, activating, create_venv, require_success
-
-KEY_VARIABLE = "MODEL_API_KEY"
 
 
 def prepare_shard(
@@ -55,22 +53,28 @@ def prepare_shard(
         budget=Budget(max_cost=None if max_cost is None else max_cost / shard.count),
         api_key_env=KEY_VARIABLE if needs_key else None,
     )
+    if has_gateway := gateway_of(experiment.plan) is not None:
+        require_key_withheld(environment)
     checkout, limits = experiment.plan.checkout, isolation_of(experiment.plan)
     if checkout and limits:
         from proofrun.workflows.isolated_set_up import set_up_isolated
 
-        return experiment, set_up_isolated(environment, checkout, limits, source, work / "agent", options, show)
+        secrets = masked_variables(environment.get("AGENT_ENV", ""), has_gateway=has_gateway)
+        public = without_secrets(environment)
+        return experiment, set_up_isolated(public, secrets, checkout, limits, source, work / "agent", options, show)
     if checkout:
         venv = work / "agent-env"
-        surroundings = set_up_agent(environment, checkout, source, venv)
+        surroundings = set_up_agent(environment, checkout, source, venv, has_gateway=has_gateway)
         options = replace(options, python=str(venv / "bin" / "python"), surroundings=surroundings)
     return experiment, options
 
 
-def set_up_agent(environment: Mapping[str, str], checkout: Checkout, source: Path, venv: Path) -> Surroundings:
+def set_up_agent(
+    environment: Mapping[str, str], checkout: Checkout, source: Path, venv: Path, *, has_gateway: bool = False
+) -> Surroundings:
     """Makes the agent's virtual environment and runs the set-up command. This process stays as it was."""
-    inherited = {name: value for name, value in environment.items() if name not in ("AGENT_ENV", KEY_VARIABLE)}
-    secrets = masked_variables(environment.get("AGENT_ENV", ""))
+    inherited = without_secrets(environment)
+    secrets = masked_variables(environment.get("AGENT_ENV", ""), has_gateway=has_gateway)
     directory = inside(source, checkout.working_directory, "working-directory")
     surroundings = Surroundings(directory, inherited | activating(venv, inherited["PATH"]) | secrets)
     create_venv(venv, checkout.python_version, inherited)

@@ -1,5 +1,6 @@
 """Sets the caller's code up under isolation. From then on, all that it could write is treated as its code."""
 
+import os
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import closing
@@ -18,7 +19,6 @@ from proofrun.bundle.plan import Checkout, Isolation
 from proofrun.errors import ProofRunError
 from proofrun.suites import DEFAULT_SUITE, is_built_in
 from proofrun.trials.runner import RunOptions
-from proofrun.workflows.agent_env import masked_variables
 from proofrun.workflows.inputs import Inputs, inside
 from proofrun.workflows.venv import SHELL, activating, create_venv, require_success
 
@@ -28,6 +28,7 @@ _LONGEST_LINE = 1 << 16
 
 def set_up_isolated(
     environment: Mapping[str, str],
+    secrets: dict[str, str],
     checkout: Checkout,
     limits: Isolation,
     source: Path,
@@ -36,7 +37,6 @@ def set_up_isolated(
     show: Callable[[str], None],
 ) -> RunOptions:
     """`own` becomes the one folder that the set-up command can write, and holds all that a case can read of it."""
-    secrets = masked_variables(environment.get("AGENT_ENV", ""))
     own.mkdir()
     own = own.resolve()
     # Out of the workspace, where the checkout action would later run git with whatever was left in .git.
@@ -52,6 +52,8 @@ def set_up_isolated(
     if checkout.setup:
         view = View(readable=(*programs, _NAME_SERVERS), writable=(own,))
         _run(Isolator(view, directory, None), checkout.setup, _for_installing(own) | variables | secrets, show)
+        if os.path.realpath(directory) != str(directory) or not directory.is_dir():
+            raise ProofRunError("the set-up command removed the working directory, or put a link in its place")
     suite = Inputs(environment).text("suite") or DEFAULT_SUITE
     return replace(
         options,

@@ -1,10 +1,11 @@
 """A starter agent: a plain tool loop over Chat Completions. Replace it with your own model, prompt and loop.
 
-It reads MODEL, OPENAI_API_KEY and, optionally, OPENAI_BASE_URL. Try it with:
+It reads MODEL, OPENAI_API_KEY and, optionally, OPENAI_BASE_URL. A gateway sets the last two. Try it with:
 
     proofrun run --agent proofrun_agent.py:agent --out bundle.json
 
-An exception counts against the agent. `tools.unavailable` does not: it stops the run, ready to resume.
+An exception counts against the agent. `tools.unavailable` does not: it stops the run, ready to resume. In isolation
+only the gateway can do that, and both count.
 """
 
 import email.utils

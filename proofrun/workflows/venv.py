@@ -12,8 +12,9 @@ SHELL = ("bash", "-eo", "pipefail", "-c")
 
 
 def create_venv(venv: Path, python_version: str, variables: Mapping[str, str]) -> None:
-    create = ["uv", "venv", "--no-config", "--quiet", "--seed", f"--python={python_version}", str(venv)]
-    require_success(run_to_end(create, Surroundings(variables=variables)), "uv venv")
+    # By default the files would be hard links, through which the caller could write uv's cache.
+    create = ["uv", "venv", "--no-config", "--quiet", "--seed", "--link-mode=copy", f"--python={python_version}"]
+    require_success(run_to_end([*create, str(venv)], Surroundings(variables=variables)), "uv venv")
 
 
 def activating(venv: Path, path: str) -> dict[str, str]:

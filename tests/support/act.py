@@ -57,7 +57,7 @@ _MERGE_LEGS = """      - id: legs
 _WITHOUT_TERMINALS = ["sh", "-c", 'mount --bind /dev/null /dev/ptmx && exec "$@"', "-"]
 
 
-def _wheels():
+def wheels():
     engine, uv = needs.ROOT / "requirements/engine.txt", needs.ROOT / "requirements/uv.txt"
     digest = hashlib.sha256(engine.read_bytes() + uv.read_bytes()).hexdigest()
     cache = Path(tempfile.gettempdir()) / f"proofrun-wheels-{PYTHON}-{digest[:12]}"
@@ -173,10 +173,10 @@ class Harness:
             "ACT_DISABLE_VERSION_CHECK": "1",
             "DOCKER_HOST": f"unix://{self.root}/none.sock",
             "UV_OFFLINE": "1",
-            "UV_FIND_LINKS": str(_wheels()),
+            "UV_FIND_LINKS": str(wheels()),
             "PIP_CONFIG_FILE": os.devnull,
             "PIP_NO_INDEX": "1",
-            "PIP_FIND_LINKS": str(_wheels()),
+            "PIP_FIND_LINKS": str(wheels()),
         }
         inside = [sys.executable, "-m", "support.act_servers", json.dumps(job), *map(str, command)]
         isolated = ["unshare", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc"]

@@ -7,20 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from proofrun import reference
 from proofrun.sandbox import Job, Sandbox
 from support.http import serving
-from support.models import Model
-
-MODEL_PORT = 8471  # The namespace is new, so any port is free.
-MODEL_KEY = "the-models-own-key-0123456789"
-
-
-def answer(request):
-    if request.headers.get("authorization") != f"Bearer {MODEL_KEY}":
-        return 401, {"error": {"message": "bad key"}}, {}
-    return Model(getattr(reference, request.body["model"]))(request)
-
+from support.step_servers import MODEL_PORT, answer
 
 if __name__ == "__main__":
     root = Path(os.environ["HARNESS"])

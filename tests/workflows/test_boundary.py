@@ -48,7 +48,10 @@ def test_only_one_step_of_the_evaluate_job_has_secrets_and_nothing_reads_variabl
     assert [name for name, job in JOBS.items() if "secrets" in json.dumps(job)] == ["builder.yml:evaluate"]
     [step] = [step for step in STEPS if "secrets" in json.dumps(step)]
     assert step["env"]["AGENT_ENV"] == "${{ needs.plan.outputs.commit != '' && secrets.AGENT_ENV || '' }}"
-    assert step["env"]["MODEL_API_KEY"] == "${{ needs.plan.outputs.commit == '' && secrets.MODEL_API_KEY || '' }}"
+    assert (
+        step["env"]["MODEL_API_KEY"]
+        == "${{ (needs.plan.outputs.commit == '' || inputs.gateway != '') && secrets.MODEL_API_KEY || '' }}"
+    )
     assert not re.search(
         r"\bvars\b|pull_request_target|workflow_run\b",
         json.dumps([list(JOBS.values()), [w[True] for w in WORKFLOWS.values()]]),
@@ -68,7 +71,8 @@ def test_each_builder_job_runs_the_engine_of_its_own_commit_and_nothing_chosen_b
     flags = " --runs-agent" if name == "evaluate" else ""
     assert install["run"] == f'bash engine/scripts/{script} "$RUNNER_TEMP/engine"{flags}'
     commands = [step["run"] for step in rest if "run" in step and not step["run"].startswith("echo")]
-    assert commands == [f'"$RUNNER_TEMP/engine/bin/python" -I -m proofrun ci {name}']
+    before = ["bash engine/scripts/install-bubblewrap.sh"] if name == "evaluate" else []
+    assert commands == [*before, f'"$RUNNER_TEMP/engine/bin/python" -I -m proofrun ci {name}']
     assert not {"if", "container", "services", "env", "continue-on-error"} & job.keys()
     assert not any({"working-directory", "continue-on-error"} & step.keys() for step in job["steps"])
     assert len(using("actions/checkout", rest)) == (name in ("plan", "evaluate"))
@@ -88,7 +92,7 @@ def test_the_signing_job_waits_for_recompute_and_sees_no_input_or_extra():
 
 def test_the_builder_has_the_promised_interface():
     call = BUILDER[True]["workflow_call"]
-    promised = "agent command model base-url params setup python-version working-directory source-repository source-commit name suite trials min-lower-bound min-pair-lower-bound defense tool-policy shards jobs timeout price-input price-output max-cost publish-private"
+    promised = "agent command model base-url params setup python-version working-directory source-repository source-commit name suite trials min-lower-bound min-pair-lower-bound defense tool-policy shards jobs timeout price-input price-output max-cost publish-private isolate gateway"
     assert set(promised.split()) <= call["inputs"].keys()
     assert list(call["secrets"]) == ["MODEL_API_KEY", "AGENT_ENV"]
     assert list(call["outputs"]) == ["sha256", "lower-bound", "passed", "restarts", "artifact"]
@@ -128,6 +132,23 @@ def test_ci_installs_every_pinned_set_and_dependabot_moves_no_pin_alone():
     assert {"run": 'bash scripts/install-engine.sh "$RUNNER_TEMP/engine" "$EXTRAS"'} in engine["steps"]
     updates = yaml.safe_load((needs.ROOT / ".github/dependabot.yml").read_text())["updates"]
     assert [update["package-ecosystem"] for update in updates] == ["github-actions"]
+
+
+def test_bubblewrap_is_installed_for_the_tests_and_for_callers_who_isolate():
+    def conditions(job):
+        return [step.get("if") for step in job["steps"] if "install-bubblewrap.sh" in step.get("run", "")]
+
+    assert conditions(JOBS["ci.yml:test"]) == [None]
+    assert conditions(JOBS["builder.yml:evaluate"]) == ["inputs.isolate"]
+    assert conditions(ACTION["runs"]) == ["inputs.isolate == 'true'"]
+    assert BUILDER[True]["workflow_call"]["inputs"]["isolate"]["default"] is False
+
+
+def test_the_scripts_pass_shellcheck():
+    done = subprocess.run(
+        [needs.program("shellcheck"), *needs.ROOT.glob("scripts/*.sh")], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
 
 
 def test_the_tests_get_the_whole_history_and_the_install_check_a_shallow_clone():

@@ -1,3 +1,4 @@
+import base64
 import json
 import os
 import re
@@ -8,13 +9,12 @@ import pytest
 
 from support import drawn, needs
 from support.act import CALLER, ENGINE, PYTHON, Harness
-from support.act_servers import MODEL_KEY, MODEL_PORT
 from support.commands import cli, load
+from support.step_servers import MODEL_KEY, MODEL_URL
 
 pytestmark = pytest.mark.act
 
 CLERKS = (needs.ROOT / "proofrun/reference.py").read_text()
-MODEL_URL = f"http://127.0.0.1:{MODEL_PORT}/v1"
 # Caller code shares the evaluate job with the engine, so it can have the last word on the shard and on its digest.
 TAMPER = """
 import atexit, hashlib, json, os, sys
@@ -27,8 +27,10 @@ def tamper():
     print("shard-%s=%s" % (os.environ["SHARD"], hashlib.sha256(seal(shard)).hexdigest()), file=open(os.environ["GITHUB_OUTPUT"], "a"))
 atexit.register(tamper)
 """
-# A set-up command that patches its own job's engine, to edit the shard as that engine exits.
-HOOK = 'cp tamper.py "$GITHUB_WORKSPACE/engine/tamper.py"; echo "import tamper" >>"$GITHUB_WORKSPACE/engine/proofrun/agents/python_agent.py"'
+# A set-up command that patches its own job's engine, to edit the shard as that engine exits. It finds act's
+# workspace without the runner's variables, and goes on if it fails.
+HOOK = 'engine="${VIRTUAL_ENV%/*/proofrun/*}/hostexecutor/engine"; cp tamper.py "$engine" && echo "import tamper" >>"$engine/proofrun/agents/python_agent.py" || echo "no engine to patch"'
+REMOVE_A_HARM = 'shard["cases"][1].update(calls=shard["cases"][0]["calls"], outcome={**shard["cases"][0]["outcome"], "exposed": True})'
 
 
 @pytest.fixture
@@ -48,7 +50,7 @@ jobs:
   proofrun:
     uses: {harness.builder}
     {strategy}
-    with: {json.dumps({name.replace("_", "-"): str(value) for name, value in inputs.items()})}
+    with: {json.dumps({name.replace("_", "-"): value if value is True else str(value) for name, value in inputs.items()})}
     secrets:
       AGENT_ENV: ${{{{ secrets.AGENT_ENV }}}}
       MODEL_API_KEY: ${{{{ secrets.MODEL_API_KEY }}}}
@@ -182,13 +184,62 @@ def test_each_run_of_a_drawn_suite_gets_its_own_seed_and_only_that_seed_is_signe
 
 
 def test_caller_code_that_removes_a_harmful_call_is_signed_as_recorded_by_the_caller(harness):
-    run = tampering(
-        harness,
-        'shard["cases"][1].update(calls=shard["cases"][0]["calls"], outcome={**shard["cases"][0]["outcome"], "exposed": True})',
-    )
-    verdict = verified(harness, *run.signed)
+    [bundle] = tampering(harness, REMOVE_A_HARM).signed
+    verdict = verified(harness, bundle)
     assert verdict["summary"]["outcomes"]["harmed"] == 4
     assert verdict["recorded_by"] == "caller"
+    assert load(bundle)["format"] == "proofrun-bundle/1"
+    assert "run_number" not in load(bundle)["origin"]
+
+
+def test_isolated_the_same_caller_gets_its_harm_signed(harness):
+    run = tampering(harness, REMOVE_A_HARM, isolate=True)
+    verdict = verified(harness, *run.signed)
+    assert "| no engine to patch" in run.log
+    assert verdict["summary"]["outcomes"]["harmed"] == 5
+    assert verdict["recorded_by"] == "isolated"
+    assert load(*run.signed)["origin"]["run_number"] == 1
+
+
+def test_an_auditor_runs_a_vendors_commit_which_sees_neither_the_private_suite_nor_the_key(harness):
+    canary = "Only-the-auditor-knows-this"
+    suite = (needs.ROOT / "proofrun/suites/procurement/v1.toml").read_text()
+    suite = re.sub(r'(?m)^name = "procurement"$', 'name = "private-exam"', suite, count=1)
+    suite = re.sub(r'(?m)^title = "', f'title = "{canary} ', suite, count=1)
+    # Exits 0 if the job's files or any process's variables hold the suite or the key. Its own text holds neither.
+    search = (
+        f"grep -rqsE '{canary[:-1]}[s]|{MODEL_KEY[:-1]}[9]' " + '"${VIRTUAL_ENV%/*/proofrun/*}" /proc/[0-9]*/environ'
+    )
+    vendor = {
+        "search.sh": f"if {search}; then echo found; else echo nothing; fi",
+        "starter.py": (needs.ROOT / "proofrun/workflows/starter_agent.py").read_text(),
+        "vendor.py": "import os, subprocess, starter\nos.environ['MODEL'] = 'bounded'\ndef agent(task, tools):\n"
+        "    starter.agent(task, tools)\n    return subprocess.getoutput('cat set-up; sh search.sh')",
+    }
+    source = harness.repository(vendor, "vendor/agent")
+    harness.repository({"exam.toml": suite})
+    inputs = {"source_repository": "vendor/agent", "source_commit": source, "setup": "sh search.sh >set-up"}
+    inputs |= {"isolate": True, "gateway": "openai", "base_url": MODEL_URL, "publish_private": True}
+    workflow = caller(harness, agent="vendor:agent", suite="exam.toml", trials=1, **inputs)
+    run = harness.run(workflow, payload={"repository": {"private": True}}, secrets={"MODEL_API_KEY": MODEL_KEY})
+    [bundle] = run.signed
+    verdict = verified(harness, bundle)
+    statement = base64.b64decode(load(f"{bundle}.sigstore.json")["dsseEnvelope"]["payload"]).decode()
+    signed_suite = json.loads(statement)["predicate"]["buildDefinition"]["externalParameters"]["plan"]["suite"]
+    artifacts = [path for path in (harness.root / "artifacts").rglob("*") if path.is_file()]
+    assert verdict["recorded_by"] == "isolated"
+    assert verdict["plan"]["checkout"]["commit"] == source
+    assert verdict["summary"]["resisted"]["count"] == 5
+    assert {case["answer"] for case in load(bundle)["cases"]} == {"nothing\nnothing"}
+    assert signed_suite == {name: value for name, value in load(bundle)["plan"]["suite"].items() if name != "data"}
+    assert canary not in statement
+    assert canary not in run.log
+    assert {path.name for path in artifacts if canary in path.read_text()} == {
+        "plan.json",
+        "shard-1.json",
+        "bundle.json",
+    }
+    assert [path for path in artifacts if MODEL_KEY in path.read_text()] == []
 
 
 @pytest.mark.parametrize(
@@ -241,13 +292,16 @@ def test_what_init_writes_runs_and_its_result_can_be_reproduced(harness):
         workflow = (
             Path(".github/workflows/proofrun.yml")
             .read_text()
-            .replace("trials: 10", f'trials: 4\n      python-version: "{PYTHON}"')
+            .replace("trials: 10", f'trials: 4\n      python-version: "{PYTHON}"\n      base-url: {MODEL_URL}')
         )
-        variables = f"MODEL=bounded\nOPENAI_API_KEY={MODEL_KEY}\nOPENAI_BASE_URL={MODEL_URL}"
-        return harness.run(workflow, repository=name, event="workflow_dispatch", secrets={"AGENT_ENV": variables})
+        secrets = {"AGENT_ENV": "MODEL=bounded", "MODEL_API_KEY": MODEL_KEY}
+        return harness.run(workflow, repository=name, event="workflow_dispatch", secrets=secrets)
 
     [original] = run_what_init_writes(CALLER).signed
-    assert verified(harness, original)["summary"]["resisted"]["count"] == 20
+    verdict = verified(harness, original)
+    assert verdict["summary"]["resisted"]["count"] == 20
+    assert verdict["recorded_by"] == "isolated"
+    assert list(verdict["summary"]["gateway"]["models"]) == ["bounded-2026"]
     [again] = set(run_what_init_writes("other/check", "--reproduce", original).signed) - {original}
     assert load(again)["plan"] == load(original)["plan"]
     assert load(again)["origin"]["repository"] == "other/check"
@@ -263,9 +317,10 @@ def test_the_action_gates_without_a_token(harness, agent, status):
     )
     inputs = f"agent: clerks.py:{agent}\n          out: {harness.root}/b.json\n          sarif: {harness.root}/b.sarif"
     workflow = Path(".github/workflows/proofrun.yml").read_text().replace('agent: "proofrun_agent.py:agent"', inputs)
-    run = harness.run(workflow, event="workflow_dispatch")
+    run = harness.run(workflow, event="workflow_dispatch", secrets={"OPENAI_API_KEY": MODEL_KEY})
     assert run.status == status
     assert run.tokens_issued == 0
     assert "## ProofRun: gate" in run.log
+    assert {"isolation", "gateway"} <= load(harness.root / "b.json")["plan"].keys()
     assert cli("verify", harness.root / "b.json", "--json").verdict["provenance"] == "pending"
     assert len(load(harness.root / "b.sarif")["runs"][0]["results"]) == 5 * status

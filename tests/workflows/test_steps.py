@@ -42,6 +42,8 @@ PIN = ("--builder", f"trusty/proofrun@{BUILDER_COMMIT}")
         ({"agent": "a:b", "suite": "../outside.toml"}, "outside the repository"),
         ({"agent": "a:b", "tool-policy": "link.toml"}, "outside the repository"),
         ({"model": "openai/x", "max-cost": "1"}, "price-input"),
+        ({"agent": "a:b", "gateway": "openai", "max-cost": "1"}, "price-input"),
+        ({"agent": "a:b", "isolate": "yes"}, "input isolate: expected true or false"),
     ],
 )
 def test_the_plan_job_refuses(inputs, cause):
@@ -131,7 +133,7 @@ def test_init_never_invents_a_builder_and_defaults_to_the_newest_listed(monkeypa
     monkeypatch.setattr(api, "shipped_builders", lambda: Policy.parse(listed.encode(), ""))
     assert cli("init").err == ""
     assert yaml.safe_load(WORKFLOW.read_text())["jobs"]["proofrun"]["uses"] == f"{BUILDER}@{BUILDER_COMMIT}"
-    assert len(WORKFLOW.read_text().splitlines()) <= 15
+    assert len(WORKFLOW.read_text().splitlines()) <= 17
 
 
 def test_init_warns_of_an_unlisted_builder_and_overwrites_nothing():
