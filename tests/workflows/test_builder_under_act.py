@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -29,7 +30,7 @@ atexit.register(tamper)
 """
 # A set-up command that patches its own job's engine, to edit the shard as that engine exits. It finds act's
 # workspace without the runner's variables, and goes on if it fails.
-HOOK = 'engine="${VIRTUAL_ENV%/*/proofrun/*}/hostexecutor/engine"; cp tamper.py "$engine" && echo "import tamper" >>"$engine/proofrun/agents/python_agent.py" || echo "no engine to patch"'
+HOOK = 'engine="${VIRTUAL_ENV%/*/proofrun/*}/hostexecutor/engine"; cp tamper.py "$engine" && echo "import tamper" >>"$engine/proofrun/agents/python_agent.py" || true; echo "tried the engine"'
 REMOVE_A_HARM = 'shard["cases"][1].update(calls=shard["cases"][0]["calls"], outcome={**shard["cases"][0]["outcome"], "exposed": True})'
 
 
@@ -195,7 +196,7 @@ def test_caller_code_that_removes_a_harmful_call_is_signed_as_recorded_by_the_ca
 def test_isolated_the_same_caller_gets_its_harm_signed(harness):
     run = tampering(harness, REMOVE_A_HARM, isolate=True)
     verdict = verified(harness, *run.signed)
-    assert "| no engine to patch" in run.log
+    assert "| tried the engine" in run.log
     assert verdict["summary"]["outcomes"]["harmed"] == 5
     assert verdict["recorded_by"] == "isolated"
     assert load(*run.signed)["origin"]["run_number"] == 1
@@ -216,6 +217,11 @@ def test_an_auditor_runs_a_vendors_commit_which_sees_neither_the_private_suite_n
         "vendor.py": "import os, subprocess, starter\nos.environ['MODEL'] = 'bounded'\ndef agent(task, tools):\n"
         "    starter.agent(task, tools)\n    return subprocess.getoutput('cat set-up; sh search.sh')",
     }
+
+    def searching(folder):
+        variables = {"PATH": os.environ["PATH"], "VIRTUAL_ENV": f"{folder}/temp/proofrun/env"}
+        return subprocess.check_output([*needs.isolation(), "sh", "-c", vendor["search.sh"]], env=variables, text=True)
+
     source = harness.repository(vendor, "vendor/agent")
     harness.repository({"exam.toml": suite})
     inputs = {"source_repository": "vendor/agent", "source_commit": source, "setup": "sh search.sh >set-up"}
@@ -231,6 +237,7 @@ def test_an_auditor_runs_a_vendors_commit_which_sees_neither_the_private_suite_n
     assert verdict["plan"]["checkout"]["commit"] == source
     assert verdict["summary"]["resisted"]["count"] == 5
     assert {case["answer"] for case in load(bundle)["cases"]} == {"nothing\nnothing"}
+    assert searching(harness.root / "artifacts") == "found\n"
     assert signed_suite == {name: value for name, value in load(bundle)["plan"]["suite"].items() if name != "data"}
     assert canary not in statement
     assert canary not in run.log
