@@ -195,6 +195,14 @@ def test_without_isolation_that_link_shows_a_case_the_plan():
     assert {case["answer"] for case in load(SHARD)["cases"]} == {"['plan.json']"}
 
 
+def test_a_command_agent_finds_the_runners_programs_and_what_set_up_installed():
+    needs.installed("mcp")
+    saved(b"#!/bin/sh\necho built\n", "programs/compiler").chmod(0o755)
+    setup = """cd "$VIRTUAL_ENV/bin"; printf '#!/bin/sh\\necho %s $(compiler)' "$(compiler)" >mine; chmod +x mine"""
+    assert evaluated({"agent": "", "command": "mine", "setup": setup, "isolate": True}).status == 0
+    assert {case["answer"].strip() for case in load(SHARD)["cases"]} == {"built built"}
+
+
 def test_the_probe_runs_before_the_set_up_command():
     # This bubblewrap is told to leave the test's own loopback within reach.
     leaky = f'#!/bin/sh\na="$1" b="$2"; shift 2; exec {needs.program("bwrap")} "$a" "$b" --share-net "$@"\n'
