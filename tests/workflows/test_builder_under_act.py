@@ -103,7 +103,7 @@ def test_an_agent_is_builder_attested_whatever_its_repository_holds(harness):
     verdict = verified(harness, bundle)
     assert verdict["recorded_by"] == "caller"
     assert verdict["plan"]["checkout"]["commit"] == commit
-    assert load(bundle)["cases"][0]["answer"] == "[redacted] None '' False"
+    assert load(bundle)["cases"][0]["answer"] == "[redacted] None None False"
     assert load(harness.root / "outputs.json") == {
         "sha256": verdict["sha256"],
         "lower-bound": "0.838875",
