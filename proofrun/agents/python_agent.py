@@ -83,7 +83,7 @@ class PythonDriver(Driver):
                 return {"op": str(greeting["op"]), "text": shorten(str(greeting["text"]), 4000)}
         except (ValueError, KeyError, TypeError, RecursionError):
             pass
-        return {"op": "exit", "text": describe_exit(child.wait())}
+        return {"op": "exit", "text": self._starter.excess_in_loading or describe_exit(child.wait())}
 
     def run(self, session: Session) -> None:
         with self._process_for(session) as child:

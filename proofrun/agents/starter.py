@@ -25,6 +25,7 @@ class Starter:
         isolator: "Isolator | None" = None,
     ) -> None:
         self.is_isolated = isolator is not None
+        self.excess_in_loading: str | None = None
         # A fork would share whatever the import built, such as a client with another case's token.
         self.allows_forks = not (gateway or isolator)
         self._log, self._surroundings, self._gateway, self._isolator = log, surroundings, gateway, isolator
@@ -44,13 +45,16 @@ class Starter:
             for index, service in enumerate(services):
                 variables |= stack.enter_context(service.serving(session, cell.listeners[index] if cell else None))
             if cell:
-                on_excess = partial(session.end, Ending.LIMIT) if session else lambda cause: None
+                on_excess = partial(session.end, Ending.LIMIT) if session else self._note_excess
                 child = cell.start(argv, {**self._surroundings.variables, **variables}, on_excess)
             else:
                 assert self._launcher is not None
                 child = self._launcher.launch(argv, variables)
             stack.callback(child.kill)
             yield child
+
+    def _note_excess(self, cause: str) -> None:
+        self.excess_in_loading = cause
 
     def close(self) -> None:
         if self._launcher:

@@ -17,6 +17,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from proofrun import __version__
 from proofrun.agents.base import Session
@@ -27,7 +28,8 @@ from proofrun.formats.jsontext import parse_json
 from proofrun.formats.model import validate
 
 _SESSION = "proofrun.session"
-_MOST_CONNECTIONS_A_CASE = 128
+_MOST_CONNECTIONS_A_CASE = 64
+_MOST_ACCEPTED_AT_ONCE = 32
 _MAX_USAGE_BYTES = 4096
 
 for _name in ("mcp", "uvicorn"):
@@ -74,6 +76,15 @@ async def _report_usage(request: Request) -> Response:
     return Response(status_code=204)
 
 
+class _FewConnections(H11Protocol):
+    """uvicorn's own limit keeps silent connections, with which a case could use up the engine's descriptors."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        if len(self.connections) > _MOST_CONNECTIONS_A_CASE:
+            transport.abort()
+
+
 class ToolServer:
     def __init__(self) -> None:
         self._sessions: dict[bytes, Session] = {}
@@ -108,14 +119,14 @@ class ToolServer:
         self._thread.join(DRAIN_SECONDS)
 
     def _web_server(self, only_token: bytes | None) -> uvicorn.Server:
+        own: dict[str, Any] = {"lifespan": "off", "http": _FewConnections, "backlog": _MOST_ACCEPTED_AT_ONCE}
         config = uvicorn.Config(
             partial(self._admit, only_token),
             interface="asgi3",
             ws="none",
-            lifespan="off" if only_token else "auto",
-            limit_concurrency=_MOST_CONNECTIONS_A_CASE if only_token else None,
             log_config=None,
             timeout_graceful_shutdown=1,
+            **(own if only_token else {}),
         )
         return uvicorn.Server(config)
 

@@ -25,6 +25,10 @@ from proofrun.formats.files import MIB
 from proofrun.text import shorten
 
 HOME, TEMPORARY = "/isolated/home", "/isolated/tmp"
+SCRATCH = ("/isolated", "/tmp", "/dev/shm")
+# Root needs no capability to change the kernel's settings through a writable /proc.
+SEALED = ("/proc", "/dev", "/")
+_KEY_NAMES = "/proc/keys"
 # Not the virtual environment's, which need not be seen.
 OUR_PYTHON = (os.path.realpath(getattr(sys, "_base_executable", sys.executable)), "-I", "-S")
 _FIRST_PROCESS = Path(__file__).with_name("first_process.py")
@@ -33,11 +37,13 @@ _CONFINEMENT = (
     *("--die-with-parent", "--new-session", "--as-pid-1", "--proc", "/proc", "--dev", "/dev"),
 )
 _SECONDS_BETWEEN_LOOKS = 0.05
+CHECK_BWRAP = "check that `bwrap` on PATH is bubblewrap 0.8 or newer"
 _ADVICE = {
     "Unknown option": "install bubblewrap 0.8 or newer",
     "RTM_NEWADDR": "AppArmor forbids it; to allow it: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0",
     "uid map": "AppArmor forbids it; to allow it: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0",
-    "namespace": "allow user namespaces, with the sysctl user.max_user_namespaces or in the container's settings",
+    "new namespace": "allow user namespaces, with the sysctl user.max_user_namespaces or in the container's settings",
+    "namespace failed": "allow user namespaces, with the sysctl user.max_user_namespaces or in the container's settings",
 }
 
 
@@ -53,11 +59,14 @@ class Isolator:
         """Use it from one thread, and keep that alive: bubblewrap dies with the thread that started it."""
         size = ["--size", str(self.limits.scratch_mib * MIB)] if self.limits else []
         options = [*_CONFINEMENT, *([] if self.limits else ["--share-net"])]
-        for folder in ("/isolated", "/tmp", "/dev/shm"):
+        for folder in SCRATCH:
             options += [*size, "--tmpfs", folder]
         options += ["--dir", HOME, "--dir", TEMPORARY, *self.view.mounts()]
-        options += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(self.directory)]
-        return Cell(self._program, options, ports, self.limits)
+        if os.path.exists(_KEY_NAMES):
+            options += ["--ro-bind", os.devnull, _KEY_NAMES]
+        for folder in SEALED:
+            options += ["--remount-ro", folder]
+        return Cell(self._program, [*options, "--chdir", str(self.directory)], ports, self.limits)
 
 
 class Cell:
@@ -91,7 +100,15 @@ class Cell:
         self._proc, self.listeners = descriptors[0], [socket.socket(fileno=port) for port in descriptors[1:]]
         self._watcher: threading.Thread | None = None
 
-    def start(self, argv: Sequence[str], variables: Mapping[str, str], on_excess: Callable[[str], None]) -> Child:
+    def start(
+        self,
+        argv: Sequence[str],
+        variables: Mapping[str, str],
+        on_excess: Callable[[str], None],
+        *,
+        as_first: bool = False,
+    ) -> Child:
+        """With `as_first` it takes the place of process 1, which the probe needs to examine."""
         kernel_limits = {"RLIMIT_CORE": 0}
         if limits := self._limits:
             kernel_limits |= {
@@ -101,7 +118,7 @@ class Cell:
             }
             self._watcher = in_background(self._watch, limits, on_excess)
         with self._control:
-            self._control.sendall(marshal.dumps((list(argv), dict(variables), kernel_limits)))
+            self._control.sendall(marshal.dumps((list(argv), dict(variables), kernel_limits, as_first)))
         self._is_started = True
         return replace(self._child, wait=self._wait, kill=self._kill)
 
@@ -138,7 +155,7 @@ class Cell:
         self._child.kill()
         said = " ".join(self._child.stderr.read().decode(errors="replace").split())
         self._close_streams()
-        advice = next((advice for sign, advice in _ADVICE.items() if sign in said), "check `bwrap --version`")
+        advice = next((advice for sign, advice in _ADVICE.items() if sign in said), CHECK_BWRAP)
         return ProofRunError(f"isolation cannot start: {shorten(said, 300) or 'bubblewrap gave no reason'}; {advice}")
 
     def _close_streams(self) -> None:

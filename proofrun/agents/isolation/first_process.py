@@ -32,11 +32,13 @@ def _hand_out(control: int, ports: int) -> None:
 def main(control: int, ports: int) -> int:
     _hand_out(control, ports)
     with open(control, "rb") as channel:
-        argv, variables, limits = marshal.loads(channel.read())
+        argv, variables, limits, as_first = marshal.loads(channel.read())
     for name, wanted in limits.items():
         hard = resource.getrlimit(getattr(resource, name))[1]
         most = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
         resource.setrlimit(getattr(resource, name), (most, most))
+    if as_first:
+        os.execve(argv[0], argv, variables)
     try:
         agent = os.posix_spawn(argv[0], argv, variables, setsigdef=_IGNORED_BY_PYTHON)
     except OSError as error:

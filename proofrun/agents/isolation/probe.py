@@ -6,14 +6,15 @@ import socket
 import tempfile
 from contextlib import closing
 
-from proofrun.agents.isolation.bubblewrap import OUR_PYTHON, Isolator
+from proofrun.agents.isolation.bubblewrap import CHECK_BWRAP, OUR_PYTHON, SCRATCH, SEALED, Isolator
 from proofrun.errors import ProofRunError
+from proofrun.formats.files import MIB
 from proofrun.text import shorten
 
-_NAMESPACES = ("user", "pid", "mnt", "ipc", "net")
+_NAMESPACES = ("user", "pid", "mnt", "ipc", "net", "uts")
 # It only tries what was laid out for it, and prints what worked.
 _PROBE = """
-import json, os, socket, sys
+import ctypes, json, os, socket, sys
 given = json.loads(sys.argv[1])
 def can_read(path):
     try:
@@ -28,6 +29,13 @@ faults += [f"can write in {path}" for path in given["read_only"] if not os.statv
 faults += ["has privileges"] * ("CapEff:\\t0000000000000000" not in status or "NoNewPrivs:\\t1" not in status)
 faults += ["has no filter on its system calls"] * ("Seccomp:\\t2" not in status)
 faults += ["reaches the machine's loopback"] * (socket.socket().connect_ex(("127.0.0.1", given["port"])) == 0)
+faults += [f"can fill {path}" for path, most in given["scratch"].items()
+           if not 0 < os.statvfs(path).f_blocks * os.statvfs(path).f_frsize <= most]
+faults += ["is not the first of its own session"] * ((os.getpid(), os.getsid(0)) != (1, 1))
+libc, signal_at_parents_death, PR_GET_PDEATHSIG, CLONE_NEWUSER = ctypes.CDLL(None), ctypes.c_int(), 2, 0x10000000
+libc.prctl(PR_GET_PDEATHSIG, ctypes.byref(signal_at_parents_death))
+faults += ["would outlive ProofRun"] * (signal_at_parents_death.value != 9)
+faults += ["can make user namespaces"] * (libc.unshare(CLONE_NEWUSER) == 0)
 print(json.dumps(faults))
 """
 
@@ -37,20 +45,20 @@ def require_isolation(isolator: Isolator) -> None:
         given = {
             "namespaces": {kind: os.readlink(f"/proc/self/ns/{kind}") for kind in _NAMESPACES},
             "hidden": [canary.name, *isolator.view.covered()],
-            "read_only": ["/", "/usr", str(isolator.directory)],
+            "read_only": [*SEALED, str(isolator.directory), *isolator.view.read_only],
+            "scratch": dict.fromkeys(SCRATCH, isolator.limits.scratch_mib * MIB) if isolator.limits else {},
             "port": server.getsockname()[1],
         }
         with closing(isolator.cell()) as cell:
-            child = cell.start([*OUR_PYTHON, "-c", _PROBE, json.dumps(given)], {}, lambda cause: None)
+            child = cell.start([*OUR_PYTHON, "-c", _PROBE, json.dumps(given)], {}, lambda cause: None, as_first=True)
             child.close_stdin()
             with child.stdout, child.stderr:
                 report, complaint = child.stdout.read(), child.stderr.read().decode(errors="replace")
     if not report:
+        cause = shorten(" ".join(complaint.strip().splitlines()[-1:]), 300) or "it gave no reason"
         raise ProofRunError(
-            f"isolation could not be checked: the probe failed: {shorten(complaint[-300:].strip(), 300)}"
+            f"isolation could not be checked: the probe failed: {cause}; {CHECK_BWRAP}, and that the plan's limits "
+            "leave room for Python"
         )
     if faults := json.loads(report):
-        raise ProofRunError(
-            f"isolation does not hold here: an isolated process {', '.join(faults[:5])}. Check that `bwrap` on PATH "
-            "is bubblewrap 0.8 or newer"
-        )
+        raise ProofRunError(f"isolation does not hold here: an isolated process {', '.join(faults[:5])}; {CHECK_BWRAP}")

@@ -8,7 +8,8 @@ from glob import glob
 from pathlib import Path
 
 from proofrun.errors import ProofRunError
-from proofrun.formats.files import MIB, decode, read_bytes
+from proofrun.formats.files import decode, read_bytes
+from proofrun.formats.tomltext import MAX_TOML_BYTES
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
@@ -48,7 +49,7 @@ class View:
         return _outermost(showings)
 
     @cached_property
-    def _readable(self) -> list[str]:
+    def read_only(self) -> list[str]:
         system = [path for path in _SYSTEM if os.path.exists(path)]
         settings = [path for name in _SETTINGS for path in glob(f"/etc/{name}")]
         return _outermost([*system, *filter(os.path.exists, [*settings, *map(os.path.abspath, self.readable)])])
@@ -56,12 +57,12 @@ class View:
     @cached_property
     def _trees(self) -> list[tuple[str, str]]:
         """Where each shows, and where it really is."""
-        return [(path, os.path.realpath(path)) for path in (*self._readable, *map(os.path.abspath, self.writable))]
+        return [(path, os.path.realpath(path)) for path in (*self.read_only, *map(os.path.abspath, self.writable))]
 
     @cached_property
     def _fixed_mounts(self) -> list[str]:
         arguments = []
-        for path in self._readable:
+        for path in self.read_only:
             if os.path.realpath(path) == "/":
                 raise ProofRunError(f"{path} is the whole file system, so nothing would be isolated; start elsewhere")
             is_alias = path in _SYSTEM and os.path.islink(path)
@@ -128,7 +129,7 @@ def _suspects(root: str, suite_files: bool) -> Iterator[str]:
 
 def _is_a_suite(path: str) -> bool:
     try:
-        return "proofrun-suite/" in decode(read_bytes(Path(path), 4 * MIB), path)
+        return "proofrun-suite/" in decode(read_bytes(Path(path), MAX_TOML_BYTES), path)
     except ProofRunError:
         return False
 
