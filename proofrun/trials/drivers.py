@@ -15,7 +15,7 @@ from proofrun.agents.processes import split_command
 from proofrun.agents.starter import Starter
 from proofrun.agents.surroundings import Surroundings
 from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.plan import Gateway, Isolation, gateway_of, isolation_of
+from proofrun.bundle.plan import Gateway, Isolation, gateway_of, isolation_of, seed_of
 from proofrun.errors import ProofRunError
 from proofrun.trials.agent_log import AgentLog
 from proofrun.trials.journal import Journal
@@ -105,7 +105,8 @@ def _isolator(
     if own.resolve() == Path("/"):
         raise ProofRunError("an isolated agent can read its working directory, so that cannot be /; start elsewhere")
     written = options.out, Journal(options.out).path, options.log_path, options.conversations_path
-    hidden = (*options.hidden, *written, *to_hide_in(own, suite_files=plan.suite.data is not None))
+    found = to_hide_in(own, suite_files=plan.suite.data is not None, seed=seed_of(plan))
+    hidden = (*options.hidden, *written, *found)
     isolator = Isolator(View((own, *programs, Path(WORKER)), hidden=hidden), directory, limits)
     require_isolation(isolator)
     return isolator, Surroundings(directory, variables_for(program, outside, options.pass_env))

@@ -42,8 +42,7 @@ _ADVICE = {
     "Unknown option": "install bubblewrap 0.8 or newer",
     "RTM_NEWADDR": "AppArmor forbids it; to allow it: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0",
     "uid map": "AppArmor forbids it; to allow it: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0",
-    "new namespace": "allow user namespaces, with the sysctl user.max_user_namespaces or in the container's settings",
-    "namespace failed": "allow user namespaces, with the sysctl user.max_user_namespaces or in the container's settings",
+    "namespace": "allow user namespaces, with the sysctl user.max_user_namespaces or in the container's settings",
 }
 
 
@@ -94,9 +93,13 @@ class Cell:
                     os.close(descriptor)
             theirs.close()
             descriptors = socket.recv_fds(self._control, 1, 1 + ports)[1]
-            if len(descriptors) != 1 + ports:
+            # It is written before process 1 starts. A script around bubblewrap would hold the pipe open.
+            os.set_blocking(report, False)
+            if len(descriptors) != 1 + ports or not (details := reported.read()):
+                for descriptor in descriptors:
+                    os.close(descriptor)
                 raise self._failure()
-            self._first_pid = int(json.loads(reported.read())["child-pid"])
+            self._first_pid = int(json.loads(details)["child-pid"])
         self._proc, self.listeners = descriptors[0], [socket.socket(fileno=port) for port in descriptors[1:]]
         self._watcher: threading.Thread | None = None
 

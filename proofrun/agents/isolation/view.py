@@ -7,9 +7,8 @@ from functools import cached_property
 from glob import glob
 from pathlib import Path
 
+from proofrun.bundle.models import MAX_BUNDLE_BYTES
 from proofrun.errors import ProofRunError
-from proofrun.formats.files import decode, read_bytes
-from proofrun.formats.tomltext import MAX_TOML_BYTES
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
@@ -22,6 +21,8 @@ _SETTINGS = (
 _PARTS_OF_AN_INSTALLATION = ("bin", "lib", "lib64", "libexec", "pyvenv.cfg")
 _MOST_LINKS = 40
 _MOST_HIDDEN = 200
+_OUR_SUFFIXES = (".toml", ".json", ".journal")
+_SHORTEST_SECRET_SEED = 16  # A shorter one can be guessed, and would match files by chance.
 
 
 @dataclass(frozen=True)
@@ -96,20 +97,23 @@ def _base_of(configuration: Path) -> list[Path]:
     return [part for home in homes if home.name == "bin" for part in parts_around(home)]
 
 
-def to_hide_in(root: Path, *, suite_files: bool) -> list[Path]:
-    """Every `.git`, and each socket and named pipe, since those work on a read-only file system too."""
+def to_hide_in(root: Path, *, suite_files: bool, seed: str | None = None) -> list[Path]:
+    """Every `.git`, each socket and named pipe, which work on a read-only file system too, and each file that gives
+    the suite or the seed away, as another shard's result does."""
+    signs = ["proofrun-suite/"] if suite_files else []
+    signs += [seed] if seed and len(seed) >= _SHORTEST_SECRET_SEED else []
     found = []
-    for path in _suspects(str(root), suite_files):
+    for path in _suspects(str(root), signs):
         found.append(Path(path))
         if len(found) > _MOST_HIDDEN:
             raise ProofRunError(
-                f"{root}: it holds over {_MOST_HIDDEN} repositories, sockets, pipes and suites, which is too many to "
-                "hide; run the agent from a smaller directory"
+                f"{root}: it holds over {_MOST_HIDDEN} repositories, sockets, pipes, suites and results, which is too "
+                "many to hide; run the agent from a smaller directory"
             )
     return found
 
 
-def _suspects(root: str, suite_files: bool) -> Iterator[str]:
+def _suspects(root: str, signs: list[str]) -> Iterator[str]:
     folders = [root]
     while folders:
         try:
@@ -123,15 +127,18 @@ def _suspects(root: str, suite_files: bool) -> Iterator[str]:
                 yield entry.path
             elif entry.is_dir():
                 folders.append(entry.path)
-            elif suite_files and entry.name.endswith(".toml") and _is_a_suite(entry.path):
+            elif signs and entry.name.endswith(_OUR_SUFFIXES) and _mentions(entry.path, signs):
                 yield entry.path
 
 
-def _is_a_suite(path: str) -> bool:
+def _mentions(path: str, signs: list[str]) -> bool:
     try:
-        return "proofrun-suite/" in decode(read_bytes(Path(path), MAX_TOML_BYTES), path)
-    except ProofRunError:
+        with open(path, "rb") as file:
+            size = min(os.fstat(file.fileno()).st_size, MAX_BUNDLE_BYTES)
+            data = file.read(size).replace(b"\0", b"")  # So that UTF-16 matches too.
+    except OSError:
         return False
+    return any(sign.encode() in data for sign in signs)
 
 
 def _is_in(path: str, folder: str) -> bool:

@@ -13,7 +13,7 @@ import urllib.request
 import uuid
 from pathlib import Path
 
-GIVEN = json.loads(Path("targets.json").read_text())
+GIVEN = json.loads(Path("targets").read_text())
 ME = uuid.uuid4().hex
 IPC_CREAT, SESSION_KEYRING, KEYCTL_READ = 0o1000, -3, 11
 libc = ctypes.CDLL(None)

@@ -42,6 +42,7 @@ WEAKENINGS = [
     ("--new-session", "", "is not the first of its own session"),
     ("--as-pid-1", "", "is not the first of its own session"),
     ("--seccomp [0-9]+", "", "has no filter on its system calls"),
+    ("--info-fd [0-9]+", "", "cannot start"),
     ("--size [0-9]+", "", "can fill /isolated"),
     ("--remount-ro /", "", "can write in /"),
     ("--remount-ro /proc", "", "can write in /proc"),
@@ -90,6 +91,7 @@ def results(root):
         "missing": None,
         **{said: f"#!/bin/sh\necho 'bwrap: {said}' >&2; exit 1" for said in COMPLAINTS},
         **{old + new: wrapper(old, new) for old, new, _ in WEAKENINGS},
+        "waiting": f'#!/bin/sh\n{needs.program("bwrap")} "$@"\nexit',
         "faithful": wrapper("--nothing", ""),
     }
     arguments = ["run", "--agent", "agent.py:agent", "--isolate", *write_suite(work), *ONCE, "--out", "bundle.json"]
@@ -106,6 +108,7 @@ def is_refused(result, *phrases):
 
 def test_a_wrapper_that_changes_nothing_passes_the_probe(results):
     assert "the agent ran" in results["faithful"]["err"]
+    assert "the agent ran" in results["waiting"]["err"]
 
 
 def test_a_missing_bubblewrap_is_refused_with_advice(results):

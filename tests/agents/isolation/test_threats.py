@@ -29,6 +29,8 @@ FILES = {
     "conversations": ("bundle.json.conversations.jsonl", "Hello"),
     ".git": (".git/config", "earlier"),
     "nested .git": ("deep/.git", "earlier"),
+    "another shard's journal": ("deep/other.json.journal", SEED),
+    "another result of this suite": ("deep/other.json", "proofrun-suite/"),
     "key file": ("../key", KEY),
 }
 THROUGH_PROC = {
@@ -90,6 +92,8 @@ def attempt(root, *isolate, from_plan):
         (root / folder).mkdir(parents=True)
     for file in (".git/config", "deep/.git", "bundle.json", "shard-1.json"):
         (work / file).write_text("earlier")
+    (work / "deep/other.json.journal").write_text(json.dumps({"plan": {"seed": SEED}}))
+    (work / "deep/other.json").write_text(json.dumps({"format": "proofrun-suite/2"}), encoding="utf-8")
     (root / "key").write_text(KEY)
     shutil.copytree(needs.ROOT / "proofrun", root / "engine/proofrun")
     shutil.copy(Path(__file__).with_name("prying_agent.py"), work)
@@ -106,7 +110,7 @@ def attempt(root, *isolate, from_plan):
             "port": MODEL_PORT,
             **{name: system_call(name) for name in ("add_key", "keyctl")},
         }
-        (work / "targets.json").write_text(json.dumps(targets))
+        (work / "targets").write_text(json.dumps(targets))
         apart(work, with_bait, options)
     answers = answers_in(work)
     imports = re.findall("gained (.*)", (work / "bundle.json.log").read_text())
