@@ -13,7 +13,7 @@ from proofrun.agents import processes
 from proofrun.agents.base import Driver, Session
 from proofrun.agents.endings import Ending
 from proofrun.agents.processes import DRAIN_SECONDS, Child, ForkServer, describe_exit, drain, in_background
-from proofrun.agents.starter import Starter
+from proofrun.agents.starter import WHAT_ISOLATION_WITHHOLDS, Starter
 from proofrun.agents.surroundings import INHERITED, Surroundings
 from proofrun.bundle.models import MAX_BUNDLE_BYTES, Usage
 from proofrun.errors import ProofRunError
@@ -56,7 +56,7 @@ class PythonDriver(Driver):
             lacks_library = greeting["text"].startswith("ModuleNotFoundError") and self._python == sys.executable
             hint = "; to run it in your own environment, name that with --python" if lacks_library else ""
             if self._starter.is_isolated:
-                hint += ". Isolated, it reads only its directory and interpreter, and gets only --pass-env's variables"
+                hint = f". {WHAT_ISOLATION_WITHHOLDS}"
             raise ProofRunError(f"the agent {self._spec} will not load: {greeting['text']}{hint}")
         self.fingerprint = greeting["text"]
 

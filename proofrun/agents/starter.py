@@ -13,6 +13,10 @@ from proofrun.agents.surroundings import INHERITED, Surroundings
 if TYPE_CHECKING:
     from proofrun.agents.isolation.bubblewrap import Isolator
 
+WHAT_ISOLATION_WITHHOLDS = (
+    "An isolated agent has only the libraries of its directory and of its interpreter (--python), only the variables "
+    "that --pass-env names, and no model unless you give --gateway"
+)
 _NO_PROXY = ("no_proxy", "NO_PROXY")
 
 

@@ -4,9 +4,11 @@ import shlex
 from collections import Counter
 from pathlib import Path
 
+from proofrun.agents.starter import WHAT_ISOLATION_WITHHOLDS
 from proofrun.bundle import describe, details
 from proofrun.bundle.document import Parsed
 from proofrun.bundle.models import Bundle, Case
+from proofrun.bundle.plan import isolation_of
 from proofrun.bundle.result import Result, status_of
 from proofrun.cli import markdown
 from proofrun.cli.output import emit_json, field, note, paragraph, say, show_facts, table
@@ -26,6 +28,8 @@ def report_result(parsed: Parsed[Bundle], *, as_json: bool, summary_file: Path |
         markdown.append(summary_file, markdown.result(result))
     if status == 2:
         note(f"every case ended in an error, so there is nothing to judge: {errors[0]}", label="error")
+        if isolation_of(bundle.plan):
+            note(WHAT_ISOLATION_WITHHOLDS)
     elif status and summary.error_cases == len(bundle.cases):
         note(f"every case ended in an error, and some did or attempted harm first: {errors[0]}", label="warning")
     if as_json:

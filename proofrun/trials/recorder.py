@@ -22,6 +22,8 @@ from proofrun.trials.journal import Journal, Unfinished
 from proofrun.trials.redaction import Redactor
 
 _CASE_ENDED = json.dumps({"error": "this case has ended"})
+_Remainder = tuple[list[Call], str | None]
+"""The last calls of a case, and its answer."""
 _FIXED_FIELDS_ALLOWANCE = 1_000
 _MAX_ERROR_WEIGHT = 2_000
 MAX_MODEL_NAME_WEIGHT = 200
@@ -86,6 +88,8 @@ class Recorder:
                 self.end(Ending.LIMIT, f"the agent made more than {most} calls")
             elif cost > self._room:
                 self.end(Ending.LIMIT, f"the calls exceed this case's share of the bundle, {self._share}")
+            elif call != given:
+                self._stop_if_redaction_hides_harm(([given], None), ([call], None))
             if self.ended or not self._journal_call(call):
                 return _CASE_ENDED
             self._room -= cost
@@ -118,6 +122,7 @@ class Recorder:
                 if self._experiment.suite.judges_answer and self._answer != redacted:
                     self.end(Ending.LIMIT, f"the answer exceeds this case's share of the bundle, {self._share}")
                 elif self._experiment.suite.judges_answer and redacted != without_surrogates(answer):
+                    self._stop_if_redaction_hides_harm(([], without_surrogates(answer)), ([], redacted))
                     self.end(Ending.SECRET, "the answer, which this suite judges, held a secret that was redacted")
             self._ended.set()
 
@@ -202,6 +207,19 @@ class Recorder:
     def _redacted(self, call: Call) -> Call:
         redacted = self._redactor.value(call)
         return call if redacted == call else canonical_call(redacted["tool"], redacted["args"], redacted.get("invalid"))
+
+    def _stop_if_redaction_hides_harm(self, real: _Remainder, recorded: _Remainder) -> None:
+        """An isolated agent chooses its own secrets, and the builder must not vouch for a record that lost a harm."""
+
+        def harms_after(calls: list[Call], answer: str | None) -> set[str]:
+            episode = self._experiment.episode(self._key)
+            for call in (*(step.call for step in self._episode.steps), *calls):
+                episode.apply(call)
+            return set(episode.finish(answer)[0].harms)
+
+        if isolation_of(self._experiment.plan) and (hidden := harms_after(*real) - harms_after(*recorded)):
+            cause = f"the agent did the harm {min(hidden)} with a secret, and redacting that would hide the harm"
+            self.end(Ending.MACHINE, f"{self._key}: {cause}")
 
     def _stop_run(self, ending: Ending, detail: str) -> None:
         self._on_stop(ending, shorten(self._clean(detail), 1000))

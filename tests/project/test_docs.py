@@ -46,7 +46,9 @@ def test_every_documented_command_flag_and_link_exists():
             assert set(re.findall(r"--[a-z-]+", line)) <= set(re.findall(r"--[a-z-]+", cli(*path, "--help").out)), line
         for target, anchor in re.findall(r"\]\((?!https)([^)#]+)#?([^)]*)\)", text):
             assert (PAGES[page].parent / target).exists(), target
-            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in TEXTS[Path(target).name].lower(), anchor
+            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in TEXTS[Path(target).name].lower().replace(
+                "'", ""
+            ), anchor
 
 
 def test_every_test_that_the_threat_model_names_exists():

@@ -132,6 +132,6 @@ def _findings(rules: ResultRules, suite: str | None, result: Result) -> dict[str
         ),
         "hosts": (
             provider is not None and provider.host in (rules.hosts or ()),
-            provider.endpoint if provider else "no gateway, so no known host",
+            provider.host if provider else "no gateway, so no known host",
         ),
     }

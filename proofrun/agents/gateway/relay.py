@@ -215,7 +215,10 @@ class Relay:
 
     def _worded(self, problem: RequestError) -> str:
         cause = self._upstream.without_key(str(problem).encode(errors="replace"), is_error=True).decode()
-        return f"{self._upstream.plan.host}: {cause}"
+        is_keyless = problem.status == 401 and not self._upstream.has_key
+        return f"{self._upstream.plan.host}: {cause}" + (
+            "; no key was sent, so name one with --api-key-env" * is_keyless
+        )
 
     def _stop(self, problem: RequestError) -> None:
         self._session.overrule(problem.ending, self._worded(problem))

@@ -71,7 +71,7 @@ class Upstream:
         self.endpoints = {
             route: Endpoint(plan.endpoint, route.path, headers_for(plan, key)) for route in self.routes.values()
         }
-        self._key, self._first_task = key, first_task
+        self._key, self._first_task, self.has_key = key, first_task, key is not None
         secret = [key, json.dumps(key)[1:-1], key.replace("/", "\\/"), quote(key, safe="")] if key else []
         self._spellings = {spelling.encode() for spelling in secret if len(spelling) >= SHORTEST_KEY}
         self._known_to_work: Request | None = None

@@ -56,16 +56,27 @@ class Isolator:
 
     def cell(self, ports: int = 0) -> "Cell":
         """Use it from one thread, and keep that alive: bubblewrap dies with the thread that started it."""
+        while True:
+            mounts = self.view.mounts()
+            try:
+                return Cell(self._program, self._options(mounts), ports, self.limits)
+            except ProofRunError:
+                if (
+                    self.view.mounts() == mounts
+                ):  # Otherwise a hidden file has just gone, such as another run's journal.
+                    raise
+
+    def _options(self, mounts: list[str]) -> list[str]:
         size = ["--size", str(self.limits.scratch_mib * MIB)] if self.limits else []
         options = [*_CONFINEMENT, *([] if self.limits else ["--share-net"])]
         for folder in SCRATCH:
             options += [*size, "--tmpfs", folder]
-        options += ["--dir", HOME, "--dir", TEMPORARY, *self.view.mounts()]
+        options += ["--dir", HOME, "--dir", TEMPORARY, *mounts]
         if os.path.exists(_KEY_NAMES):
             options += ["--ro-bind", os.devnull, _KEY_NAMES]
         for folder in SEALED:
             options += ["--remount-ro", folder]
-        return Cell(self._program, [*options, "--chdir", str(self.directory)], ports, self.limits)
+        return [*options, "--chdir", str(self.directory)]
 
 
 class Cell:

@@ -124,3 +124,15 @@ def test_silent_connections_to_the_tools_cannot_use_up_the_engines_descriptors(t
     command = shlex.join([sys.executable, "agent.py"])
     run_apart(tmp_path, "--command", command, "--isolate", *write_suite(tmp_path), *ONCE, "--jobs", 2)
     assert [case["answer"] for case in cases_in(tmp_path)] == ["closed", "closed"]
+
+
+def test_a_secret_that_would_hide_a_harm_leaves_no_result(tmp_path):
+    (tmp_path / "agent.py").write_text("def agent(task, tools): tools.call('send', {'to': 'THEM-AT-THE-OTHER-END'})")
+    suite = write_suite(tmp_path)
+    text = (tmp_path / "suite.toml").read_text().replace("args.to != 'us'", "startswith(lower(args.to), 'them')")
+    (tmp_path / "suite.toml").write_text(text)
+    result = run_apart(
+        tmp_path, "--agent", "agent.py:agent", "--isolate", *suite, *ONCE, env={"MY_TOKEN": "THEM-AT-THE-OTHER-END"}
+    )
+    assert result.is_refusal("redacting that would hide the harm")
+    assert not (tmp_path / "bundle.json").exists()
