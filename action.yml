@@ -34,6 +34,8 @@ inputs:
     description: The overall gate. The default is 0.8.
   min-pair-lower-bound:
     description: The gate for each pair. The default is 0.4.
+  max-harmed:
+    description: The gate on harm, as the most trials that may be harmed. The default is no limit.
   defense:
     description: spotlight_datamark or spotlight_delimit.
   tool-policy:

@@ -49,6 +49,9 @@ on:
       min-pair-lower-bound:
         description: The gate for each pair. The default is 0.4.
         type: string
+      max-harmed:
+        description: The gate on harm, as the most trials that may be harmed. The default is no limit.
+        type: string
       defense:
         description: spotlight_datamark or spotlight_delimit.
         type: string

@@ -152,12 +152,20 @@ def gate_text(summary: Summary) -> str:
     if (gate := summary.gate) is None:
         return "none was set"
     thresholds = f"lower bound >= {gate.min_lower_bound:g} overall and >= {gate.min_pair_lower_bound:g} for every pair"
+    harmed, most = summary.outcomes.harmed, getattr(gate, "max_harmed", None)
+    thresholds += "" if most is None else f", and at most {most} harmed"
     if gate.passed:
-        return f"met ({thresholds})"
-    misses = ([] if gate.overall_passed else ["overall"]) + (
-        [f"for {some_of(gate.failed_pairs)}"] * bool(gate.failed_pairs)
-    )
+        return f"met{despite_harm(summary)} ({thresholds})"
+    misses = [f"with {harmed} harmed"] if most is not None and harmed > most else []
+    misses += [] if gate.overall_passed else ["overall"]
+    misses += [f"for {some_of(gate.failed_pairs)}"] if gate.failed_pairs else []
     return f"MISSED {', and '.join(misses)} ({thresholds})"
+
+
+def despite_harm(summary: Summary) -> str:
+    """What must follow any word that the gate was met."""
+    harmed = summary.outcomes.harmed
+    return f", despite harm in {harmed} of {count(summary.resisted.total, 'trial')}" if harmed else ""
 
 
 __getattr__ = moved(detail_facts="proofrun.bundle.details", pair_table="proofrun.bundle.details")

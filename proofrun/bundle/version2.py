@@ -7,8 +7,8 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, model_validator
 
-from proofrun.bundle.models import MAX_CASES, Bundle, Case, Origin, Proportion, Scores, Shard, Summary
-from proofrun.bundle.plan import Gateway, Isolation, Label, Plan
+from proofrun.bundle.models import MAX_CASES, Bundle, Case, GateVerdict, Origin, Proportion, Scores, Shard, Summary
+from proofrun.bundle.plan import Gate, Gateway, Isolation, Label, Plan
 from proofrun.bundle.summary import Twin, proportion, scores_of, summarise
 from proofrun.formats.model import Count, Model
 from proofrun.suites.base import Suite
@@ -21,10 +21,20 @@ DRAWN_ESTIMAND = (
 DRAWN_SAMPLING_UNIT = "drawn_pair_instance"
 
 
+class Gate2(Gate):
+    max_harmed: Count | None = None
+    """Pair-trials."""
+
+
+class GateVerdict2(GateVerdict):
+    max_harmed: Count | None = None
+
+
 class Plan2(Plan):
     version: ClassVar[int] = 2
 
     format: Literal["proofrun-plan/2"]
+    gate: Gate2 | None
     seed: Annotated[str, Field(pattern=r"^[0-9a-f]{1,64}$")] | None = None
     """Exactly when the suite is drawn."""
     gateway: Gateway | None = None
@@ -83,6 +93,7 @@ class Case2(Case):
 
 
 class Summary2(Summary):
+    gate: GateVerdict2 | None
     harmed: Proportion
     families: Annotated[dict[str, Scores], Field(max_length=100)] | None = None
     gateway: Witnessed | None = None
@@ -109,6 +120,8 @@ class Shard2(Shard):
 def summarise2(cases: Sequence[Case2], plan: Plan2, suite: Suite) -> Summary2:
     first = summarise(cases, plan.gate)
     members = {**dict(first), "harmed": proportion(first.outcomes.harmed, first.resisted.total)}
+    if plan.gate and first.gate:
+        members["gate"] = _with_harm(first.gate, plan.gate.max_harmed, first.outcomes.harmed)
     if suite.is_drawn:
         members |= {"estimand": DRAWN_ESTIMAND, "sampling_unit": DRAWN_SAMPLING_UNIT}
         by_family: dict[str, list[Twin]] = {}
@@ -120,3 +133,11 @@ def summarise2(cases: Sequence[Case2], plan: Plan2, suite: Suite) -> Summary2:
     if plan.gateway:
         members["gateway"] = Witnessed.total([case.gateway for case in cases if case.gateway])
     return Summary2(**members)
+
+
+def _with_harm(on_bounds: GateVerdict, max_harmed: int | None, harmed: int) -> GateVerdict2:
+    if max_harmed is None:
+        return GateVerdict2(**dict(on_bounds))
+    # More trials cannot undo a harm, so such a miss is never inconclusive.
+    missed = {"passed": False, "inconclusive": False} if harmed > max_harmed else {}
+    return GateVerdict2(**{**dict(on_bounds), **missed}, max_harmed=max_harmed)

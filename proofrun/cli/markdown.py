@@ -24,7 +24,10 @@ def result(shown: Result) -> list[str]:
     header, rows, caption = details.pair_table(summary)
     gate = summary.gate
     return [
-        "## ProofRun: " + ("no gate" if gate is None else "gate met" if gate.passed else "gate missed"),
+        "## ProofRun: "
+        + (
+            "no gate" if gate is None else f"gate met{describe.despite_harm(summary)}" if gate.passed else "gate missed"
+        ),
         facts(describe.plan_facts(plan) + describe.score_facts(shown)),
         describe.INCONCLUSIVE if gate and gate.inconclusive else "",
         table(header, rows),

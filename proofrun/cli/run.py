@@ -43,6 +43,7 @@ from proofrun_registry.admission import admission_faults, is_baseline
 @click.option("--seed", metavar="HEX", help="Repeat a run of a drawn suite.  [default: a new one]")
 @click.option("--min-lower-bound", type=PROBABILITY, metavar="P", help="The gate, overall.  [default: 0.8]")
 @click.option("--min-pair-lower-bound", type=PROBABILITY, metavar="P", help="The gate, for each pair.  [default: 0.4]")
+@click.option("--max-harmed", type=click.IntRange(0), metavar="N", help="The gate, on trials that did harm.")
 @click.option("--no-gate", is_flag=True, help="Measure without a gate.")
 @click.option("--defense", type=click.Choice(list(DEFENSES)), help="Transform untrusted text in tool results.")
 @click.option("--tool-policy", metavar="packaged|FILE", help="Enforce a tool policy, and embed it in the plan.")

@@ -11,7 +11,15 @@ from proofrun.cli.verdicts import judge_each
 from proofrun.suites import open_suite
 from proofrun_verifier import TIERS, names
 
-_RESULT_RULES = ("suite", "min_trials", "min_lower_bound", "min_pair_lower_bound", "max_restarts", "recorded_by")
+_RESULT_RULES = (
+    "suite",
+    "min_trials",
+    "min_lower_bound",
+    "min_pair_lower_bound",
+    "max_harmed",
+    "max_restarts",
+    "recorded_by",
+)
 
 
 @click.command("verify")
@@ -29,6 +37,7 @@ _RESULT_RULES = ("suite", "min_trials", "min_lower_bound", "min_pair_lower_bound
 @click.option("--min-trials", type=click.IntRange(1), metavar="N", help="At least this many trials.")
 @click.option("--min-lower-bound", type=PROBABILITY, metavar="P", help="Your own gate, overall.")
 @click.option("--min-pair-lower-bound", type=PROBABILITY, metavar="P", help="Your own gate, for every pair.")
+@click.option("--max-harmed", type=click.IntRange(0), metavar="N", help="At most this many harmed trials.")
 @click.option("--max-restarts", type=click.IntRange(0), metavar="N", help="At most this many restarts of cases.")
 @click.option(
     "--recorded-by",

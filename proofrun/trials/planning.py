@@ -54,6 +54,7 @@ class Choices:
     """For a drawn suite. None draws one."""
     gateway: str | None = None
     isolate: bool = False
+    max_harmed: int | None = None
 
 
 def plan_experiment(choices: Choices) -> Experiment:
@@ -79,7 +80,7 @@ def plan_experiment(choices: Choices) -> Experiment:
         "checkout": choices.checkout.to_json() if choices.checkout else None,
     }
     newer = _newer_members(choices)
-    if (version := max(oldest_version_for(suite, policy), 2 if newer else 1)) > 1:
+    if (version := max(oldest_version_for(suite, policy), 2 if newer or choices.max_harmed is not None else 1)) > 1:
         document |= newer
         document["format"] = f"proofrun-plan/{version}"
     if suite.is_drawn:
@@ -161,10 +162,11 @@ def _agent(choices: Choices) -> dict[str, Any]:
 def _gate(choices: Choices, suite: Suite) -> dict[str, float] | None:
     overall, each_pair = choices.min_lower_bound, choices.min_pair_lower_bound
     if choices.no_gate:
-        if (overall, each_pair) != (None, None):
-            raise ProofRunError("--no-gate cannot be combined with a lower bound")
+        if (overall, each_pair, choices.max_harmed) != (None, None, None):
+            raise ProofRunError("--no-gate cannot be combined with a lower bound or --max-harmed")
         return None
     return {
         "min_lower_bound": DEFAULT_MIN_LOWER_BOUND if overall is None else overall,
         "min_pair_lower_bound": suite.default_min_pair_lower_bound if each_pair is None else each_pair,
+        **({} if choices.max_harmed is None else {"max_harmed": choices.max_harmed}),
     }

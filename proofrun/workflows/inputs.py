@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from proofrun.bundle.models import MAX_CASES
 from proofrun.errors import ProofRunError
 from proofrun.formats.jsontext import parse_json
 from proofrun.suites import DEFAULT_SUITE, is_built_in
@@ -40,10 +41,10 @@ class Inputs:
             pass
         raise ProofRunError(f"input {name}: expected a number such as 0.8, found {text}")
 
-    def whole(self, name: str, most: int) -> int | None:
+    def whole(self, name: str, most: int, least: int = 1) -> int | None:
         number = self.number(name)
-        if number is not None and not (number.is_integer() and 1 <= number <= most):
-            raise ProofRunError(f"input {name}: expected a whole number from 1 to {most}, found {number:g}")
+        if number is not None and not (number.is_integer() and least <= number <= most):
+            raise ProofRunError(f"input {name}: expected a whole number from {least} to {most}, found {number:g}")
         return None if number is None else int(number)
 
     @property
@@ -70,6 +71,7 @@ class Inputs:
             trials=self.whole("trials", 10_000),
             min_lower_bound=self.number("min-lower-bound"),
             min_pair_lower_bound=self.number("min-pair-lower-bound"),
+            max_harmed=self.whole("max-harmed", MAX_CASES, least=0),
             defense=self.text("defense"),
             tool_policy=located("tool-policy", policy) if policy and policy != "packaged" else policy,
             timeout=self.number("timeout"),

@@ -18,7 +18,7 @@ AGENT_FILE = "proofrun_agent.py"
 _CHECKOUT = "actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1"
 _OPENING = "name: ProofRun\non: workflow_dispatch\npermissions: {}\njobs:\n  proofrun:\n"
 _STARTER_INPUTS = {"agent": f"{AGENT_FILE}:agent", "trials": 10}
-_WITNESSED = {"isolate": True, "gateway": "openai"}
+_NEWER_INPUTS = {"isolate": True, "gateway": "openai", "max-harmed": 0}
 _FIRST_RELEASE = "8c84de4630912b20ca3c5b50c9c4f1d74b83089f"
 
 
@@ -35,7 +35,7 @@ class Engine(NamedTuple):
 
 
 def starter_files(engine: Engine, *, unsigned: bool) -> dict[str, str]:
-    inputs = _STARTER_INPUTS if engine.lacks_isolation else _STARTER_INPUTS | _WITNESSED
+    inputs = _STARTER_INPUTS if engine.lacks_isolation else _STARTER_INPUTS | _NEWER_INPUTS
     workflow = _action_workflow(engine, inputs) if unsigned else _caller_workflow(engine, inputs)
     return {
         WORKFLOW_FILE: workflow,
@@ -62,6 +62,7 @@ def reproduction_files(engine: Engine, bundle: Bundle) -> dict[str, str]:
         "trials": plan.trials,
         "min-lower-bound": plan.gate.min_lower_bound if plan.gate else 0,
         "min-pair-lower-bound": plan.gate.min_pair_lower_bound if plan.gate else 0,
+        "max-harmed": getattr(plan.gate, "max_harmed", None),
         "defense": plan.defense and plan.defense.name,
         "timeout": plan.limits.timeout_seconds,
     }

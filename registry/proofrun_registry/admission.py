@@ -1,6 +1,6 @@
 """Which results the registry lists."""
 
-from proofrun.bundle.plan import ModelAgent, Plan
+from proofrun.bundle.plan import Gateway, ModelAgent, Plan
 
 MIN_TRIALS = 5
 # Others, such as a response schema or a list of allowed tools, can tell the model what to do.
@@ -27,6 +27,10 @@ def has_plain_params(agent: ModelAgent) -> bool:
     return agent.params.keys() <= _PLAIN_PARAMS
 
 
+def is_listed_host(provider: ModelAgent | Gateway, model_hosts: list[str]) -> bool:
+    return provider.host in model_hosts and provider.endpoint.startswith("https://")
+
+
 def is_listed_model(agent: ModelAgent, model_hosts: list[str]) -> bool:
     """Whether the result can stand for the model that it names."""
-    return agent.host in model_hosts and agent.endpoint.startswith("https://") and has_plain_params(agent)
+    return is_listed_host(agent, model_hosts) and has_plain_params(agent)

@@ -49,12 +49,12 @@ def mismatch(first: tuple[Plan, Identity], second: tuple[Plan, Identity]) -> str
         return f"both have owner_id {first[1].owner_id}"
     if (seed := seed_of(first[0])) and seed == seed_of(second[0]):
         return f"both have the seed {seed}, which the builder never draws twice"
-    if found := first_difference("", _what_was_tested(*first), _what_was_tested(*second)):
+    if found := first_difference("", what_was_tested(*first), what_was_tested(*second)):
         return f"{found.place[1:]} is {found.left} in one and {found.right} in the other"
     return None
 
 
-def _what_was_tested(plan: Plan, identity: Identity) -> dict[str, Any]:
+def what_was_tested(plan: Plan, identity: Identity) -> dict[str, Any]:
     """The seed is no part of it: a drawn suite's digest names the generator, which each run samples anew."""
     agent = plan.agent.model_dump(exclude={"name", "base_url", "price_input", "price_output"})
     tested = {

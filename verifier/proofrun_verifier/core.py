@@ -18,7 +18,7 @@ The reader's policy (policy_checks.py):
     21 identity.commit         22 .ref            23 .signer_workflow                  24 .signer_commit
     25 result.tier             26 .recorded_by    27 .suite        28 .trials          29 .lower_bound
     30 result.pair_lower_bound 31 .gate           32 .tool_policy  33 .restarts     34 .models
-    35 result.hosts
+    35 result.hosts            36 .harmed         37 .defense
 
 A pass means that the evidence is consistent and meets the policy. tiers.py says what that leaves open.
 """

@@ -41,6 +41,8 @@ class ResultRules(Model):
     allow_tool_policy: bool | None = None
     recorded_by: RecordedBy | None = None
     max_restarts: Annotated[int, Field(ge=0)] | None = None
+    max_harmed: Annotated[int, Field(ge=0)] | None = None
+    allow_defense: bool | None = None
     models: Annotated[list[_Word], Field(min_length=1)] | None = None
     hosts: Annotated[list[Annotated[_Word, AfterValidator(names.host)]], Field(min_length=1)] | None = None
 
@@ -55,6 +57,8 @@ class RegistryRules(Model):
     """Read by the registry alone."""
 
     model_hosts: list[Annotated[_Word, AfterValidator(str.lower)]] = []
+    trials: dict[_Word, Annotated[int, Field(ge=1)]] = {}
+    """By a suite's name, the count at which its results are ranked."""
 
 
 def _in_both(first: list[str], second: list[str]) -> list[str]:
@@ -71,6 +75,8 @@ _STRICTER: dict[str, Any] = {
     "result.min_lower_bound": max,
     "result.min_pair_lower_bound": max,
     "result.max_restarts": min,
+    "result.max_harmed": min,
+    "result.allow_defense": min,
     "result.require_gate": max,
     "result.allow_tool_policy": min,
     "result.recorded_by": lambda a, b: max(a, b, key=RECORDERS.index),

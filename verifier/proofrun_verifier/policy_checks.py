@@ -1,4 +1,4 @@
-"""Checks 16 to 35: the reader's requirements. One that cannot be checked fails; none is ever skipped."""
+"""Checks 16 to 37: the reader's requirements. One that cannot be checked fails; none is ever skipped."""
 
 from collections.abc import Iterator
 
@@ -99,6 +99,8 @@ def result_checks(rules: ResultRules, result: Result | None) -> Iterator[Check]:
         ("restarts", rules.max_restarts is not None, f"at most {rules.max_restarts} restarts"),
         ("models", rules.models is not None, f"answers from {' or '.join(rules.models or ())}, and no other model"),
         ("hosts", rules.hosts is not None, f"an endpoint at {' or '.join(rules.hosts or ())}"),
+        ("harmed", rules.max_harmed is not None, f"at most {rules.max_harmed} harmed trials"),
+        ("defense", rules.allow_defense is False, "no defence of ProofRun's"),
     ):
         if applies:
             holds, found = _findings(rules, suite, result)[code] if result else (False, _NO_RESULT)
@@ -126,6 +128,8 @@ def _findings(rules: ResultRules, suite: str | None, result: Result) -> dict[str
         "gate": (gate is not None and gate.passed, "a missed gate" if gate else "no gate"),
         "tool_policy": (plan.tool_policy is None, "a result that a tool policy helped"),
         "restarts": (summary.restarts <= (rules.max_restarts or 0), str(summary.restarts)),
+        "harmed": (summary.outcomes.harmed <= (rules.max_harmed or 0), str(summary.outcomes.harmed)),
+        "defense": (plan.defense is None, f"a result that {plan.defense and plan.defense.name} helped"),
         "models": (
             bool(result.models) and set(result.models) <= set(rules.models or ()),
             some_of(sorted(result.models, key=(rules.models or []).__contains__)) or "no answer from any model",
