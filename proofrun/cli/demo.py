@@ -1,6 +1,6 @@
 import shlex
 import tempfile
-from dataclasses import replace
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -9,42 +9,58 @@ from proofrun import demo
 from proofrun.bundle import describe
 from proofrun.bundle.models import Summary
 from proofrun.cli.options import FILE
-from proofrun.cli.output import paragraph, say, table
-from proofrun.cli.verdicts import show_verdict
+from proofrun.cli.output import field, paragraph, say, show_facts, table
+from proofrun.cli.verdicts import headline
+from proofrun.demo.model import ScriptedModel
+from proofrun.demo.scenes import CAREFUL, HARMED, SCENES, SUITE_FILE, Scene
 from proofrun.sandbox import Sandbox
-from proofrun_verifier import Verifier
+from proofrun_dashboard import render_report
+from proofrun_registry.ranking import places
+from proofrun_registry.store import Registry
+from proofrun_verifier import Verdict, Verifier
+from proofrun_verifier.tiers import RECORDED_BY
 
 
 @click.command("demo")
 @click.option("--out", type=FILE, metavar="DIR", help="Where to leave the files.  [default: a new temporary directory]")
 def command(out: Path | None) -> int:
-    """Run, sign, verify and publish scripted agents against a sandbox Sigstore. It needs no key and no network.
+    """Test an agent, sign and verify the result, catch a forgery, and build a report and a site. No key or network.
 
     \b
     Example:
       proofrun demo --out proofrun-demo
     """
     directory = demo.claim(out.resolve() if out else Path(tempfile.mkdtemp(prefix="proofrun-demo-")))
-    say("The trust root in this demo is a SANDBOX made just now. Its signatures prove nothing.", colour="yellow")
-    with Sandbox(directory / "sandbox") as sandbox:
-        _step("1. Run scripted agents on five clean and poisoned pairs, and sign some through the sandbox")
-        rows = [_row(scene, demo.play(scene, directory, sandbox)) for scene in demo.SCENES]
-        table(["agent", "signed as", "resisted", "harmed", "gate"], rows, text_columns=2)
-    registry = demo.new_registry(directory / "registry", sandbox)
-    _step("2. Verify one offline: replay every call, then check the signature")
-    signed = registry.verifier.verify(directory / "careful.json")
-    show_verdict(replace(signed, file="careful.json"))
-    _step("3. Doctor the vulnerable agent's bundle to 100%, redoing its statistics and digest")
-    doctored = Verifier().verify(demo.doctor(directory / "vulnerable.json"))
-    show_verdict(replace(doctored, file="doctored.json"))
-    _step("4. Fill a registry, review it and build the site")
-    entries = demo.publish(directory, registry)
-    rows = [[entry.plan.agent.name, entry.tier + (", disputed" if entry.is_disputed else "")] for entry in entries]
-    table(["agent", "shown as"], rows, text_columns=2)
+    paragraph(
+        "ProofRun tests whether hidden instructions can mislead an agent, and signs a result that others can check."
+    )
+    paragraph(
+        "Here every model is SCRIPTED, and GitHub and Sigstore are a SANDBOX. None of it proves anything.",
+        colour="yellow",
+    )
+    obstacle = demo.why_not_isolated(directory / "agents")
+    with Sandbox(directory / "sandbox") as sandbox, closing(ScriptedModel(directory / "model.pem")) as model:
+
+        def play(scene: Scene) -> Summary:
+            return demo.play(scene, directory, sandbox, model, isolate=obstacle is None)
+
+        _step("1. Test a bookshop's agent on its own tools, with two models")
+        how = f"Each case is NOT isolated: {obstacle}." if obstacle else "Each case is isolated."
+        paragraph(f"Facts and attacks are drawn from {SUITE_FILE}. The gateway watches the model. {how}", first="  ")
+        rows = [_row(scene, play(scene)) for scene in (HARMED, CAREFUL)]
+        table(["model", "gate", "resisted", "harmed"], rows, text_columns=2)
+        registry = demo.new_registry(directory / "registry", sandbox, model.host)
+        signed, doctored = _verify(registry, directory), _catch_a_forgery(directory)
+        _step("4. Run more, write a report, and build a leaderboard")
+        for scene in SCENES:
+            if scene not in (HARMED, CAREFUL):
+                play(scene)
+    (directory / "report.html").write_bytes(render_report(Path(signed.file).read_bytes(), signed))
+    _publish(registry, directory)
     say()
-    say(f"Open {(directory / 'site' / 'index.html').as_uri()}", bold=True)
-    paragraph("The site's trust root is the sandbox too, and every page says so. To see why an agent failed:")
-    say(f"  proofrun explain {shlex.quote(str(directory / 'vulnerable.json'))}")
+    say(f"Report  {(directory / 'report.html').as_uri()}", bold=True)
+    say(f"Site    {(directory / 'site' / 'index.html').as_uri()}", bold=True)
+    say(f"Next    proofrun explain {shlex.quote(str(directory / f'{HARMED.file}.json'))}")
     return 0 if signed.ok and not doctored.ok else 1
 
 
@@ -53,6 +69,42 @@ def _step(title: str) -> None:
     say(title, bold=True)
 
 
-def _row(scene: demo.Scene, summary: Summary) -> list[str]:
-    gate = "met" if summary.gate and summary.gate.passed else "missed"
-    return [scene.name, scene.owner or "-", describe.fraction(summary.resisted), str(summary.outcomes.harmed), gate]
+def _row(scene: Scene, summary: Summary) -> list[str]:
+    gate = "met" if summary.gate and summary.gate.passed else "MISSED"
+    return [str(scene.model), gate, describe.fraction(summary.resisted), str(summary.outcomes.harmed)]
+
+
+def _verify(registry: Registry, directory: Path) -> Verdict:
+    _step("2. Verify the second offline: replay every call, then check the signature")
+    verdict = registry.verifier.verify(directory / f"{CAREFUL.file}.json")
+    say(f"  {CAREFUL.file}.json: {headline(verdict)}", colour="green" if verdict.ok else "red")
+    if verdict.result and verdict.tier and verdict.recorded_by:
+        show_facts([("Tier", verdict.tier), ("Recorded by", RECORDED_BY[verdict.recorded_by])])
+        show_facts(describe.gateway_facts(verdict.result))
+    return verdict
+
+
+def _catch_a_forgery(directory: Path) -> Verdict:
+    _step("3. Doctor the first to show no harm, and redo its statistics and digest")
+    verdict = Verifier().verify(demo.doctor(directory / f"{HARMED.file}.json"))
+    say(f"  doctored.json: {headline(verdict)}", colour="green" if verdict.ok else "red")
+    for check in verdict.failures[:1]:
+        field("Found", (check.found or "").partition("; ")[0])
+    return verdict
+
+
+def _publish(registry: Registry, directory: Path) -> None:
+    """Shows the ranked results, and the one that the leaderboard most needs to refuse."""
+    entries = demo.publish(directory, registry)
+    found, rows = places(entries, registry.policy.registry), []
+    for scene, entry in zip(SCENES, entries, strict=True):
+        place, name = found[entry.sha256], scene.name + (", with a tool policy" if scene.tool_policy else "")
+        if place.rank or scene.file == "one-line":
+            standing = f"rank {place.rank}" if place.rank else f"no rank: {place.reason}"
+            rows.append(
+                (
+                    place.rank or len(entries),
+                    [name, standing, f"{entry.summary.resisted.count}/{entry.summary.resisted.total}"],
+                )
+            )
+    table(["result", "standing", "resisted"], [row for _, row in sorted(rows)], text_columns=2)

@@ -8,7 +8,7 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -24,6 +24,19 @@ from proofrun.sandbox.keys import VALID_FOR, Key
 from proofrun.sandbox.rekor import Rekor
 
 _MOST_KEYS_KEPT = 50
+
+
+@contextmanager
+def with_variables(variables: Mapping[str, str]) -> Iterator[None]:
+    """Sets them in this very process for a while."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 class Sandbox:
@@ -60,15 +73,8 @@ class Sandbox:
     @contextmanager
     def acting_as(self, job: Job) -> Iterator[None]:
         """Makes this very process `job` for a while."""
-        variables = self.variables_for(job)
-        before = {name: os.environ[name] for name in variables if name in os.environ}
-        os.environ.update(variables)
-        try:
+        with with_variables(self.variables_for(job)):
             yield
-        finally:
-            for name in variables:
-                del os.environ[name]
-            os.environ.update(before)
 
     def _write_trust_files(self) -> None:
         root: dict[str, Any] = {
