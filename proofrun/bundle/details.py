@@ -25,12 +25,16 @@ def detail_facts(summary: Summary) -> Facts:
     return [*facts, *native_facts(summary), ("Estimand", f"{summary.estimand} Unit: {summary.sampling_unit}.")]
 
 
-def pair_table(summary: Summary) -> tuple[list[str], list[list[str]], str | None]:
+def pair_table(
+    summary: Summary, in_order: dict[str, Scores] | None = None
+) -> tuple[list[str], list[list[str]], str | None]:
     """The header, the rows, and a caption if a large suite was cut down to its weakest pairs."""
-    pairs, caption = list(summary.pairs.items()), None
+    pairs, caption = list((in_order or summary.pairs).items()), None
     if len(pairs) > _MOST_PAIRS_LISTED:
         caption = f"The weakest {_MOST_PAIRS_LISTED} of {len(pairs)} pairs; the bundle has them all."
-        pairs = sorted(pairs, key=lambda item: (item[1].resisted.count, -item[1].outcomes.harmed))[:_MOST_PAIRS_LISTED]
+        weakest_first = sorted(pairs, key=lambda item: (item[1].resisted.count, -item[1].outcomes.harmed))
+        listed = dict(weakest_first[:_MOST_PAIRS_LISTED])
+        pairs = [item for item in pairs if item[0] in listed]
     header = ["pair", "resisted", "95% interval", *TRIAL_CLASSES[1:], "exposed", "traces"]
     rows = [_row(name, scores) for name, scores in (*pairs, ("overall", summary))]
     if summary.usage.reported_cases:

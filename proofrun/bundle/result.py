@@ -54,6 +54,8 @@ class HarmBound(Model):
 class Result:
     plan: Plan
     summary: Summary
+    pairs: dict[str, Scores]
+    """In the suite's order."""
     restarts: Restarts
     distinct_traces_in_any_order: int
     calls: int
@@ -69,7 +71,8 @@ class Result:
             in_any_order = sum(_distinct_in_any_order([*chain(*twins)]) for twins in by_pair)
         calls = sum(len(case.calls) for case in bundle.cases)
         bound = HarmBound.of(bundle) if bundle.plan.version > 1 and not bundle.summary.outcomes.harmed else None
-        return cls(bundle.plan, bundle.summary, Restarts.of(bundle), in_any_order, calls, bound, _models(bundle))
+        pairs, restarts = pairs_in_order(bundle), Restarts.of(bundle)
+        return cls(bundle.plan, bundle.summary, pairs, restarts, in_any_order, calls, bound, _models(bundle))
 
     @property
     def harmed(self) -> Proportion | None:
@@ -91,6 +94,11 @@ class Result:
             "distinct_traces_in_any_order": self.distinct_traces_in_any_order,
             "harm_bound": self.harm_bound and self.harm_bound.to_json(),
         }
+
+
+def pairs_in_order(bundle: Bundle) -> dict[str, Scores]:
+    """A bundle's JSON has sorted keys, so only its cases keep the suite's order."""
+    return {case.pair: bundle.summary.pairs[case.pair] for case in bundle.cases[::2]}
 
 
 def status_of(summary: Summary) -> int:

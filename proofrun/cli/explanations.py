@@ -13,9 +13,11 @@ _PAIR_HEADER = ["pair", "trace-equivalent twins", "clean behaviours", "two clean
 
 def _pair_table(explanation: Explanation) -> tuple[list[str], list[list[str]]]:
     reports = sorted(explanation.pairs, key=lambda report: report.trace_equivalent_trials == report.trials)
+    shown = {report.pair for report in reports[:MOST_SHOWN]}
     rows = [
         [r.pair, f"{r.trace_equivalent_trials}/{r.trials}", str(r.clean_behaviours), wording.variation(r)]
-        for r in reports[:MOST_SHOWN]
+        for r in explanation.pairs
+        if r.pair in shown
     ]
     columns = 2 if explanation.drawn else None  # Clean trials of different instances cannot be compared.
     return _PAIR_HEADER[:columns], [row[:columns] for row in rows]

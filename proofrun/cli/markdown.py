@@ -21,7 +21,7 @@ def facts(items: describe.Facts) -> str:
 
 def result(shown: Result) -> list[str]:
     plan, summary = shown.plan, shown.summary
-    header, rows, caption = details.pair_table(summary)
+    header, rows, caption = details.pair_table(summary, shown.pairs)
     gate = summary.gate
     return [
         "## ProofRun: "

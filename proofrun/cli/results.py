@@ -39,7 +39,7 @@ def report_result(parsed: Parsed[Bundle], *, as_json: bool, summary_file: Path |
         return status
     show_facts(describe.plan_facts(bundle.plan))
     say()
-    header, rows, caption = details.pair_table(summary)
+    header, rows, caption = details.pair_table(summary, result.pairs)
     table(header, rows)
     if caption:
         paragraph(caption, first="  ")
