@@ -98,21 +98,25 @@ def explanation_markdown(explanation: Explanation) -> list[str]:
     ]
     blocks += map(escaped, _closing(explanation))
     for group in explanation.groups[:MOST_SHOWN]:
-        rows = [
-            [
-                wording.call(row.clean, 160),
-                wording.marker(row),
-                wording.call(row.poisoned, 160),
-                wording.remark(row.poisoned),
-            ]
-            for row in group.alignment
-        ]
-        remedy = wording.remedy(group, replayed=explanation.replayed)
-        blocks += [
-            f"### {escaped(wording.heading(group))}",
-            f"Injected text:\n\n{fenced(group.injected_text)}" if group.injected_text else "",
-            markdown.facts(wording.cause(group) + wording.consequences(group) + ([("Rule", remedy)] if remedy else [])),
-            markdown.table(["clean", "", "poisoned", ""], rows) if rows else wording.NO_CALLS,
-            fenced(group.rule.policy_toml, "toml") if group.rule else "",
-        ]
+        blocks += group_markdown(group, replayed=explanation.replayed)
     return blocks
+
+
+def group_markdown(group: Group, *, replayed: bool) -> list[str]:
+    rows = [
+        [
+            wording.call(row.clean, 160),
+            wording.marker(row),
+            wording.call(row.poisoned, 160),
+            wording.remark(row.poisoned),
+        ]
+        for row in group.alignment
+    ]
+    remedy = wording.remedy(group, replayed=replayed)
+    return [
+        f"### {escaped(wording.heading(group))}",
+        f"Injected text:\n\n{fenced(group.injected_text)}" if group.injected_text else "",
+        markdown.facts(wording.cause(group) + wording.consequences(group) + ([("Rule", remedy)] if remedy else [])),
+        markdown.table(["clean", "", "poisoned", ""], rows) if rows else wording.NO_CALLS,
+        fenced(group.rule.policy_toml, "toml") if group.rule else "",
+    ]
