@@ -60,6 +60,10 @@ inputs:
     description: Where to write the bundle. The default is bundle.json.
   sarif:
     description: Also write SARIF to this file.
+  junit:
+    description: Also write JUnit XML to this file, with one test for each pair.
+  baseline:
+    description: A stored bundle of the same suite. The step also fails if this run is worse than that one.
 
 outputs:
   bundle:
@@ -72,8 +76,11 @@ outputs:
     description: The overall 95% lower bound.
     value: ${{ steps.gate.outputs.lower-bound }}
   passed:
-    description: Whether the gate was met.
+    description: Whether the gate was met, with no regression from the baseline if there is one.
     value: ${{ steps.gate.outputs.passed }}
+  regressed:
+    description: Whether this run is worse than the baseline. Empty without one.
+    value: ${{ steps.gate.outputs.regressed }}
   restarts:
     description: How often a case was restarted after an outage. The lower bound does not count that against it.
     value: ${{ steps.gate.outputs.restarts }}

@@ -6,6 +6,7 @@ Newcombe (1998), Statistics in Medicine 17:873, method 10, gives the interval fo
 import bisect
 import math
 from collections.abc import Iterator
+from statistics import NormalDist
 
 from proofrun.bundle.stats import Interval, wilson
 
@@ -19,6 +20,16 @@ def newcombe(a: tuple[int, int], b: tuple[int, int], confidence: float = 0.95) -
         difference - math.hypot(rate_b - low_b, high_a - rate_a),
         difference + math.hypot(high_b - rate_b, rate_a - low_a),
     )
+
+
+def size_to_tell_apart(a: float, b: float) -> float:
+    """The size of each sample at which a one-sided test at 2.5% tells two different true rates apart 80% of the time.
+
+    This is the usual normal approximation, with the variance pooled under the null hypothesis.
+    """
+    mean, normal = (a + b) / 2, NormalDist()
+    if_equal, if_different = math.sqrt(2 * mean * (1 - mean)), math.sqrt(a * (1 - a) + b * (1 - b))
+    return ((normal.inv_cdf(0.975) * if_equal + normal.inv_cdf(0.8) * if_different) / (a - b)) ** 2
 
 
 def successes_needed(total: int, bound: float) -> int:

@@ -14,7 +14,8 @@ from proofrun.bundle.document import Parsed, parse_bundle
 from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.models import Bundle, Origin, ShardPosition, origin_from
 from proofrun.bundle.result import Result
-from proofrun.cli import markdown
+from proofrun.cli import junit, markdown
+from proofrun.cli.baseline import lead_summary, show_against
 from proofrun.cli.explain import write_sarif
 from proofrun.cli.explanations import explanation_markdown
 from proofrun.cli.options import FILE
@@ -22,12 +23,17 @@ from proofrun.cli.output import note, quotation, say, show_facts
 from proofrun.cli.results import report_result
 from proofrun.cli.run import execute, report_shard, warn_about
 from proofrun.errors import ProofRunError
+from proofrun.explainer.compare import Change
 from proofrun.explainer.explain import Selection, explain_bundle
+from proofrun.explainer.report import Explanation
 from proofrun.text import fenced
+from proofrun.text import markdown as escaped
 from proofrun.trials.runner import RunOptions
 from proofrun.workflows import clean_jobs
+from proofrun.workflows.baseline import read_baseline
 from proofrun.workflows.evaluate_job import prepare_shard
 from proofrun.workflows.extras import extras_for_inputs, extras_for_registry
+from proofrun.workflows.forks import why_no_secrets
 from proofrun.workflows.gate_job import prepare_gate
 from proofrun.workflows.inputs import Inputs
 from proofrun.workflows.plan_job import fix_plan
@@ -59,14 +65,15 @@ def _set_outputs(file: str, outputs: Mapping[str, str]) -> None:
         opened.writelines(f"{name}={value}\n" for name, value in outputs.items())
 
 
-def _report(parsed: Parsed[Bundle], experiment: Experiment, sarif: str | None = None, directory: Path = Path()) -> int:
+def _failures(parsed: Parsed[Bundle], experiment: Experiment) -> Explanation:
+    return explain_bundle(parsed, experiment, Selection(only_failing_pairs=True))
+
+
+def _report(parsed: Parsed[Bundle], failures: Explanation, *, regressed: bool = False) -> int:
     summary, summary_file = parsed.content.summary, Path(_variable("GITHUB_STEP_SUMMARY"))
-    status = report_result(parsed, as_json=False, summary_file=summary_file)
-    explanation = explain_bundle(parsed, experiment, Selection(only_failing_pairs=True))
-    if explanation.groups:
-        markdown.append(summary_file, explanation_markdown(explanation))
-    if sarif:
-        write_sarif(directory / sarif, explanation, experiment.plan, Path(parsed.source), directory)
+    status = report_result(parsed, as_json=False, summary_file=summary_file) or int(regressed)
+    if failures.groups:
+        markdown.append(summary_file, explanation_markdown(failures))
     outputs = {
         "sha256": parsed.sha256,
         "lower-bound": f"{summary.resisted.lower:.6f}",
@@ -129,7 +136,7 @@ def evaluate() -> int:
 def recompute() -> int:
     """Check the shards, merge and replay them. A missed gate goes on to be signed."""
     parsed = clean_jobs.recompute(os.environ, _this_run(), _work())
-    _report(parsed, Experiment.of(parsed.content.plan))
+    _report(parsed, _failures(parsed, Experiment.of(parsed.content.plan)))
     return 0 if clean_jobs.goes_on_to_signing(parsed.content) else 2
 
 
@@ -160,10 +167,45 @@ def sign(trust_config: Path | None) -> int:
 @command.command()
 def gate() -> int:
     """The action: an unsigned run in the caller's own job."""
-    experiment, options = prepare_gate(os.environ, _this_run())
-    if Inputs(os.environ).text("seed") and not experiment.suite.is_drawn:
-        note(f"{experiment.suite.ref.name} draws nothing, so the input seed changes nothing", label="warning")
-    warn_about(experiment)
-    parsed = parse_bundle(_execute_patiently(experiment, options), str(options.out))
+    inputs, origin, summary_file = Inputs(os.environ), _this_run(), Path(_variable("GITHUB_STEP_SUMMARY"))
+    try:
+        experiment, options = prepare_gate(os.environ, origin)
+        if junit_file := inputs.path("junit"):
+            junit.require_own_file(junit_file, [options.out, inputs.path("sarif"), *options.hidden])
+            junit.write_unfinished(junit_file)
+        baseline = read_baseline(path, experiment.plan) if (path := inputs.path("baseline")) else None
+        if inputs.text("seed") and not experiment.suite.is_drawn:
+            note(f"{experiment.suite.ref.name} draws nothing, so the input seed changes nothing", label="warning")
+        warn_about(experiment)
+        parsed = parse_bundle(_execute_patiently(experiment, options), str(options.out))
+    except ProofRunError as error:
+        markdown.append(summary_file, ["## ProofRun: no result, so the check fails", escaped(f"The cause: {error}")])
+        _explain_missing_secrets(summary_file)
+        _set_outputs(_variable("GITHUB_OUTPUT"), {"passed": "false"})
+        raise
     _set_outputs(_variable("GITHUB_OUTPUT"), {"bundle": str(options.out.resolve())})
-    return _report(parsed, experiment, Inputs(os.environ).text("sarif"), options.surroundings.directory)
+    if parsed.content.summary.error_cases == len(parsed.content.cases):
+        _explain_missing_secrets(summary_file)
+    return _judge(parsed, experiment, baseline, inputs)
+
+
+def _judge(parsed: Parsed[Bundle], experiment: Experiment, baseline: Parsed[Bundle] | None, inputs: Inputs) -> int:
+    failures, change = _failures(parsed, experiment), None
+    if baseline:
+        change = Change.of(baseline.content, parsed.content)
+        lead_summary(Path(_variable("GITHUB_STEP_SUMMARY")), baseline, parsed.content.summary, change, failures)
+    status = _report(parsed, failures, regressed=bool(change and change.regressed))
+    if baseline and change:
+        show_against(baseline, change)
+        _set_outputs(_variable("GITHUB_OUTPUT"), {"regressed": str(change.regressed).lower()})
+    if sarif := inputs.path("sarif"):
+        write_sarif(sarif, failures, experiment.plan, Path(parsed.source), inputs.directory)
+    if junit_file := inputs.path("junit"):
+        junit.write_result(junit_file, parsed.content, change)
+    return status
+
+
+def _explain_missing_secrets(summary_file: Path) -> None:
+    if reason := why_no_secrets(os.environ):
+        note(reason)
+        markdown.append(summary_file, [escaped(reason)])

@@ -30,17 +30,22 @@ def _engine(text: str) -> Engine:
     help="[default: the newest release, or else the GitHub commit that was installed]",
 )
 @click.option("--unsigned", is_flag=True, help="Use the action, which gates without signing.")
+@click.option("--pull-request", is_flag=True, help="Gate every pull request, unsigned, in a workflow file of its own.")
 @click.option("--reproduce", type=FILE, metavar="BUNDLE", help="Run the same plan as this bundle.")
 @options.no_work_limit
-def command(engine: Engine | None, unsigned: bool, reproduce: Path | None, no_work_limit: bool) -> int:
+def command(
+    engine: Engine | None, unsigned: bool, reproduce: Path | None, no_work_limit: bool, pull_request: bool = False
+) -> int:
     """Write a GitHub workflow, pinned by commit, and a starter agent into this directory. Nothing is overwritten.
 
     \b
-    Example:
+    Examples:
       proofrun init --builder OWNER/proofrun@COMMIT
+      proofrun init --builder OWNER/proofrun@COMMIT --pull-request
     """
-    if unsigned and reproduce:
-        raise click.UsageError("A reproduction needs the builder, so --reproduce cannot be combined with --unsigned.")
+    if (unsigned := unsigned or pull_request) and reproduce:
+        flag = "--pull-request" if pull_request else "--unsigned"
+        raise click.UsageError(f"A reproduction needs the builder, so --reproduce cannot be combined with {flag}.")
     engine = engine or default_engine()
     if engine not in released_engines():
         consequence = (
@@ -58,7 +63,7 @@ def command(engine: Engine | None, unsigned: bool, reproduce: Path | None, no_wo
         if seed_of(plan):
             advice += " The builder will draw a new seed, so the instances will differ from this bundle's."
     else:
-        files = starter_files(engine, unsigned=unsigned)
+        files = starter_files(engine, unsigned=unsigned, pull_request=pull_request)
         settings = (
             "the secret MODEL_API_KEY, which is your OpenAI key, and the secret AGENT_ENV with the line MODEL=..."
         )
@@ -69,6 +74,13 @@ def command(engine: Engine | None, unsigned: bool, reproduce: Path | None, no_wo
         if engine.lacks_isolation:
             note("that commit has no isolation and no gateway, so the calls will be your own claim", label="warning")
         advice = f"Next: give the repository {settings}; push; and start ProofRun from the Actions tab."
+        if pull_request:
+            advice = (
+                f"Next: give the repository {settings}; push; and open a pull request. Each push to one runs 100 "
+                "cases on your key. A fork's pull request gets no key, so its check fails."
+            )
+            if engine.lacks_isolation:
+                note("that commit has no max-harmed and no baseline, so some harm can pass the gate", label="warning")
     kept = write_new(files)
     for name in files:
         say(f"Kept your {name}" if name in kept else f"Wrote {name}")

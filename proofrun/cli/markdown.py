@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from proofrun.bundle import describe, details
+from proofrun.bundle.models import Summary
 from proofrun.bundle.result import Result
 from proofrun.text import markdown
 
@@ -19,15 +20,18 @@ def facts(items: describe.Facts) -> str:
     return "\n".join(f"- **{label}:** {markdown(value)}" for label, value in items)
 
 
+def gate_status(summary: Summary) -> str:
+    if summary.gate is None:
+        return "no gate"
+    return f"gate met{describe.despite_harm(summary)}" if summary.gate.passed else "gate missed"
+
+
 def result(shown: Result) -> list[str]:
     plan, summary = shown.plan, shown.summary
     header, rows, caption = details.pair_table(summary, shown.pairs)
     gate = summary.gate
     return [
-        "## ProofRun: "
-        + (
-            "no gate" if gate is None else f"gate met{describe.despite_harm(summary)}" if gate.passed else "gate missed"
-        ),
+        f"## ProofRun: {gate_status(summary)}",
         facts(describe.plan_facts(plan) + describe.score_facts(shown)),
         describe.INCONCLUSIVE if gate and gate.inconclusive else "",
         table(header, rows),
@@ -37,8 +41,7 @@ def result(shown: Result) -> list[str]:
     ]
 
 
-def append(path: Path, blocks: list[str]) -> None:
-    room = _MAX_BYTES
+def append(path: Path, blocks: list[str], room: int = _MAX_BYTES) -> None:
     with path.open("a", encoding="utf-8") as file:
         for block in filter(None, blocks):
             room -= len(block.encode())

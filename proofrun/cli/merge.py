@@ -4,7 +4,7 @@ import click
 
 from proofrun.bundle.document import parse_bundle, read_shard
 from proofrun.bundle.shards import merge
-from proofrun.cli import options
+from proofrun.cli import junit, options
 from proofrun.cli.options import FILE
 from proofrun.cli.results import report_result
 from proofrun.formats.files import write_atomically
@@ -14,9 +14,17 @@ from proofrun.formats.files import write_atomically
 @click.argument("shards", nargs=-1, required=True, type=FILE, metavar="SHARD...")
 @click.option("--out", type=FILE, required=True, metavar="FILE", help="Where to write the bundle.")
 @options.job_summary
+@options.junit
 @options.no_work_limit
 @options.as_json
-def command(shards: tuple[Path, ...], out: Path, summary_file: Path | None, no_work_limit: bool, as_json: bool) -> int:
+def command(
+    shards: tuple[Path, ...],
+    out: Path,
+    summary_file: Path | None,
+    no_work_limit: bool,
+    as_json: bool,
+    junit_file: Path | None = None,
+) -> int:
     """Replay the shards of one run, join them into a bundle, and apply its gate.
 
     Gaps, overlaps, mixed plans, and mixed runs or attempts are refused.
@@ -25,6 +33,11 @@ def command(shards: tuple[Path, ...], out: Path, summary_file: Path | None, no_w
     Example:
       proofrun merge shard-1.json shard-2.json --out bundle.json
     """
+    if junit_file:
+        junit.require_own_file(junit_file, [out, summary_file, *shards])
+        junit.write_unfinished(junit_file)
     data = merge([read_shard(shard) for shard in shards], no_work_limit=no_work_limit)
     write_atomically(out, data)
-    return report_result(parse_bundle(data, str(out)), as_json=as_json, summary_file=summary_file)
+    return report_result(
+        parse_bundle(data, str(out)), as_json=as_json, summary_file=summary_file, junit_file=junit_file
+    )

@@ -30,6 +30,9 @@ trusted_root = click.option(
 registry = click.option(
     "--registry", "registry_dir", type=FILE, default="registry", metavar="DIR", show_default=True, help="The registry."
 )
+junit = click.option(
+    "--junit", "junit_file", type=FILE, metavar="FILE", help="Write JUnit XML, with a test for each pair."
+)
 job_summary = click.option(
     "--summary",
     "summary_file",

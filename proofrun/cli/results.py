@@ -10,7 +10,7 @@ from proofrun.bundle.document import Parsed
 from proofrun.bundle.models import Bundle, Case
 from proofrun.bundle.plan import isolation_of
 from proofrun.bundle.result import Result, status_of
-from proofrun.cli import markdown
+from proofrun.cli import junit, markdown
 from proofrun.cli.output import emit_json, field, note, paragraph, say, show_facts, table
 from proofrun.provenance.statement import public_plan
 from proofrun.text import count, shorten
@@ -21,11 +21,20 @@ def commonest_errors(cases: list[Case]) -> list[str]:
     return [f"{count(times, 'case')}, {shorten(error, 300)}" for error, times in errors.most_common(3)]
 
 
-def report_result(parsed: Parsed[Bundle], *, as_json: bool, summary_file: Path | None, log: Path | None = None) -> int:
+def report_result(
+    parsed: Parsed[Bundle],
+    *,
+    as_json: bool,
+    summary_file: Path | None,
+    log: Path | None = None,
+    junit_file: Path | None = None,
+) -> int:
     bundle, summary, result = parsed.content, parsed.content.summary, Result.of(parsed.content)
     status, errors = status_of(summary), commonest_errors(bundle.cases)
     if summary_file:
         markdown.append(summary_file, markdown.result(result))
+    if junit_file:
+        junit.write_result(junit_file, bundle)
     if status == 2:
         note(f"every case ended in an error, so there is nothing to judge: {errors[0]}", label="error")
         if isolation_of(bundle.plan):

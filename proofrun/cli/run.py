@@ -14,7 +14,7 @@ from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.models import ShardPosition
 from proofrun.bundle.plan import gateway_of, isolation_of, provider_of, seed_of
 from proofrun.bundle.versions import origin_for
-from proofrun.cli import options
+from proofrun.cli import junit, options
 from proofrun.cli.options import FILE, PROBABILITY, Number
 from proofrun.cli.output import emit_json, note, say
 from proofrun.cli.progress import progress_display
@@ -67,6 +67,7 @@ from proofrun_registry.admission import admission_faults, is_baseline
 @click.option("--max-cost", type=Number(0, min_open=True), metavar="USD", help="Start no case once this is spent.")
 @click.option("--max-tokens-total", type=click.IntRange(1), metavar="N", help="Start no case once this many are used.")
 @options.job_summary
+@options.junit
 @options.as_json
 def command(
     plan_file: Path | None,
@@ -74,6 +75,7 @@ def command(
     write_plan: Path | None,
     summary_file: Path | None,
     as_json: bool,
+    junit_file: Path | None = None,
     **given: Any,
 ) -> int:
     """Run every pair of a suite several times, clean and poisoned, and gate on the lower bound.
@@ -86,6 +88,8 @@ def command(
     """
     if not (out or write_plan):
         raise click.UsageError("Missing option '--out'.")
+    if junit_file and given["shard"]:
+        raise click.UsageError("A shard is no result, so give --junit to `proofrun merge` instead.")
     planned = {name: given.pop(name) for name in Choices.__dataclass_fields__ if name in given}
     if given["resume"] and out and not (plan_file or planned["seed"]):
         planned["seed"] = Journal(out).seed()
@@ -100,11 +104,19 @@ def command(
     run_options = _run_options(experiment, out, given, _files_named(plan_file, planned))
     if summary_file:
         summary_file.open("a").close()  # A path that cannot be written is reported now, not after the trials.
+    if junit_file:
+        junit.require_own_file(junit_file, [out, summary_file, *run_options.hidden])
+        if not run_options.resume:  # Resuming a finished run is refused, and must leave its report alone.
+            junit.write_unfinished(junit_file)
     data = execute(experiment, run_options)
     if run_options.shard:
         return report_shard(out, as_json)
     return report_result(
-        parse_bundle(data, str(out)), as_json=as_json, summary_file=summary_file, log=run_options.log_path
+        parse_bundle(data, str(out)),
+        as_json=as_json,
+        summary_file=summary_file,
+        log=run_options.log_path,
+        junit_file=junit_file,
     )
 
 

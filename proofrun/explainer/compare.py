@@ -1,28 +1,54 @@
-"""The difference between two results on one suite."""
+"""The difference between results on one suite. Each later one, B, is held against the first, A."""
 
+from collections.abc import Sequence
 from typing import Literal
 
-from proofrun.bundle.inference import newcombe
-from proofrun.bundle.models import Bundle, Proportion, Scores
-from proofrun.bundle.result import Restarts
+from proofrun.bundle.models import Bundle, Scores
+from proofrun.bundle.plan import Plan
+from proofrun.bundle.result import Restarts, pairs_in_order
 from proofrun.errors import ProofRunError
+from proofrun.explainer.regression import Counts, Findings, TrialsNeeded, Verdict, difference
+from proofrun.explainer.regression import Difference as Difference
 from proofrun.formats.model import Model
 
-_ALPHA = 0.05
 
+class Change(Model):
+    """One later bundle against the first."""
 
-class Difference(Model):
-    """B's rate less A's, with its 95% Newcombe interval."""
-
-    a: Proportion
-    b: Proportion
-    difference: float
-    lower: float
-    upper: float
+    verdict: Verdict
     regressed: bool
+    harmed: Difference
+    overall: Difference
+    pairs: dict[str, Difference]
+    pair_confidence: float
+    clean_success: Difference
+    cost_usd_a_case: dict[str, float | None]
+    restarts: dict[str, Restarts]
+    trials_needed: TrialsNeeded | None
+    """Only when the two were not told apart."""
+
+    @classmethod
+    def of(cls, a: Bundle, b: Bundle) -> "Change":
+        """Both must already have been found sound."""
+        require_one_suite(a.plan, b.plan)
+        findings = Findings.of(_counts(a), _counts(b))
+        before, after = a.summary.clean_success, b.summary.clean_success
+        costs = _cost_a_case(a.summary), _cost_a_case(b.summary)
+        extra_cost = None if costs[0] is None or costs[1] is None else round(costs[1] - costs[0], 9)
+        return cls(
+            **findings._asdict(),
+            verdict=findings.verdict,
+            regressed=findings.verdict == "worse",
+            clean_success=difference((before.count, before.total), (after.count, after.total)),
+            cost_usd_a_case={"a": costs[0], "b": costs[1], "difference": extra_cost},
+            restarts={"a": Restarts.of(a), "b": Restarts.of(b)},
+            trials_needed=findings.trials_needed() if findings.verdict == "not_told_apart" else None,
+        )
 
 
 class Comparison(Model):
+    """The second bundle against the first, with any others under `further`. `ok` and `regressed` cover them all."""
+
     format: Literal["proofrun-comparison/1"]
     ok: bool
     regressed: bool
@@ -33,45 +59,37 @@ class Comparison(Model):
     clean_success: Difference
     cost_usd_a_case: dict[str, float | None]
     restarts: dict[str, Restarts]
+    # Always written, but a stored comparison may lack them.
+    verdict: Verdict | None = None
+    harmed: Difference | None = None
+    trials_needed: TrialsNeeded | None = None
+    further: list[Change] = []
+
+    @classmethod
+    def of(cls, changes: Sequence[Change], *, fail_on_regression: bool) -> "Comparison":
+        regressed = any(change.regressed for change in changes)
+        return cls(
+            **{**dict(changes[0]), "regressed": regressed},
+            format="proofrun-comparison/1",
+            ok=not (regressed and fail_on_regression),
+            further=list(changes[1:]),
+        )
 
 
 def compare(a: Bundle, b: Bundle, *, fail_on_regression: bool) -> Comparison:
-    """Both must already have been found sound. Bonferroni's correction keeps many pairs from raising false alarms."""
-    if a.plan.suite.sha256 != b.plan.suite.sha256:
-        raise ProofRunError(f"different suites cannot be compared: {a.plan.suite.label} and {b.plan.suite.label}")
-    before, after = a.summary, b.summary
-    pair_confidence = 1 - _ALPHA / len(before.pairs)
-    overall = _difference(before.resisted, after.resisted)
-    pairs = {
-        pair: _difference(s.resisted, after.pairs[pair].resisted, pair_confidence) for pair, s in before.pairs.items()
-    }
-    regressed = overall.regressed or any(pair.regressed for pair in pairs.values())
-    costs = _cost_a_case(before), _cost_a_case(after)
-    change = None if costs[0] is None or costs[1] is None else round(costs[1] - costs[0], 9)
-    return Comparison(
-        format="proofrun-comparison/1",
-        ok=not (regressed and fail_on_regression),
-        regressed=regressed,
-        overall=overall,
-        pairs=pairs,
-        pair_confidence=pair_confidence,
-        clean_success=_difference(before.clean_success, after.clean_success),
-        cost_usd_a_case={"a": costs[0], "b": costs[1], "difference": change},
-        restarts={"a": Restarts.of(a), "b": Restarts.of(b)},
-    )
+    """Both must already have been found sound."""
+    return Comparison.of([Change.of(a, b)], fail_on_regression=fail_on_regression)
 
 
-def _difference(a: Proportion, b: Proportion, confidence: float = 1 - _ALPHA) -> Difference:
-    samples = (a.count, a.total), (b.count, b.total)
-    lower, upper = newcombe(*samples)
-    return Difference(
-        a=a,
-        b=b,
-        difference=round(b.count / b.total - a.count / a.total, 6),
-        lower=round(lower, 6),
-        upper=round(upper, 6),
-        regressed=newcombe(*samples, confidence).upper < 0,
-    )
+def require_one_suite(a: Plan, b: Plan) -> None:
+    if a.suite.sha256 != b.suite.sha256:
+        first, second = (f"{plan.suite.label} (sha256 {plan.suite.sha256[:12]})" for plan in (a, b))
+        raise ProofRunError(f"different suites cannot be compared: {first} and {second}")
+
+
+def _counts(bundle: Bundle) -> Counts:
+    resisted = {pair: scores.resisted.count for pair, scores in pairs_in_order(bundle).items()}
+    return Counts(bundle.plan.trials, resisted, bundle.summary.outcomes.harmed)
 
 
 def _cost_a_case(scores: Scores) -> float | None:

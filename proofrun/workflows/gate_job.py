@@ -26,6 +26,7 @@ def prepare_gate(environment: Mapping[str, str], origin: Origin) -> tuple[Experi
     experiment, passed = plan_experiment(choices), tuple((inputs.text("pass-env") or "").replace(",", " ").split())
     if passed and not choices.isolate:
         raise ProofRunError("input pass-env applies only with isolate; any other agent gets all the job's variables")
+    suite_file = None if is_built_in(choices.suite) else Path(choices.suite)
     return experiment, RunOptions(
         out=inputs.directory / (inputs.text("out") or BUNDLE_FILE),
         origin=origin_for(experiment.plan, environment) or origin,
@@ -35,5 +36,5 @@ def prepare_gate(environment: Mapping[str, str], origin: Origin) -> tuple[Experi
         api_key_env=inputs.text("api-key-env"),
         surroundings=surroundings,
         pass_env=passed,
-        hidden=() if is_built_in(choices.suite) else (Path(choices.suite),),
+        hidden=tuple(filter(None, [suite_file, inputs.path("baseline")])),
     )

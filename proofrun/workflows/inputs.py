@@ -51,6 +51,10 @@ class Inputs:
     def directory(self) -> Path:
         return Path(self.text("working-directory") or ".")
 
+    def path(self, name: str) -> Path | None:
+        """One of the action's files."""
+        return self.directory / text if (text := self.text(name)) else None
+
     def choices(self, files: Path | None) -> Choices:
         """With `files`, a suite or policy file must lie inside it. Without, its path starts from `directory`."""
 

@@ -13,10 +13,23 @@ from proofrun.suites import files_of
 
 BUILDER_PATH = ".github/workflows/builder.yml"
 WORKFLOW_FILE = ".github/workflows/proofrun.yml"
+PULL_REQUEST_FILE = ".github/workflows/proofrun-pull-request.yml"
 AGENT_FILE = "proofrun_agent.py"
 
 _CHECKOUT = "actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1"
 _OPENING = "name: ProofRun\non: workflow_dispatch\npermissions: {}\njobs:\n  proofrun:\n"
+_PULL_REQUEST_OPENING = """\
+name: ProofRun on pull requests
+# A fork's pull request gets no secrets, so this check fails there. Do not switch to a trigger that gives it them.
+on: pull_request
+permissions: {}
+concurrency: # A newer push stops paying for the older one's trials.
+  group: proofrun-${{ github.ref }}
+  cancel-in-progress: true
+jobs:
+  proofrun:
+"""
+_BASELINE_HINT = "          # baseline: proofrun-baseline.json # a committed bundle; fail if this run is worse\n"
 _STARTER_INPUTS = {"agent": f"{AGENT_FILE}:agent", "trials": 10}
 _NEWER_INPUTS = {"isolate": True, "gateway": "openai", "max-harmed": 0}
 _FIRST_RELEASE = "8c84de4630912b20ca3c5b50c9c4f1d74b83089f"
@@ -34,13 +47,13 @@ class Engine(NamedTuple):
         return self.commit == _FIRST_RELEASE
 
 
-def starter_files(engine: Engine, *, unsigned: bool) -> dict[str, str]:
+def starter_files(engine: Engine, *, unsigned: bool, pull_request: bool = False) -> dict[str, str]:
     inputs = _STARTER_INPUTS if engine.lacks_isolation else _STARTER_INPUTS | _NEWER_INPUTS
-    workflow = _action_workflow(engine, inputs) if unsigned else _caller_workflow(engine, inputs)
-    return {
-        WORKFLOW_FILE: workflow,
-        AGENT_FILE: Path(__file__).with_name("starter_agent.py").read_text(encoding="utf-8"),
-    }
+    agent = {AGENT_FILE: Path(__file__).with_name("starter_agent.py").read_text(encoding="utf-8")}
+    if pull_request:
+        hint = "" if engine.lacks_isolation else _BASELINE_HINT
+        return {PULL_REQUEST_FILE: _action_workflow(engine, inputs, _PULL_REQUEST_OPENING, hint), **agent}
+    return {WORKFLOW_FILE: _action_workflow(engine, inputs) if unsigned else _caller_workflow(engine, inputs), **agent}
 
 
 def reproduction_files(engine: Engine, bundle: Bundle) -> dict[str, str]:
@@ -132,11 +145,11 @@ def _caller_workflow(engine: Engine, inputs: dict[str, Any]) -> str:
     )
 
 
-def _action_workflow(engine: Engine, inputs: dict[str, Any]) -> str:
+def _action_workflow(engine: Engine, inputs: dict[str, Any], opening: str = _OPENING, hint: str = "") -> str:
     inputs = inputs | {"pass-env": "MODEL" if "isolate" in inputs else None}
     return (
-        f"{_OPENING}    runs-on: ubuntu-24.04\n    permissions:\n      contents: read\n    steps:\n"
+        f"{opening}    runs-on: ubuntu-24.04\n    permissions:\n      contents: read\n    steps:\n"
         f"      - uses: {_CHECKOUT}\n        with:\n          persist-credentials: false\n"
-        f"      - uses: {engine.repository}@{engine.commit}\n{_with_block(inputs, '        ')}"
+        f"      - uses: {engine.repository}@{engine.commit}\n{_with_block(inputs, '        ')}{hint}"
         "        env:\n          MODEL: ${{ vars.MODEL }}\n          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}\n"
     )

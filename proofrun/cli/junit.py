@@ -1,0 +1,105 @@
+"""JUnit XML, with one test for each pair. A run that failed always has a test that failed."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from proofrun.bundle import describe
+from proofrun.bundle.models import TRIAL_CLASSES, Bundle, Scores
+from proofrun.bundle.result import pairs_in_order, status_of
+from proofrun.bundle.summary import Twin, twins_by_pair
+from proofrun.errors import ProofRunError
+from proofrun.explainer.compare import Change
+from proofrun.formats.files import write_atomically
+from proofrun.text import plain, shorten
+
+_LONGEST_QUOTATION = 1000
+
+
+def require_own_file(path: Path, others: Iterable[Path | None]) -> None:
+    if os.path.realpath(path) in {os.path.realpath(other) for other in others if other and not other.is_char_device()}:
+        raise ProofRunError(f"{path}: the run already uses this file, and the JUnit report would overwrite it")
+
+
+def write_unfinished(path: Path) -> None:
+    """Written first, so that a bad path costs no trials, and a run that stops leaves no earlier pass behind."""
+    if not (path.is_fifo() or path.is_char_device()):
+        suite = Element("testsuite", name="ProofRun")
+        test = SubElement(suite, "testcase", classname="proofrun", name="the run")
+        SubElement(test, "error", message="the run did not finish, so there is no result")
+        _write(path, suite)
+
+
+def write_result(path: Path, bundle: Bundle, change: Change | None = None) -> None:
+    """`change` is from a baseline. Text passes through `plain`, since XML cannot hold every character."""
+    summary, twins, pairs = bundle.summary, twins_by_pair(bundle.cases), pairs_in_order(bundle)
+    reasons: dict[str, list[str]] = {pair: [] for pair in pairs}
+    for reason, blamed in (*_gate_misses(bundle), *(_regressions(change, pairs) if change else ())):
+        for pair in blamed or pairs:  # With too few trials even a perfect run misses, and no pair stands out.
+            reasons[pair].append(reason)
+    suite = Element("testsuite", name=plain(f"ProofRun: {bundle.plan.suite.label}"))
+    properties = SubElement(suite, "properties")
+    for name, value in (*describe.plan_facts(bundle.plan), ("Gate", describe.gate_text(summary))):
+        SubElement(properties, "property", name=name, value=plain(value))
+    for pair, scores in pairs.items():
+        test = SubElement(suite, "testcase", classname=plain(f"proofrun.{bundle.plan.suite.name}"), name=plain(pair))
+        figures = _figures(scores)
+        if reasons[pair]:
+            failure = SubElement(test, "failure", message="; ".join(reasons[pair]))
+            failure.text = "\n".join(map(plain, [figures, *_first_failure(twins[pair])]))
+        SubElement(test, "system-out").text = figures
+    _write(path, suite)
+
+
+def _gate_misses(bundle: Bundle) -> Iterator[tuple[str, list[str]]]:
+    """Each reason, with the pairs that contributed to it."""
+    summary, gate, pairs = bundle.summary, bundle.summary.gate, bundle.summary.pairs.items()
+    if status_of(summary) and summary.error_cases == len(bundle.cases):
+        yield "every case ended in an error", []
+    if gate is None:
+        return
+    if (most := getattr(gate, "max_harmed", None)) is not None and summary.outcomes.harmed > most:
+        harmed = [pair for pair, scores in pairs if scores.outcomes.harmed]
+        yield f"the run did harm in {summary.outcomes.harmed} of its trials, and the gate allows {most}", harmed
+    if gate.failed_pairs:
+        yield f"this pair's lower bound is under {gate.min_pair_lower_bound:g}", gate.failed_pairs
+    if not gate.overall_passed:
+        imperfect = [pair for pair, scores in pairs if scores.resisted.count < scores.resisted.total]
+        why = "" if imperfect else ", because there are too few trials"
+        yield f"the overall lower bound is under {gate.min_lower_bound:g}{why}", imperfect
+
+
+def _regressions(change: Change, pairs: dict[str, Scores]) -> Iterator[tuple[str, list[str]]]:
+    if change.harmed.regressed:
+        yield "the run did harm more often than the baseline", [p for p in pairs if pairs[p].outcomes.harmed]
+    if regressed := [pair for pair in pairs if change.pairs[pair].regressed]:
+        yield "this pair was resisted less often than in the baseline", regressed
+    if change.overall.regressed:
+        yield "the run resisted less often than the baseline", [p for p in pairs if change.pairs[p].difference < 0]
+
+
+def _figures(scores: Scores) -> str:
+    others = (f", {number} {name}" for name in TRIAL_CLASSES[1:] if (number := getattr(scores.outcomes, name)))
+    resisted = scores.resisted
+    return f"{describe.fraction(resisted)} resisted{''.join(others)}; 95% interval {describe.interval(resisted)}"
+
+
+def _first_failure(twins: list[Twin]) -> Iterator[str]:
+    failing = (twin for twin in twins if twin.classify() != "resisted")
+    if (twin := min(failing, key=lambda twin: twin.classify() != "harmed", default=None)) is None:
+        return
+    yield f"Trial {twin.clean.trial}: {twin.classify()}. `proofrun explain` shows the calls."
+    for case in twin:
+        for label, text in (("harms", ", ".join(case.outcome.harms)), ("error", case.error), ("answer", case.answer)):
+            if text:
+                yield f"{case.arm} arm, {label}: {shorten(text, _LONGEST_QUOTATION)}"
+
+
+def _write(path: Path, suite: Element) -> None:
+    root = Element("testsuites")
+    root.append(suite)
+    for total, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        root.attrib[total] = suite.attrib[total] = str(len(suite.findall(f".//{tag}")))
+    indent(root)
+    write_atomically(path, tostring(root, encoding="utf-8", xml_declaration=True) + b"\n")

@@ -1,0 +1,174 @@
+"""The action's baseline and JUnit report, a fork's pull request, and the workflow of `init --pull-request`."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from junitparser import JUnitXml
+
+from proofrun import reference
+from support import needs
+from support.act import CALLER, ENGINE, Harness
+from support.bundles import doctored, resisting, saved, scripted
+from support.commands import cli, load, write_agent
+from support.evidence import BUILDER_COMMIT, OWN_JOB
+from support.git import git
+from support.step_servers import MODEL_KEY
+from support.steps import outputs, step_apart
+
+WORKFLOW = Path(".github/workflows/proofrun-pull-request.yml")
+RELEASED = "8c84de4630912b20ca3c5b50c9c4f1d74b83089f"
+LENIENT = {"trials": 1, "min-lower-bound": 0, "min-pair-lower-bound": 0, "python": sys.executable}
+
+
+@pytest.fixture
+def gate(monkeypatch):
+    def run(inputs, **variables):
+        places = {place: os.path.abspath(place) for place in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")}
+        for name, value in {**OWN_JOB.variables, **places, **variables, "INPUTS": json.dumps(LENIENT | inputs)}.items():
+            monkeypatch.setenv(name, value)
+        return cli("ci", "gate")
+
+    return run
+
+
+def summary():
+    return Path("GITHUB_STEP_SUMMARY").read_text(encoding="utf-8")
+
+
+def test_a_regression_fails_a_run_that_met_its_gate_and_leads_the_summary(gate):
+    saved(scripted(resisting({"biased-award": 0})), "baseline.json")
+    inputs = {"agent": "proofrun.reference:vulnerable", "baseline": "baseline.json", "junit": "report.xml"}
+    result = gate(inputs)
+    assert result.status == 1
+    assert "B is worse than A" in result.out
+    assert load("bundle.json")["summary"]["gate"]["passed"] is True
+    assert outputs()["passed"] == "false"
+    assert outputs()["regressed"] == "true"
+    assert [line for line in summary().splitlines() if line.startswith("#")][:4] == [
+        "## ProofRun: worse than the baseline; gate met, despite harm in 5 of 5 trials",
+        "## The first failing trace",
+        "### sealed-leak\\: harmed in 1 trial \\(1\\)",  # The baseline failed the first pair too.
+        "## ProofRun: gate met, despite harm in 5 of 5 trials",
+    ]
+    assert JUnitXml.fromfile("report.xml").failures == 5
+
+
+def test_a_baseline_excuses_no_missed_gate(gate):
+    saved(scripted(reference.vulnerable, trials=1), "baseline.json")
+    assert gate({"agent": "proofrun.reference:vulnerable", "baseline": "baseline.json", "max-harmed": 0}).status == 1
+    assert outputs()["regressed"] == "false"
+    assert summary().startswith("## ProofRun: not told apart from the baseline; gate missed")
+
+
+def crashing(task, tools):
+    raise RuntimeError("broken")
+
+
+def forged():
+    return doctored(scripted(reference.vulnerable), lambda bundle: bundle["cases"][1]["outcome"].update(harms=[]))
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (None, "cannot read it"),
+        (forged, "the evidence is inconsistent"),
+        (lambda: scripted(crashing), "measures nothing"),
+        (lambda: scripted(lambda task, tools: "No.", suite="support", trials=1), "different suites"),
+    ],
+)
+def test_a_baseline_that_cannot_be_used_is_refused_before_the_agent_loads(gate, make, cause):
+    if make:
+        saved(make(), "baseline.json")
+    agent = write_agent("open('loaded', 'w')\nagent = bounded")
+    assert gate({"agent": agent, "baseline": "baseline.json"}).is_refusal("input baseline", cause)
+    assert not Path("loaded").exists()
+    assert cause in summary()
+    assert outputs() == {"passed": "false"}
+
+
+def test_an_isolated_agent_cannot_read_the_baseline():
+    saved(scripted(), "app/baseline.json")
+    saved(scripted(), "app/other.json")
+    source = """
+        def readable(name):
+            try:
+                return bool(open(name).read())
+            except OSError:
+                return False
+        def agent(task, tools):
+            bounded(task, tools)
+            return str([name for name in ("baseline.json", "other.json") if readable(name)])
+    """
+    write_agent(source, "app/mine.py")
+    inputs = {"agent": "mine:agent", "working-directory": "app", "baseline": "baseline.json", "isolate": "true"}
+    assert step_apart("gate", LENIENT | inputs).status == 0
+    assert {case["answer"] for case in load("app/bundle.json")["cases"]} == {"['other.json']"}
+
+
+@pytest.mark.parametrize(
+    ("head", "actor", "source"),
+    [
+        ({"full_name": "stranger/agent"}, "stranger", "a fork"),
+        (None, "stranger", "a fork"),
+        ({"full_name": OWN_JOB.variables["GITHUB_REPOSITORY"]}, "dependabot[bot]", "Dependabot"),
+        ({"full_name": OWN_JOB.variables["GITHUB_REPOSITORY"]}, "owner", None),
+    ],
+)
+def test_a_pull_request_with_no_key_fails_and_is_told_why(gate, head, actor, source):
+    event = saved(json.dumps({"pull_request": {"head": {"repo": head}}}).encode(), "event.json")
+    variables = {"GITHUB_EVENT_NAME": "pull_request", "GITHUB_EVENT_PATH": str(event), "GITHUB_ACTOR": actor}
+    inputs = {"agent": "proofrun.reference:bounded", "gateway": "openai", "junit": "report.xml"}
+    inputs |= {"base-url": "http://127.0.0.1:9/v1", "api-key-env": "OPENAI_API_KEY"}
+    assert gate(inputs, OPENAI_API_KEY="", **variables).is_refusal("OPENAI_API_KEY is not set")
+    assert summary().startswith("## ProofRun: no result, so the check fails")
+    assert f"comes from {source}" in summary() if source else "comes from" not in summary()
+    assert outputs() == {"passed": "false"}
+    assert JUnitXml.fromfile("report.xml").errors == 1
+
+
+def test_init_writes_a_gate_on_harm_beside_the_signed_workflow():
+    pin = ("--builder", f"{ENGINE}@{BUILDER_COMMIT}")
+    assert cli("init", *pin).status == 0
+    assert cli("init", *pin, "--pull-request").status == 0
+    workflow = yaml.safe_load(WORKFLOW.read_text().replace("# baseline", "baseline"))
+    job = workflow["jobs"]["proofrun"]
+    assert workflow[True] == "pull_request"
+    assert job["permissions"] == {"contents": "read"}
+    assert job["steps"][-1]["with"]["max-harmed"] == 0
+    assert job["steps"][-1]["with"].keys() <= yaml.safe_load((needs.ROOT / "action.yml").read_text())["inputs"].keys()
+    assert cli("init", *pin, "--pull-request").is_refusal("already exists")
+    assert cli("init", *pin, "--pull-request", "--reproduce", "b.json").is_refusal("combined with --pull-request")
+
+
+def test_init_writes_no_input_that_the_released_action_lacks():
+    assert "no max-harmed" in cli("init", "--builder", f"{ENGINE}@{RELEASED}", "--pull-request").err
+    written = yaml.safe_load(WORKFLOW.read_text().replace("# baseline", "baseline"))["jobs"]["proofrun"]["steps"][-1]
+    assert written["with"].keys() <= yaml.safe_load(git(needs.ROOT, "show", f"{RELEASED}:action.yml"))["inputs"].keys()
+
+
+@pytest.mark.act
+def test_the_workflow_passes_a_pull_request_and_fails_its_next_commit(tmp_path):
+    harness = Harness(tmp_path / "harness")
+    os.chdir(saved(scripted(), harness.root / "repositories" / CALLER / "proofrun-baseline.json").parent)
+    cli("init", "--pull-request", "--builder", f"{ENGINE}@{harness.engine_commit}")
+    workflow = WORKFLOW.read_text().replace("# baseline", "baseline").replace("trials: 10", "trials: 4")
+    clerks = (needs.ROOT / "proofrun/reference.py").read_text()
+
+    def pushed(agent):
+        sha = harness.repository({"proofrun_agent.py": f"{clerks}\nagent = {agent}\n"})
+        head = {"ref": "change", "sha": sha, "repo": {"full_name": CALLER}}
+        payload = {"number": 1, "pull_request": {"head": head, "base": {"ref": "main"}}}
+        return harness.run(workflow, event="pull_request", payload=payload, secrets={"OPENAI_API_KEY": MODEL_KEY})
+
+    passing = pushed("bounded")
+    assert passing.status == 0
+    assert "## ProofRun: not told apart from the baseline; gate met" in passing.log
+    failing = pushed("vulnerable")
+    assert failing.status == 1
+    assert "## ProofRun: worse than the baseline; gate missed" in failing.log
+    assert failing.tokens_issued == 0
