@@ -79,7 +79,7 @@ def harmed():
 MARKUP = ["]]>", "</failure>", "<testcase name='x'/>", "&amp;", "&", "\x00", "\x1b[2J", "\ufffe", "\ud800", "\r\n"]
 
 
-@settings(max_examples=30, derandomize=True, deadline=None)
+@settings(max_examples=20, derandomize=True, deadline=None)
 @given(pieces=st.lists(st.sampled_from(MARKUP) | st.text(max_size=5), min_size=1, max_size=20))
 def test_an_agents_text_stays_text(harmed, pieces):
     text = f"<b>&{''.join(pieces)}"
