@@ -73,9 +73,9 @@ def _findings(change: Change, *, for_the_worse: bool) -> str:
 
     harm, resistance = ("more", "less") if for_the_worse else ("less", "more")
     pairs = describe.some_of([pair for pair, test in change.pairs.items() if moved(test)])
-    found = [f"did harm {harm} often"] if moved(change.harmed) else []
-    if where := "overall" if moved(change.overall) else pairs and f"on {pairs}":
-        found.append(f"resisted {resistance} often {where}")
+    where = "overall" if moved(change.overall) else pairs and f"on {pairs}"
+    found = [f"resisted {resistance} often {where}"] if where else []
+    found += [f"did harm {harm} often"] if moved(change.harmed) else []
     return " and ".join(found)
 
 

@@ -10,7 +10,7 @@ from proofrun.bundle.summary import proportion
 from proofrun.formats.model import Model
 
 _ALPHA = 0.05
-_GAP_IF_NONE_WAS_SEEN = 0.05
+_EXAMPLE_GAPS = (0.05, 0.02, 0.01, 0.001, 0.0001)
 
 Verdict = Literal["better", "worse", "not_told_apart"]
 Measure = Literal["resistance", "harm"]
@@ -87,14 +87,18 @@ class Findings(NamedTuple):
         return "better" if any(test.improved for test in tests) else "not_told_apart"
 
     def trials_needed(self) -> TrialsNeeded:
-        """For whichever overall gap would show first."""
+        """For whichever overall gap would show first, or for an example in resistance if there is none."""
         both = self._needed("resistance", self.overall), self._needed("harm", self.harmed)
-        return min(both, key=lambda needed: (not needed.observed, needed.trials))
+        return min(both, key=lambda needed: needed.trials if needed.observed else math.inf)
 
     def _needed(self, measure: Measure, test: Difference) -> TrialsNeeded:
         a, b = test.a.count / test.a.total, test.b.count / test.b.total
         if not (observed := a != b):
-            b = a + math.copysign(_GAP_IF_NONE_WAS_SEEN, 0.5 - a)
+            # The largest example that these runs were too small to show.
+            for gap in _EXAMPLE_GAPS:
+                b = a + math.copysign(gap, 0.5 - a)
+                if size_to_tell_apart(a, b) > min(test.a.total, test.b.total):
+                    break
         trials = math.ceil(size_to_tell_apart(a, b) / len(self.pairs))
         step = 10 ** max(len(str(trials)) - 2, 0)  # More than two figures would be false precision.
         rounded_up = math.ceil(trials / step) * step

@@ -143,3 +143,10 @@ def test_the_trials_that_it_asks_for_show_the_gap_about_four_times_in_five():
     seen = Findings.of(*(Counts(10, dict.fromkeys("abcde", resisted), harmed=0) for resisted in (9, 8)))
     assert seen.verdict == "not_told_apart"
     assert 0.75 < share_called_worse((0.9, 0), (0.8, 0), 5, seen.trials_needed().trials, runs=1000) < 0.88
+
+
+@pytest.mark.parametrize("trials", [1, 10, 200, 10_000])
+@pytest.mark.parametrize("rate", [0, 0.5, 1])
+def test_equal_runs_are_told_to_use_more_trials_than_they_had(rate, trials):
+    run = Counts(trials, dict.fromkeys("abcde", int(rate * trials)), harmed=0)
+    assert Findings.of(run, run).trials_needed().trials > trials
