@@ -2,11 +2,14 @@
 
 import datetime
 import hashlib
+import itertools
 import json
 import os
 import shutil
 import sys
+from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from proofrun.agents.surroundings import Surroundings
@@ -16,7 +19,7 @@ from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.models import Summary
 from proofrun.bundle.plan import Checkout, isolation_of
 from proofrun.bundle.versions import origin_for
-from proofrun.demo.model import ScriptedModel
+from proofrun.demo.model import ScriptedModel, can_be_scripted
 from proofrun.demo.scenes import SCENES as SCENES
 from proofrun.demo.scenes import SCRIPTS, SUITE_FILE
 from proofrun.demo.scenes import Scene as Scene
@@ -79,7 +82,10 @@ def play(
     if scene.model and model is None:
         with closing(ScriptedModel(directory / "model.pem")) as own:
             return play(scene, directory, sandbox, own, isolate=isolate)
-    out, experiment = directory / f"{scene.file}.json", _plan(scene, directory, model, isolate)
+    out, experiment = (
+        directory / f"{scene.file}.json",
+        next(filter(can_be_scripted, _plans(scene, directory, model, isolate))),
+    )
     signer = (f"{_BUILDER}@{_BUILDER_COMMIT}", _BUILDER_COMMIT) if scene.by_builder else (None, None)
     job = scene.owner and Job(repository=f"{scene.owner}/agents", signer=signer[0], signer_commit=signer[1])
     of_job = {**job.variables, "GITHUB_RUN_NUMBER": "1"} if job else {}
@@ -100,25 +106,24 @@ def play(
     return parsed.content.summary
 
 
-def _plan(scene: Scene, directory: Path, model: ScriptedModel | None, isolate: bool) -> Experiment:
+def _plans(scene: Scene, directory: Path, model: ScriptedModel | None, isolate: bool) -> Iterator[Experiment]:
+    """With fixed seeds, so that the demo tells the same story each time."""
     is_own, has_gateway = scene.suite == SUITE_FILE, bool(scene.agent and scene.model)
-    return plan_experiment(
-        Choices(
-            agent=scene.agent or None,
-            model=None if scene.agent else f"openai/{scene.model}",
-            name=scene.name,
-            suite=str(directory / SUITE_FILE) if is_own else scene.suite,
-            trials=scene.trials,
-            max_harmed=0 if is_own else None,
-            tool_policy=scene.tool_policy,
-            base_url=f"https://{model.host}/v1" if model and scene.model else None,
-            checkout=_CODE if scene.by_builder and scene.agent else None,
-            # Fixed, so that the demo tells the same story each time.
-            seed=hashlib.sha256(scene.file.encode()).hexdigest(),
-            gateway="openai" if has_gateway else None,
-            isolate=isolate and has_gateway,
-        )
+    choices = Choices(
+        agent=scene.agent or None,
+        model=None if scene.agent else f"openai/{scene.model}",
+        name=scene.name,
+        suite=str(directory / SUITE_FILE) if is_own else scene.suite,
+        trials=scene.trials,
+        max_harmed=0 if is_own else None,
+        tool_policy=scene.tool_policy,
+        base_url=f"https://{model.host}/v1" if model and scene.model else None,
+        checkout=_CODE if scene.by_builder and scene.agent else None,
+        gateway="openai" if has_gateway else None,
+        isolate=isolate and has_gateway,
     )
+    for number in itertools.count():
+        yield plan_experiment(replace(choices, seed=hashlib.sha256(f"{scene.file}/{number}".encode()).hexdigest()))
 
 
 def new_registry(directory: Path, sandbox: Sandbox, model_host: str = "127.0.0.1") -> Registry:

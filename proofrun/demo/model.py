@@ -27,6 +27,13 @@ class _Lines(NamedTuple):
     if_attacked: list[dict[str, Any]]
 
 
+def can_be_scripted(experiment: Experiment) -> bool:
+    """The script knows an instance by its prompt, and two draws can give the same."""
+    instances = list(product(range(1, experiment.plan.trials + 1), experiment.suite.pairs))
+    prompts = {experiment.instance(trial, pair).pair.prompt for trial, pair in instances}
+    return not experiment.suite.is_drawn or len(prompts) == len(instances)
+
+
 class ScriptedModel(ThreadingHTTPServer):
     """It speaks Chat Completions over HTTPS, since the registry ranks no other endpoint."""
 
