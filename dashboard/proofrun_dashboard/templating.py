@@ -1,0 +1,67 @@
+"""The one Jinja environment, for the site and the report, and the folder that a site is written to."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from proofrun import text
+from proofrun.bundle import describe, details
+from proofrun.bundle.summary import ESTIMAND
+from proofrun.bundle.version2 import DRAWN_ESTIMAND
+from proofrun.explainer import wording
+from proofrun.provenance.identity import GITHUB
+from proofrun_dashboard import views
+from proofrun_verifier import tiers
+
+STATIC = Path(__file__).with_name("static")
+
+
+def environment(*, is_sandbox: bool) -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters.update(
+        percent=text.percent,
+        dollars=text.dollars,
+        at_least=views.at_least,
+        at_most=views.at_most,
+        counted=text.count,
+    )
+    templates.globals.update(
+        tiers=tiers,
+        describe=describe,
+        details=details,
+        wording=wording,
+        github=GITHUB,
+        estimand=ESTIMAND,
+        drawn_estimand=DRAWN_ESTIMAND,
+        is_sandbox=is_sandbox,
+    )
+    return templates
+
+
+def _as_text(value: Any) -> Any:
+    """Autoescaping stops markup. This stops hidden characters, such as those that reverse a line."""
+    return text.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+class Pages:
+    def __init__(self, out: Path, *, is_sandbox: bool) -> None:
+        self._out, self.is_sandbox, self._templates = out, is_sandbox, environment(is_sandbox=is_sandbox)
+
+    def write(self, name: str, data: bytes) -> None:
+        (self._out / name).parent.mkdir(parents=True, exist_ok=True)
+        (self._out / name).write_bytes(data)
+
+    def render(self, template: str, name: str, **context: Any) -> None:
+        self.write(
+            name, self._templates.get_template(template).render(root="../" * name.count("/"), **context).encode()
+        )
