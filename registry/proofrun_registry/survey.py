@@ -16,6 +16,8 @@ from proofrun_registry.store import Registry
 class Survey:
     listed: dict[str, Entry] = field(default_factory=dict)
     withdrawn: dict[str, Review] = field(default_factory=dict)
+    withdrawn_entries: dict[str, Entry] = field(default_factory=dict)
+    """Those of the withdrawn whose content still holds, so that they can be named."""
     copies: dict[str, list[Entry]] = field(default_factory=dict)
     """Every sound entry by its content digest, whether listed, superseded or withdrawn."""
     problems: list[Problem] = field(default_factory=list)
@@ -72,6 +74,8 @@ def _admit(name: str, found: _Found, result: Survey) -> None:
         result.copies.setdefault(found.entry.verdict.content_sha256 or "", []).append(found.entry)
     if found.withdrawal:
         result.withdrawn[name] = found.withdrawal
+        if found.entry:
+            result.withdrawn_entries[name] = found.entry
         return
     if found.entry:
         result.listed[name] = found.entry
