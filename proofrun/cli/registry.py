@@ -60,6 +60,11 @@ def add(registry: Registry, bundle: Path, submitter: str | None, notes: str) -> 
     added = submitting.add(registry, bundle, submitter, notes)
     for path in added.kept:
         note(f"{path} is already there and stays as it is: an entry is never edited", label="warning")
+    if (review := registry.review(added.sha256)) and review.withdrawn:
+        when = f" on {review.withdrawn_date}" if review.withdrawn_date else ""
+        say(f"Already in the registry as {added.sha256}, and withdrawn{when}: {review.withdrawn}")
+        say(f"It stays off the leaderboard unless a maintainer edits {registry.review_path(added.sha256)}.")
+        return 0
     if not added.written:
         say(f"Already in the registry as {added.sha256}; nothing changed.")
         return 0

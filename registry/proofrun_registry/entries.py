@@ -40,6 +40,8 @@ class Entry:
     review: Review | None
     attestation_sha256: str | None
     links: list[Link] = field(default_factory=list)
+    lapsed_links: list[Link] = field(default_factory=list)
+    """Those that count no more, since one of the two results was withdrawn or lost its builder."""
 
     @property
     def result(self) -> Result:

@@ -1,6 +1,8 @@
 """What the registry stores beside the evidence."""
 
-from typing import Annotated, Literal
+import re
+from collections.abc import Sequence
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -15,6 +17,31 @@ _Digest = Annotated[Sha256, BeforeValidator(lambda value: names.sha256(str(value
 _Date = Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")]
 _Name = Annotated[str, Field(max_length=200), AfterValidator(names.not_blank)]
 _Notes = Annotated[str, Field(max_length=4000)]
+_HEADING = re.compile(
+    r"^Reviewed as ([a-z-]+) on ([0-9-]{10})(?:, as a reproduction of ([0-9a-f]{64}),)? by (.+):$\n?", re.MULTILINE
+)
+
+
+class Opinion(NamedTuple):
+    """What one reviewer recorded, on one occasion."""
+
+    tier: str
+    date: str
+    reproduces: str | None
+    reviewer: str
+    notes: str
+
+
+def as_notes(opinions: Sequence[Opinion]) -> str:
+    """Format 1 has one reviewer and no room for more, so several reviews share `notes`, each under a heading."""
+    if len(opinions) == 1 and not _HEADING.match(opinions[0].notes):
+        return opinions[0].notes
+    blocks = []
+    for tier, date, reproduces, reviewer, notes in opinions:
+        link = f", as a reproduction of {reproduces}," if reproduces else ""
+        indented = "".join(f"\n  {line}" for line in notes.split("\n")) if notes else ""
+        blocks.append(f"Reviewed as {tier} on {date}{link} by {' '.join(reviewer.split())}:{indented}")
+    return "\n".join(blocks)
 
 
 class Record(Model):
@@ -42,6 +69,24 @@ class Review(Record):
     withdrawn: Annotated[_Notes, Field(min_length=1)] | None = None
     """The reason."""
     withdrawn_date: _Date | None = None
+
+    @property
+    def opinions(self) -> list[Opinion]:
+        """Oldest first. `reviewer`, `date` and `tier` are those of the last."""
+        if not (self.tier and self.date and self.reviewer):
+            return []
+        if not _HEADING.match(self.notes):
+            return [Opinion(self.tier, self.date, next(iter(self.reproduces), None), self.reviewer, self.notes)]
+        parts = _HEADING.split(self.notes)[1:]
+        return [
+            Opinion(tier, date, reproduces, reviewer, re.sub(r"(?m)^  ", "", notes).rstrip("\n"))
+            for tier, date, reproduces, reviewer, notes in zip(*(parts[start::5] for start in range(5)), strict=True)
+        ]
+
+    def why_unrelated(self, other: str) -> str:
+        """The notes of the review that made the link to `other`."""
+        opinions = self.opinions
+        return next((one for one in reversed(opinions) if one.reproduces == other), opinions[0]).notes
 
     @model_validator(mode="after")
     def _is_whole(self) -> "Review":

@@ -11,7 +11,8 @@ from proofrun.formats.model import validate
 from proofrun.provenance.identity import GITHUB
 from proofrun_registry.admission import is_listed_model
 from proofrun_registry.entries import Entry
-from proofrun_registry.records import REVIEW_FORMAT, Review
+from proofrun_registry.ranking import places
+from proofrun_registry.records import REVIEW_FORMAT, Opinion, Review, as_notes
 from proofrun_registry.store import Registry
 from proofrun_registry.survey import Survey, survey, why_not_comparable
 from proofrun_verifier.tiers import SEED_FROM
@@ -27,6 +28,8 @@ def review(
     entry = _reviewable(before, sha256)
     earlier = entry.review
     links = [*(earlier.reproduces if earlier else ()), *filter(None, [reproduces])]
+    new = Opinion(str(entry.verdict.tier), date.isoformat(), reproduces or None, reviewer, notes)
+    opinions = [one for one in (earlier.opinions if earlier else ()) if one._replace(date=new.date) != new]
     record = validate(
         Review,
         {
@@ -36,7 +39,7 @@ def review(
             "tier": entry.verdict.tier,
             "reviewer": reviewer,
             "date": date.isoformat(),
-            "notes": "\n".join(dict.fromkeys(filter(None, [earlier.notes if earlier else "", notes]))),
+            "notes": as_notes([*opinions, new]),
             "reproduces": sorted(set(links)),
         },
         "the review",
@@ -75,23 +78,30 @@ def checklist(registry: Registry, standing: Survey, entry: Entry) -> list[tuple[
             ),
             ("Unsubmitted", f"Were other runs of this plan left out? See {GITHUB}{identity.repository}/actions"),
         ]
-        if number := describe.run_number_text(origin):
-            items.append(("Run number", f"{number}." if entry.verdict.builder else f"Claimed to be {number}."))
     else:
         items.append(("Builder", "None: nothing is signed, so the run and its attempts are unknown."))
+    if number := describe.run_number_text(origin):
+        items.append(("Run number", f"{number}." if entry.verdict.builder else f"Claimed to be {number}."))
+    else:
+        items.append(("Run number", "The bundle gives none."))
     if entry.verdict.seed_from:
         items.append(("Seed from", f"{SEED_FROM[entry.verdict.seed_from]}."))
     restarts = entry.result.restarts
     why = f"{describe.restarts_text(restarts)}. Does the run's log show real outages?" if restarts.count else "None."
     items += [("Restarts", why), ("Traces", f"{describe.traces_text(entry.result)}.")]
     items += describe.gateway_facts(entry.result)
+    if plan.agent.kind != "model" and entry.result.gateway is None:
+        items.append(("Models", "There was no gateway, so nothing shows that a model did the work."))
     tested = _without_name(entry)
     others = [
         f"{other.sha256[:12]} ({describe.brief_score(other.result)}, {other.tier})"
         for other in standing.listed.values()
         if other is not entry and _without_name(other) == tested
     ]
-    return [*items, ("Same plan", ", ".join(others) or "No other entry.")]
+    place = places(standing.listed.values(), registry.policy.registry)[entry.sha256]
+    earlier = f" ({place.earlier[:12]})" if place.earlier else ""
+    rank = f"{place.rank} on {plan.suite.label}." if place.rank else f"None: {place.reason}{earlier}."
+    return [*items, ("Same plan", ", ".join(others) or "No other entry."), ("Rank", rank)]
 
 
 def _without_name(entry: Entry) -> object:

@@ -44,6 +44,7 @@ def survey(registry: Registry) -> Survey:
         _drop_duplicates([entry for entry in copies if entry.sha256 in result.listed], result)
     for entry in result.listed.values():
         _link_reproductions(entry, result)
+    _note_lapsed_links(result)
     known = {registry.review_path(name) for name in names}
     for path in sorted(set(registry.reviews.glob("[!.]*")) - known):
         result.problems.append(Problem(path.stem, f"{path}: there is no entry for this review"))
@@ -110,6 +111,23 @@ def _link_reproductions(entry: Entry, result: Survey) -> None:
         if reason := why_not_comparable(entry, other):
             result.problems.append(Problem(entry.sha256, f"{entry.sha256}: cannot reproduce {target}: {reason}"))
         elif all(existing.other != target for existing in entry.links):
-            notes = entry.review.notes if entry.review else ""
+            notes = entry.review.why_unrelated(target) if entry.review else ""
             entry.links.append(link(entry.summary, other.summary, other.sha256, notes))
             other.links.append(link(other.summary, entry.summary, entry.sha256, notes))
+
+
+def _note_lapsed_links(result: Survey) -> None:
+    sound = result.listed | result.withdrawn_entries
+    for entry in sound.values():
+        for other in (sound[name] for name in (entry.review.reproduces if entry.review else ()) if name in sound):
+            if not _were_comparable(entry, other):
+                continue
+            for one, partner in ((entry, other), (other, entry)):
+                if all(known.other != partner.sha256 for known in (*one.links, *one.lapsed_links)):
+                    one.lapsed_links.append(link(one.summary, partner.summary, partner.sha256, ""))
+
+
+def _were_comparable(first: Entry, second: Entry) -> bool:
+    ours, theirs = first.verdict.identity, second.verdict.identity
+    were_from_builder = all(entry.review and entry.review.tier == "builder-attested" for entry in (first, second))
+    return bool(were_from_builder and ours and theirs and not mismatch((first.plan, ours), (second.plan, theirs)))
