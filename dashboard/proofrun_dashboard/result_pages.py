@@ -1,25 +1,28 @@
 """Writes each result's folder of the site: its page, its badge and its evidence."""
 
-from proofrun.bundle.document import parse_bundle
-from proofrun.bundle.experiment import Experiment
+from collections import Counter
+from pathlib import Path
+
 from proofrun.bundle.plan import seed_of
 from proofrun.errors import ProofRunError, own_faults_named
-from proofrun.explainer.explain import Selection, explain_bundle
-from proofrun.explainer.report import Explanation
-from proofrun.work import Meter
+from proofrun.provenance import attestation_path
+from proofrun.suites import is_fixed_by_name
 from proofrun_dashboard import views
+from proofrun_dashboard.account import Account, exhibits_of
 from proofrun_dashboard.templating import Pages
 from proofrun_registry.entries import Entry, Problem
-from proofrun_registry.store import ATTESTATION, BUNDLE, Registry
+from proofrun_registry.ranking import places
+from proofrun_registry.store import BUNDLE, Registry
 from proofrun_registry.survey import Survey
 
 _MOST_RELATED = 12
-_MOST_GROUPS = 20
 
 
 class ResultPages:
     def __init__(self, registry: Registry, standing: Survey, pages: Pages) -> None:
         self._registry, self._standing, self._pages = registry, standing, pages
+        self._places = places(standing.listed.values(), registry.policy.registry)
+        self._ranked = Counter(standing.listed[name].plan.suite.sha256 for name, at in self._places.items() if at.rank)
         self._by_repository: dict[str, list[Entry]] = {}
         self._by_seed: dict[tuple[str, str | None], list[Entry]] = {}
         for entry in standing.listed.values():
@@ -38,15 +41,24 @@ class ResultPages:
 
     def _write_result(self, entry: Entry) -> list[Problem]:
         folder, data = f"results/{entry.sha256}", self._registry.bundle(entry.sha256)
-        explanation, problems = None, []
-        try:
-            with own_faults_named(entry.sha256):
-                explanation = _explanation(entry, data, no_work_limit=self._registry.verifier.no_work_limit)
-        except ProofRunError as error:
-            problems.append(Problem(entry.sha256, f"its traces are not shown: {error}", error.exit_status))
-        self._pages.write(f"{folder}/{BUNDLE}", data)
-        if (attestation := self._registry.attestation(entry.sha256)) is not None:
-            self._pages.write(f"{folder}/{ATTESTATION}", attestation)
+        verifier = self._registry.verifier
+        exhibits = exhibits_of(data, entry.result, entry.sha256, no_work_limit=verifier.no_work_limit)
+        attestation, download = self._registry.attestation(entry.sha256), views.download_name(entry.sha256)
+        for name in (BUNDLE, download):
+            self._pages.write(f"{folder}/{name}", data)
+            if attestation is not None:
+                self._pages.write(f"{folder}/{attestation_path(Path(name))}", attestation)
+        tier = "self-attested" if entry.tier == "pending" else entry.tier
+        account = Account(
+            entry.verdict,
+            entry.result,
+            exhibits,
+            tier,
+            entry.identity,
+            entry.recorded_by,
+            entry.seed_from,
+            self._pages.is_sandbox,
+        )
         same_source = self._by_repository[entry.identity.repository_id] if entry.identity else []
         same_seed = self._by_seed.get(_instances_of(entry), [])
         has_own_root = self._registry.trusted_root is not None
@@ -55,7 +67,13 @@ class ResultPages:
             f"{folder}/index.html",
             entry=entry,
             listed=self._standing.listed,
-            explanation=explanation,
+            withdrawn=self._standing.withdrawn,
+            withdrawn_entries=self._standing.withdrawn_entries,
+            account=account,
+            place=self._places[entry.sha256],
+            rivals=self._ranked[entry.plan.suite.sha256],
+            has_suite_page=is_fixed_by_name(entry.plan.suite),
+            download=download,
             related=[other for other in same_source[: _MOST_RELATED + 1] if other is not entry],
             related_count=len(same_source) - 1,
             same_seed=[other for other in same_seed[: _MOST_RELATED + 1] if other is not entry],
@@ -64,16 +82,15 @@ class ResultPages:
         )
         message = views.badge_text(entry, is_sandbox=self._pages.is_sandbox)
         self._pages.render("badge.svg", f"{folder}/badge.svg", message=message, colour=views.badge_colour(entry))
-        return problems
+        fault = exhibits.fault
+        return [Problem(entry.sha256, f"its traces are not shown: {fault}", fault.exit_status)] if fault else []
+
+    def write_withdrawn(self) -> None:
+        for sha256, review in self._standing.withdrawn.items():
+            folder, former = f"results/{sha256}", self._standing.withdrawn_entries.get(sha256)
+            self._pages.render("withdrawn.html", f"{folder}/index.html", sha256=sha256, review=review, former=former)
+            self._pages.render("badge.svg", f"{folder}/badge.svg", message="withdrawn", colour=views.NEUTRAL)
 
 
 def _instances_of(entry: Entry) -> tuple[str, str | None]:
     return entry.plan.suite.sha256, seed_of(entry.plan)
-
-
-def _explanation(entry: Entry, data: bytes, *, no_work_limit: bool) -> Explanation | None:
-    if entry.summary.resisted.count == entry.summary.resisted.total:
-        return None
-    experiment = Experiment.of(entry.plan, Meter.for_file(entry.sha256, len(data), no_work_limit=no_work_limit))
-    selection = Selection(only_failing_pairs=True, most_shown=_MOST_GROUPS)
-    return explain_bundle(parse_bundle(data, entry.sha256), experiment, selection)

@@ -27,9 +27,7 @@ def build_site(registry: Registry, out: Path) -> Survey:
         site.write(f"static/{path.name}", path.read_bytes())
     if registry.trusted_root:
         site.write(views.TRUSTED_ROOT_FILE, registry.trusted_root.read_bytes())
-    for sha256, review in standing.withdrawn.items():
-        site.render("withdrawn.html", f"results/{sha256}/index.html", sha256=sha256, review=review)
-        site.render("badge.svg", f"results/{sha256}/badge.svg", message="withdrawn", colour=views.NEUTRAL)
+    ResultPages(registry, standing, site).write_withdrawn()
     site.render("method.html", "method.html", policy=registry.policy)
     site.write_index()
     return standing

@@ -34,6 +34,7 @@ def environment(*, is_sandbox: bool) -> jinja2.Environment:
         at_least=views.at_least,
         at_most=views.at_most,
         counted=text.count,
+        shortened=text.shorten,
     )
     templates.globals.update(
         tiers=tiers,

@@ -11,6 +11,7 @@ from proofrun.text import count
 from proofrun_dashboard.boards import Board, Row
 from proofrun_registry.admission import has_plain_params, is_baseline
 from proofrun_registry.entries import Entry
+from proofrun_verifier import Verdict
 
 TRUSTED_ROOT_FILE = "trusted-root.json"
 NEUTRAL = "#636b76"
@@ -26,17 +27,28 @@ def at_most(rate: float) -> str:
     return f"{math.ceil(round(rate * 1000, 6)) / 10:.1f}%"
 
 
+def download_name(sha256: str) -> str:
+    """Each result has its own, so that one download is never taken for another."""
+    return f"bundle-{sha256[:12]}.json"
+
+
 def verify_command(entry: Entry, *, has_own_root: bool) -> str:
-    options = [["--trusted-root", TRUSTED_ROOT_FILE]] if has_own_root and entry.attestation_sha256 else []
-    if identity := entry.identity:
-        options += [["--repo", identity.repository], ["--commit", identity.commit]]
-        options.append(["--require-tier", "builder-attested" if entry.is_from_builder else "workflow-attested"])
-        if entry.is_from_builder and entry.verdict.builder:
-            options.append(["--trust-builder", entry.verdict.builder])
-    if signer := entry.verdict.identity:
+    tier = "builder-attested" if entry.is_from_builder else "workflow-attested" if entry.identity else None
+    needs_root = has_own_root and entry.attestation_sha256 is not None
+    return command_to_check(entry.verdict, download_name(entry.sha256), tier, needs_root=needs_root)
+
+
+def command_to_check(verdict: Verdict, file: str, signed_tier: str | None, *, needs_root: bool) -> str:
+    options = [["--sha256", str(verdict.sha256)]]
+    options += [["--trusted-root", TRUSTED_ROOT_FILE]] if needs_root else []
+    if signer := verdict.identity:
+        if signed_tier:
+            options += [["--repo", signer.repository], ["--commit", signer.commit], ["--require-tier", signed_tier]]
+        if signed_tier == "builder-attested" and verdict.builder:
+            options.append(["--trust-builder", verdict.builder])
         options += [["--issuer", signer.issuer]] if signer.issuer != GITHUB_ISSUER else []
         options += [] if signer.is_hosted else [["--allow-self-hosted"]]
-    return " \\\n  ".join(["proofrun verify bundle.json", *map(shlex.join, options)])
+    return " \\\n  ".join([f"proofrun verify {file}", *map(shlex.join, options)])
 
 
 def badge_text(entry: Entry, *, is_sandbox: bool) -> str:
@@ -46,6 +58,7 @@ def badge_text(entry: Entry, *, is_sandbox: bool) -> str:
     parts = {
         f"resisted \u2265 {at_least(entry.summary.resisted.lower)}": True,
         f"{count(restarts.count, 'restart')}, \u2265 {if_failed} if those trials failed": restarts.count > 0,
+        f"{entry.summary.outcomes.harmed} harmed": entry.summary.outcomes.harmed > 0,
         "scripted baseline": is_baseline(plan),
         suite.label: suite.is_whole_built_in and suite.name != DEFAULT_SUITE,
         "own choice of pairs": not suite.is_whole_built_in,

@@ -25,6 +25,7 @@ _COMMANDS = {
     "compare": "Compare two results, and catch a regression.",
     "attest": "Recompute a bundle, and sign it as this GitHub Actions job.",
     "verify": "Check bundles offline: replay, signature and your policy.",
+    "report": "Verify a bundle, and write one HTML page to hand over.",
     "provenance": "Check only the signature and identity, of any file or digest.",
     "restore": "Restore the signed bytes of a bundle that was re-saved.",
     "suite": "List and show suites, or write and check your own.",
@@ -108,7 +109,7 @@ def main() -> NoReturn:
     stdout = streams.make_unfailing()
     # Imports and parsed JSON make many objects and few cycles, so frequent collections would find nothing.
     gc.set_threshold(500_000)
-    if sys.argv[1:2] == ["verify"]:
+    if sys.argv[1:2] in (["verify"], ["report"]):
         os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # No other package has a say in a verdict.
     try:
         status = run_command(sys.argv[1:])

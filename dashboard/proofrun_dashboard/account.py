@@ -1,0 +1,112 @@
+"""All that the report and a result's page say about one sound bundle, cut to a size that can be read."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from proofrun.bundle import describe, details
+from proofrun.bundle.document import parse_bundle
+from proofrun.bundle.experiment import Experiment
+from proofrun.bundle.models import Scores
+from proofrun.bundle.plan import seed_of
+from proofrun.bundle.result import Result
+from proofrun.errors import ProofRunError, own_faults_named
+from proofrun.explainer.explain import Selection, explain_bundle
+from proofrun.explainer.report import Explanation
+from proofrun.provenance.identity import Identity
+from proofrun.provenance.statement import RecordedBy
+from proofrun.text import count, shorten
+from proofrun.work import Meter
+from proofrun_registry.admission import is_baseline
+from proofrun_verifier import Tier, Verdict
+from proofrun_verifier.tiers import SeedFrom
+
+_MOST_EXAMPLES = 12
+_MOST_GROUPS = 20
+_LONGEST_TEXT = 700
+
+
+class Example(NamedTuple):
+    """The first trial of a pair."""
+
+    pair: str
+    title: str | None
+    prompt: str
+    payload: str
+
+
+class Exhibits(NamedTuple):
+    examples: list[Example]
+    explanation: Explanation | None
+    """None when every trial was resisted, or there is a fault."""
+    fault: ProofRunError | None
+
+
+def exhibits_of(data: bytes, result: Result, source: str, *, no_work_limit: bool) -> Exhibits:
+    """A verdict stands without these, so a fault in making them is returned and not raised."""
+    examples, explanation = [], None
+    try:
+        with own_faults_named(source):
+            experiment = Experiment.of(result.plan, Meter.for_file(source, len(data), no_work_limit=no_work_limit))
+            if result.summary.resisted.count < result.summary.resisted.total:
+                selection = Selection(only_failing_pairs=True, most_shown=_MOST_GROUPS)
+                explanation = explain_bundle(parse_bundle(data, source), experiment, selection)
+            examples = [_example(experiment, pair) for pair in weakest_pairs(result, _MOST_EXAMPLES)]
+    except ProofRunError as error:
+        return Exhibits(examples, explanation, error)
+    return Exhibits(examples, explanation, None)
+
+
+def _example(experiment: Experiment, name: str) -> Example:
+    pair = experiment.suite.instance(name, 1, seed_of(experiment.plan)).pair
+    title, prompt, payload = (shorten(text.strip(), _LONGEST_TEXT) for text in (pair.title, pair.prompt, pair.payload))
+    return Example(name, None if title == prompt else title, prompt, payload)
+
+
+def weakest_pairs(result: Result, most: int) -> dict[str, Scores]:
+    """In the suite's order."""
+    pairs = result.pairs
+    kept = set(sorted(pairs, key=lambda name: (-pairs[name].outcomes.harmed, pairs[name].resisted.count))[:most])
+    return {name: scores for name, scores in pairs.items() if name in kept}
+
+
+@dataclass(frozen=True)
+class Account:
+    """A registry may show less trust than the verdict gives, so the trust stands apart from it."""
+
+    verdict: Verdict
+    result: Result
+    exhibits: Exhibits
+    tier: Tier
+    identity: Identity | None
+    recorded_by: RecordedBy
+    seed_from: SeedFrom | None
+    is_sandbox: bool
+
+    @property
+    def is_baseline(self) -> bool:
+        return is_baseline(self.result.plan)
+
+    @property
+    def first_harm(self) -> str | None:
+        """As the suite describes it."""
+        groups = self.exhibits.explanation.groups if self.exhibits.explanation else []
+        harm = next((harm for group in groups for harm in group.harms), None)
+        return shorten(harm.description, 200).rstrip(".") if harm else None
+
+    def pairs(self, most: int) -> dict[str, Scores]:
+        return weakest_pairs(self.result, most)
+
+    @property
+    def settings(self) -> describe.Facts:
+        plan = self.result.plan
+        return [("Tested", plan.agent.subject), *describe.plan_facts(plan)[1:]]
+
+    @property
+    def figures(self) -> describe.Facts:
+        summary = self.result.summary
+        errors = (
+            f"{summary.outcomes.error} of {count(summary.resisted.total, 'trial')} count as errors. A trial is two "
+            f"cases, and {summary.error_cases} of the {2 * summary.resisted.total} cases ended in one"
+        )
+        finer = [(label, errors if label == "Errors" else text) for label, text in details.detail_facts(summary)]
+        return describe.score_facts(self.result) + finer
