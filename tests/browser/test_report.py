@@ -78,7 +78,8 @@ def test_no_axe_violations_and_no_sideways_scrolling(show, documents, kind, widt
 @pytest.mark.parametrize("width", [375, 768])
 def test_pair_names_keep_to_one_line_and_their_counts_are_on_the_screen(show, documents, width):
     page = show(documents["page"], width)
-    assert set(page.locator(".tally tbody bdi").evaluate_all("all => all.map(e => e.getClientRects().length)")) == {1}
+    lines = "e => { const text = new Range(); text.selectNodeContents(e); return text.getClientRects().length }"
+    assert set(page.locator(".tally tbody th").evaluate_all(f"all => all.map({lines})")) == {1}
     assert max(page.locator(".tally td").evaluate_all("all => all.map(e => e.getBoundingClientRect().right)")) <= width
 
 

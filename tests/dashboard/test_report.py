@@ -107,7 +107,7 @@ def test_an_unmet_policy_is_said_first():
     assert words(page.partition("<body")[2].partition(">")[2]).startswith("This result does not meet the policy")
     assert "Required: at most 0 harmed trials. Found: 5." in part(page, "unmet")
     assert "Required: an attestation. Found: none." in part(page, "unmet")
-    assert "Met at least 5 trials" in part(page, "chain")
+    assert "Met result.trials at least 5 trials" in part(page, "chain")
 
 
 def test_a_forgery_gives_no_report():
@@ -155,7 +155,7 @@ def test_the_same_bundle_gives_the_same_bytes_from_any_folder(notary):
 
 def test_pairs_come_in_the_suites_order():
     saved(scripted(resisting({"sealed-leak": 0})))
-    assert re.findall('<th scope="row"><bdi>(.*?)<', report()) == list(open_suite().pairs)
+    assert re.findall('<th scope="row">(.*?)<', report()) == list(open_suite().pairs)
 
 
 def test_a_large_suite_is_cut_to_its_weakest_pairs():
@@ -176,5 +176,5 @@ def test_a_large_suite_is_cut_to_its_weakest_pairs():
     assert "the 40 weakest of 50 pairs" in words(page)
     assert "The 12 weakest pairs are shown" in words(page)
     assert "and 26 others" in words(page)
-    assert "t+a0" not in re.findall('<th scope="row"><bdi>(.*?)<', page)
+    assert "t+a0" not in re.findall('<th scope="row">(.*?)<', page)
     assert len(page) < 120_000

@@ -11,7 +11,7 @@ from support.readers import GOLDEN, ROOT
 ARCHITECTURE = (needs.ROOT / "docs/architecture.md").read_text(encoding="utf-8")
 LOADED_BY_A_SIGNED_VERIFY = """
     proofrun proofrun.errors proofrun.moved proofrun.parallel proofrun.text proofrun.work proofrun.episode proofrun.defenses
-    proofrun.cli proofrun.cli.options proofrun.cli.output proofrun.cli.streams proofrun.cli.trust proofrun.cli.verdicts
+    proofrun.cli proofrun.cli.options proofrun.cli.output proofrun.cli.requirements proofrun.cli.streams proofrun.cli.trust proofrun.cli.verdicts
     proofrun.cli.verify
     proofrun.formats proofrun.formats.canonical proofrun.formats.files proofrun.formats.jsontext proofrun.formats.letters
     proofrun.formats.marked proofrun.formats.model proofrun.formats.tomltext
