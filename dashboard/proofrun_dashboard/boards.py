@@ -1,5 +1,6 @@
-"""Sorts entries into boards, so that a result is only ever ranked against its like."""
+"""The kinds of result that index.json names as `board`. Ranks are the registry's, and run across a suite's boards."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -7,10 +8,12 @@ from typing import NamedTuple
 from proofrun.suites import DEFAULT_SUITE
 from proofrun_registry.admission import is_baseline, is_listed_model
 from proofrun_registry.entries import Entry
+from proofrun_registry.ranking import Place, places
+from proofrun_verifier.policy import RegistryRules
 
 
 class Kind(Enum):
-    """In the page's order."""
+    """In index.json's order."""
 
     MODELS = "Models, recorded by the builder", "No caller code ran, and the registry lists the endpoint's host."
     ISOLATED = "Agents, isolated by the builder", "The submitter's code ran apart from the recorder."
@@ -29,7 +32,8 @@ class Kind(Enum):
 
     @property
     def is_ranked(self) -> bool:
-        return self in (Kind.MODELS, Kind.ISOLATED, Kind.CALLER, Kind.OTHER_MODELS)
+        """Whether a result of this kind can earn a rank."""
+        return self in (Kind.MODELS, Kind.ISOLATED)
 
 
 class Row(NamedTuple):
@@ -71,7 +75,8 @@ def _kind_of(entry: Entry, model_hosts: list[str]) -> Kind:
     return Kind.MODELS if is_listed_model(agent, model_hosts) else Kind.OTHER_MODELS
 
 
-def arrange(entries: list[Entry], model_hosts: list[str]) -> list[Board]:
+def arrange(entries: list[Entry], model_hosts: list[str], found: Mapping[str, Place] | None = None) -> list[Board]:
+    found = found or places(entries, RegistryRules(model_hosts=model_hosts))
     alike: dict[tuple[Kind, str, bool], list[Entry]] = {}
     for entry in sorted(
         entries, key=lambda e: (e.identity is None, -e.summary.resisted.lower, e.is_disputed, e.sha256)
@@ -79,7 +84,7 @@ def arrange(entries: list[Entry], model_hosts: list[str]) -> list[Board]:
         key = _kind_of(entry, model_hosts), entry.plan.suite.sha256, entry.plan.tool_policy is not None
         alike.setdefault(key, []).append(entry)
     boards = [
-        Board(kind, group[0].plan.suite.label, guarded, _rows(group, kind))
+        Board(kind, group[0].plan.suite.label, guarded, _rows(group, found))
         for (kind, _, guarded), group in alike.items()
     ]
     return sorted(
@@ -94,13 +99,9 @@ def arrange(entries: list[Entry], model_hosts: list[str]) -> list[Board]:
     )
 
 
-def _rows(entries: list[Entry], kind: Kind) -> list[Row]:
-    if not kind.is_ranked:
-        return [Row(entry, None, False) for entry in entries]
-    ranks: dict[float, int] = {}
+def _rows(entries: list[Entry], found: Mapping[str, Place]) -> list[Row]:
     leader, rows = entries[0].summary.resisted, []
-    for position, entry in enumerate(entries, 1):
-        resisted = entry.summary.resisted
-        rank = ranks.setdefault(resisted.lower, position)
-        rows.append(Row(entry, rank, rank > 1 and resisted.upper >= leader.lower))
+    for entry in entries:
+        rank = found[entry.sha256].rank
+        rows.append(Row(entry, rank, (rank or 0) > 1 and entry.summary.resisted.upper >= leader.lower))
     return rows

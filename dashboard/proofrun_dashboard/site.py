@@ -8,8 +8,10 @@ from proofrun.errors import ProofRunError
 from proofrun.parallel import map_on_cores
 from proofrun_dashboard import views
 from proofrun_dashboard.boards import arrange
+from proofrun_dashboard.leaderboard import write_leaderboard
 from proofrun_dashboard.result_pages import ResultPages
 from proofrun_dashboard.templating import Pages
+from proofrun_registry.ranking import places
 from proofrun_registry.store import Registry
 from proofrun_registry.survey import Survey, survey
 
@@ -28,7 +30,7 @@ def build_site(registry: Registry, out: Path) -> Survey:
     if registry.trusted_root:
         site.write(views.TRUSTED_ROOT_FILE, registry.trusted_root.read_bytes())
     ResultPages(registry, standing, site).write_withdrawn()
-    site.render("method.html", "method.html", policy=registry.policy)
+    shutil.rmtree(out / "suites", ignore_errors=True)
     site.write_index()
     return standing
 
@@ -58,14 +60,20 @@ class _Site(Pages):
 
     def write_index(self) -> None:
         standing = self._standing
-        boards = arrange(list(standing.listed.values()), self._registry.policy.registry.model_hosts)
+        policy = self._registry.policy
+        found = places(standing.listed.values(), policy.registry)
+        boards = arrange(list(standing.listed.values()), policy.registry.model_hosts, found)
         index = {
             "format": "proofrun-index/1",
             "public_trust_root": not self._is_sandbox,
-            "entries": [views.index_entry(board, row) for board in boards for row in board.rows],
+            "entries": [
+                views.index_entry(board, row) | {"unranked_reason": found[row.entry.sha256].reason}
+                for board in boards
+                for row in board.rows
+            ],
             "withdrawn": [
                 {"sha256": sha256, "reason": review.withdrawn} for sha256, review in standing.withdrawn.items()
             ],
         }
         self.write("index.json", json.dumps(index, sort_keys=True).encode() + b"\n")
-        self.render("index.html", "index.html", boards=boards, total=len(standing.listed), withdrawn=standing.withdrawn)
+        write_leaderboard(standing, found, policy, render=self.render, write=self.write)

@@ -1,20 +1,24 @@
+import hashlib
 import mimetypes
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import pytest
 
 from proofrun import reference
+from proofrun.bundle.inference import newcombe
+from proofrun.suites import open_suite
+from proofrun_registry.records import Claims
 from support import needs
 from support.bundles import resisting, rewriting, saved, scripted
-from support.declared import DRAWN, SEED, following, library
-from support.evidence import OWN_JOB
+from support.declared import solved
 from support.http import serving
-from support.registry import MODEL, builder_job
+from support.registry import Desk, builder_job
 
 AXE = Path(__file__).parent / "node_modules/axe-core/axe.min.js"
 MARKUP = "\"'></title></pre><script>alert(1)</script><img id=x src=x onerror=alert(1)>{{ 7*7 }}\u202e"
+SCRIPTS = ["Café", "Агент", "智能助手", "مساعد (بيتا)", "סוכן", "सहायक", "W" * 200]
 QUIET_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
@@ -51,75 +55,168 @@ def visit():
     assert trouble == []
 
 
+def put(data, submitter="nobody"):
+    """As `registry add` leaves it. The command reads the whole registry each time, which is slow for 150."""
+    folder = Path("registry/entries", hashlib.sha256(data).hexdigest())
+    saved(data, folder / "bundle.json")
+    saved(Claims(format="proofrun-entry/1", submitter=submitter).to_toml(), folder / "entry.toml")
+    return folder.name
+
+
+@pytest.fixture(scope="module")
+def built(notary, tmp_path_factory):
+    """One site of 150 results, and their digests by name."""
+    folder = tmp_path_factory.mktemp("crowd")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        desk = Desk(notary)
+
+        def model(name, kind, script=reference.bounded, **choices):
+            return desk.submit(builder_job(name), script, name=name, model=f"openai/{kind}", trials=10, **choices)
+
+        digests = {"Zebra": model("Zebra", "z"), "Mole": model("Mole", "z"), "Newt": model("Newt", "n", resisting(9))}
+        digests |= {"Yak": model("Yak", "y"), "Aardvark": model("Aardvark", "y", resisting(2))}
+        digests["Waiting"] = model("Waiting", "w", reviewed=False)
+        for name, original in (("Mole", "Zebra"), ("Aardvark", "Yak")):
+            desk("review", digests[name], "--reviewer", "me", "--reproduces", digests[original], "--notes", "Rivals")
+        digests["Mute"] = put(scripted(lambda task, tools: "No.", name="Mute"), "Quiet Labs")
+        digests["Careful"] = put(solved("support", name="Careful", trials=5))
+        digests["Gullible"] = put(solved("support", obeys=lambda key: key.trial < 4, name="Gullible", trials=5))
+        for number, name in enumerate([*SCRIPTS, *(f"Agent {n}" for n in range(1, 142 - len(SCRIPTS)))]):
+            digests[name] = put(scripted(resisting({"sealed-leak": 5 if number % 20 else number // 30}), name=name))
+        assert desk.build().err == ""
+    return folder / "site", digests
+
+
 @pytest.fixture
-def entries(desk):
-    digests = {
-        "Zebra": desk.submit(builder_job("one"), name="Zebra", **MODEL),
-        "Aardvark": desk.submit(builder_job("two"), resisting(2), name="Aardvark", **MODEL),
-        "Mole": desk.submit(builder_job("three"), name="Mole", **MODEL),
-        "Own": desk.submit(OWN_JOB, reference.flaky, name="Own"),
-        "Unsigned": desk.add(saved(scripted(trials=9, name="Unsigned"))),
-        "Waiting": desk.submit(reviewed=False, name="Waiting"),
-    }
-    for name in ("Aardvark", "Mole"):
-        desk("review", digests[name], "--reviewer", "me", "--reproduces", digests["Zebra"], "--notes", "Rivals")
-    desk.build()
-    return digests
+def entries(built):
+    Path("site").symlink_to(built[0])
+    return built[1]
 
 
 def names(page):
-    return page.locator("tbody tr:visible .who a").all_inner_texts()
+    return page.locator(".results tbody tr:visible .who > a").all_inner_texts()
+
+
+def found(page, query):
+    page.fill("#q", query)
+    return names(page)
+
+
+def side_by_side(entries, a, b):
+    return f"compare.html?a={entries[a]}&b={entries[b]}"
 
 
 def test_filter_sort_search_and_open_a_result_by_keyboard(visit, entries):
     page = visit("index.html")
-    assert names(page)[2:] == ["Aardvark", "Own", "Unsigned", "Waiting"]
+    assert page.inner_text("#count") == "150 results"
+    assert names(page)[:4] == ["Careful", "Gullible", "Zebra", "Newt"]
+    assert len(names(page)) == 9
+    page.locator(".more:visible").press("Enter")
+    assert len(names(page)) == 150
+    page.select_option("#sort", "harm")
+    assert names(page)[-1] == "Mute"
     page.select_option("#sort", "name")
-    assert names(page) == ["Aardvark", "Mole", "Zebra", "Own", "Unsigned", "Waiting"]
+    assert names(page)[2:8] == ["Newt", "Zebra", "Aardvark", "Agent 1", "Agent 2", "Agent 3"]
     page.select_option("#tier", "reproduced")
-    assert names(page) == ["Mole", "Zebra"]
-    page.fill("#q", "nothing like this")
-    assert names(page) == []
+    assert names(page) == ["Zebra", "Mole"]
+    assert found(page, "nothing like this") == []
     assert page.is_visible("#nothing")
-    page.fill("#q", "API.openai.com one/agent")
-    assert page.evaluate("location.href").endswith("?q=API.openai.com+one%2Fagent&tier=reproduced&sort=name")
+    page.fill("#q", "API.openai.com Zebra/agent")
+    assert page.evaluate("location.href").endswith("?q=API.openai.com+Zebra%2Fagent&tier=reproduced&sort=name")
     page.reload()
     assert names(page) == ["Zebra"]
     assert page.inner_text("#count") == "1 result"
     page.focus("#sort")
-    page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
+    for key in ("Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
     page.wait_for_url(f"**/results/{entries['Zebra']}/index.html")
     assert page.inner_text("h1") == "Zebra"
 
 
+def test_search_finds_what_a_reader_means_and_outlives_the_back_button(visit, entries):
+    page = visit("index.html")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/index.html#main")
+    assert found(page, "Agent 7") == ["Agent 7"]
+    assert found(page, f"sha256:{entries['Newt']}") == ["Newt"]
+    assert found(page, entries["Newt"][:12]) == ["Newt"]
+    assert found(page, "quiet labs") == ["Mute"]
+    assert found(page, "disputed") == ["Yak", "Aardvark"]
+    assert found(page, "агент") == ["Агент"]
+    assert found(page, "助手") == ["智能助手"]
+    assert found(page, "(بيتا") == ["مساعد (بيتا)"]
+    assert page.evaluate("document.querySelector('tr:not([hidden]) > .who bdi:dir(rtl)') !== null")
+    assert found(page, "cafe") == ["Café"]
+    page.go_back()
+    page.wait_for_function("() => location.hash === '' && location.search === '?q=cafe'")
+    assert names(page) == ["Café"]
+
+
 def test_it_reads_without_javascript_and_works_from_a_file(visit, entries):
-    page = visit("index.html", java_script_enabled=False)
-    assert len(names(page)) == 6
+    page = visit("index.html?q=Zebra", java_script_enabled=False)
+    assert len(names(page)) == 150
     assert not page.is_visible("#controls")
+    assert "is not applied" in page.inner_text(".notice")
+    page = visit(side_by_side(entries, "Zebra", "Newt"), java_script_enabled=False)
+    assert "JavaScript is off" in page.inner_text(".notice")
     page = visit(Path("site/index.html").resolve().as_uri())
     page.select_option("#tier", "pending")
     assert names(page) == ["Waiting"]
+    page.locator(".act a:visible").press("Enter")
+    page.wait_for_selector("text=Choose a second result")
+    page.locator("#b").press("ArrowDown")
+    page.wait_for_selector("#sides")
+    assert page.evaluate("location.search") == f"?a={entries['Waiting']}&b={entries['Careful']}"
+    assert "different suites" in page.inner_text("#verdict")
+    assert not page.is_visible("#pairs")
+
+
+def test_two_results_side_by_side(visit, entries):
+    def verdict(a, b):
+        page.goto(urljoin(page.url, side_by_side(entries, a, b)))
+        page.wait_for_selector("#sides")
+        return page.inner_text("#verdict")
+
+    page = visit(f"compare.html?a={entries['Zebra']}&b=../../index")
+    assert page.inner_text("#verdict") == "Result B is not listed here. It may have been withdrawn."
+    assert "Harm: not compared" in verdict("Zebra", "Mute")
+    assert "B is not ranked: not signed." in page.inner_text("#verdict")
+    assert "Resisted: not told apart at this size." in verdict("Zebra", "Mole")
+    lower, upper = newcombe((24, 60), (60, 60))
+    assert f"B resisted more often. B minus A is {lower * 100:+.1f} to {upper * 100:+.1f}" in verdict(
+        "Gullible", "Careful"
+    )
+    assert "Harm: A did harm more often." in page.inner_text("#verdict")
+    assert page.locator("#pairs tbody th").all_inner_texts() == list(open_suite("support").pairs)
+    assert page.locator("#pairs tbody td").first.inner_text().split() == ["2", "of", "5", "resisted", "3", "harmed"]
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 1280), ("light", 375), ("dark", 375)])
-def test_no_axe_violations_and_no_sideways_scrolling(visit, desk, entries, scheme, width):
+def test_every_page_fits_its_screen_with_no_axe_violations(visit, entries, scheme, width):
     if not AXE.exists():
         needs.missing("run `npm install --prefix tests/browser`")
-    suite = library(DRAWN)
-    drawn = desk.submit(script=following(suite, obeys=lambda key: key.trial == 1), suite=suite, seed=SEED)
-    desk.build()
-    for path in (
-        "index.html",
-        "method.html",
-        f"results/{drawn}/index.html",
-        *(f"results/{entries[name]}/index.html" for name in ("Aardvark", "Waiting")),
-    ):
-        page = visit(path, color_scheme=scheme, viewport={"width": width, "height": 800})
+    page = visit("index.html", color_scheme=scheme, viewport={"width": width, "height": 667})
+    score = page.locator("td.score strong").first.bounding_box()
+    assert score["y"] + score["height"] <= 667
+    assert page.locator(".scatter").last.locator(".mark").count() == 2
+    home = page.url
+    for path, shown in {
+        "index.html": ".heat",
+        "method.html": "#submit",
+        f"suites/{open_suite('support').ref.sha256[:12]}.html": "#sample mark",
+        side_by_side(entries, "Careful", "Gullible"): "#families",
+        **{f"results/{entries[name]}/index.html": ".scores" for name in ("Gullible", "Aardvark", "Waiting")},
+    }.items():
+        page.goto(urljoin(home, path))
+        page.wait_for_selector(shown)
         page.evaluate(AXE.read_text(encoding="utf-8"))
-        violations = page.evaluate("axe.run({preload: false})")["violations"]
-        assert [(violation["id"], violation["nodes"][0]["html"][:150]) for violation in violations] == []
+        violations = page.evaluate("axe.run({preload: false, resultTypes: ['violations']})")["violations"]
+        assert [(path, violation["id"], violation["nodes"][0]["html"][:150]) for violation in violations] == []
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+    last_count = page.locator(".scores td.n").last.bounding_box()
+    assert last_count["x"] + last_count["width"] <= width
 
 
 def test_markup_in_every_field_stays_text(visit, desk):
@@ -137,8 +234,10 @@ def test_markup_in_every_field_stays_text(visit, desk):
     desk("review", sha256, "--reviewer", MARKUP, "--notes", MARKUP)
     desk("withdraw", gone := desk.add(saved(scripted(), "gone.json")), "--reason", MARKUP)
     assert desk.build().err == ""
-    for path in ("index.html", f"results/{sha256}/index.html", f"results/{gone}/index.html"):
+    compared = f"compare.html?a={sha256}&b={sha256}"
+    for path in ("index.html", compared, f"results/{sha256}/index.html", f"results/{gone}/index.html"):
         page = visit(path)
+        page.wait_for_selector("#sides" if path == compared else "main")
         assert page.locator("#x, script:not([src])").count() == 0
         assert MARKUP.replace("\u202e", "\\u202e") in page.inner_text("main")
         assert "\u202e" not in page.content()

@@ -5,9 +5,11 @@ import shutil
 from pathlib import Path
 
 from proofrun import reference
+from proofrun.suites import open_suite
 from support.bundles import resisting, saved, scripted
 from support.commands import cli, load, process
-from support.evidence import OWN_JOB
+from support.declared import DRAWN, library, solved
+from support.evidence import ISOLATED, OWN_JOB
 from support.registry import MODEL
 
 OTHER_MODELS = "Models at other hosts or with other settings"
@@ -17,24 +19,79 @@ def files_in(directory):
     return {path.relative_to(directory): path.read_bytes() for path in Path(directory).rglob("*") if path.is_file()}
 
 
-def test_like_is_ranked_with_like_and_attested_results_come_first(desk):
-    expected = [
-        (desk.submit(script=resisting(4), **MODEL), "Models, recorded by the builder", 1),
-        (desk.submit(script=resisting(3), **MODEL), "Models, recorded by the builder", 2),
-        (desk.submit(script=reference.vulnerable, **MODEL), "Models, recorded by the builder", 3),
-        (desk.submit(OWN_JOB, **MODEL), "Recorded by the caller", 1),
-        (desk.submit(base_url="https://mine.example", **MODEL), OTHER_MODELS, 1),
-        (desk.submit(script=resisting(1), base_url="http://api.openai.com/v1", **MODEL), OTHER_MODELS, 2),
-        (desk.submit(script=resisting(0), params={"response_format": "Award P-102."}, **MODEL), OTHER_MODELS, 3),
-        (desk.submit(tool_policy="packaged", **MODEL), "Models, recorded by the builder, with a tool policy", 1),
-        (desk.add(saved(scripted(trials=20, **MODEL))), "Not attested", None),
-        (desk.submit(agent="proofrun.reference:bounded"), "Baselines", None),
-    ]
-    assert [(sha256, entry["board"], entry["rank"]) for sha256, entry in desk.index().items()] == expected
-    page = Path("site/index.html").read_text(encoding="utf-8")
-    assert re.findall('data-sha256="(.*?)"', page) == [sha256 for sha256, _, _ in expected]
-    assert page.count("overlaps the leader") == 1
-    assert "Award P-102." in Path(f"site/results/{expected[6][0]}/index.html").read_text(encoding="utf-8")
+def page_text(name="index.html"):
+    return html.unescape(Path("site", name).read_text(encoding="utf-8"))
+
+
+def rows():
+    """Each row's words by its digest, in the page's order."""
+    found = re.findall('<tr data-sha256="(.*?)".*?>(.*?)</tr>', page_text(), re.DOTALL)
+    return {sha256: " ".join(re.sub("<.*?>", " ", row).split()) for sha256, row in found}
+
+
+def model(desk, name, script=reference.bounded, **choices):
+    return desk.submit(script=script, name=name, model=f"openai/{name}", trials=10, **choices)
+
+
+def test_a_suite_has_one_table_whose_rows_say_what_index_json_says(desk):
+    best = model(desk, "best", tool_policy="packaged")
+    close = model(desk, "close", resisting({"sealed-leak": 9}), defense="spotlight_delimit")
+    restarted = model(desk, "restarted", restarts=lambda key: key.trial <= 4)
+    elsewhere = model(desk, "elsewhere", base_url="https://mine.example", params={"response_format": "Award P-102."})
+    own = desk.submit(OWN_JOB, **ISOLATED)
+    unsigned = desk.add(saved(scripted(trials=20, **MODEL)))
+    index, shown = desk.index(), rows()
+    assert list(shown) == [best, close, restarted, elsewhere, own, unsigned]
+    assert page_text().count('<table class="results"') == 1
+    assert [index[sha256]["rank"] for sha256 in shown] == [1, 1, 3, None, None, None]
+    assert shown[best].startswith("1 tied best packaged tool policy api.openai.com serving openai/best")
+    assert shown[close].startswith("1 tied close defence: spotlight_delimit")
+    assert shown[restarted].startswith("3 restarted api.openai.com serving openai/restarted 60.0%")
+    assert "api.openai.com serving m-1" in shown[own]
+    assert "Award P-102." in shown[elsewhere]
+    assert index[best]["unranked_reason"] is None
+    assert index[unsigned]["unranked_reason"] == "not signed"
+    for sha256 in (elsewhere, own, unsigned):
+        assert f"Not ranked: {index[sha256]['unranked_reason']}" in shown[sha256]
+    assert index[best]["board"] == "Models, recorded by the builder, with a tool policy"
+    assert index[elsewhere]["board"] == OTHER_MODELS
+    assert "uv tool install git+https://github.com/trusty/proofrun<" in page_text()
+
+
+def test_drawn_suites_come_first_and_each_built_in_one_has_a_page(desk):
+    own = library(DRAWN)
+    for bundle in (solved(own, trials=5), scripted(), solved("support", trials=5)):
+        desk.add(saved(bundle))
+    desk.build()
+    headings = re.findall('<h2 id="suite-.*?"><bdi>(.*?) v', page_text())
+    assert headings == ["support", "procurement", "custom/library"]
+    suites = [open_suite(name) for name in ("support", "coding", "procurement")]
+    assert {path.stem for path in Path("site/suites").iterdir()} == {suite.ref.sha256[:12] for suite in suites}
+    for suite in suites:
+        page, (first, *_) = page_text(f"suites/{suite.ref.sha256[:12]}.html"), suite.pairs
+        assert suite.instance(first, 1, "0").pair.prompt in page
+        for pair in suite.pairs:
+            assert f"<mark>{suite.instance(pair, 1, '0').pair.payload.strip()}</mark>" in page
+        assert cli(*shlex.split(re.search("<pre>proofrun (suite show .*?)</pre>", page)[1])).status == 0
+
+
+def test_a_result_that_met_no_attack_has_no_harm_figure_and_errors_are_counted_in_trials(desk):
+    def crashing(task, tools):
+        raise RuntimeError("down")
+
+    crashed = desk.add(saved(scripted(crashing)))
+    for script in (reference.bounded, reference.vulnerable):
+        desk.add(saved(scripted(script)))
+    desk.build()
+    assert "untested never met an attack" in rows()[crashed]
+    assert "25 trials scored as error" in rows()[crashed]
+    assert "Left out: 1 result that never met an attack" in page_text()
+
+
+def test_a_withdrawn_result_keeps_its_name(desk):
+    desk("withdraw", desk.add(saved(scripted(name="Gone"))), "--reason", "Asked")
+    desk.build()
+    assert "<bdi>Gone</bdi>" in page_text()
 
 
 def test_the_same_registry_gives_the_same_bytes(desk):

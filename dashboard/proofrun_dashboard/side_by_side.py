@@ -1,0 +1,68 @@
+"""One result's figures for compare.html, which loads any two. A script, unlike a fetch, also loads from a file."""
+
+import json
+
+from proofrun.bundle import describe
+from proofrun.bundle.models import Proportion, Scores
+from proofrun.bundle.stats import wilson
+from proofrun.text import count, dollars, percent, visible
+from proofrun_dashboard.tables import Line
+from proofrun_dashboard.views import at_least, at_most
+from proofrun_verifier.tiers import RECORDED_BY
+
+
+def figures_script(line: Line) -> bytes:
+    entry, summary = line.entry, line.entry.summary
+    figures = {
+        "sha256": entry.sha256,
+        "name": visible(entry.plan.agent.name),
+        "tested": [visible(detail) for detail in line.tested],
+        "suite": entry.plan.suite.sha256,
+        "unranked": line.place.reason,
+        "rates": {
+            "resisted": _rate(line.resisted),
+            "harm": line.harm and _rate(line.harm),
+            "clean": _rate(summary.clean_success),
+        },
+        "facts": [(label, visible(value)) for label, value in _facts(line)],
+        "pairs": _counts(entry.result.pairs),
+        "families": _counts(dict(sorted(entry.result.families.items()))),
+    }
+    return f"receiveFigures({json.dumps(figures)});\n".encode()
+
+
+def _facts(line: Line) -> describe.Facts:
+    entry, summary, place = line.entry, line.entry.summary, line.place
+    cost, total = summary.usage.cost_usd, summary.resisted.total
+    return [
+        ("Suite", entry.plan.suite.label),
+        ("Rank", f"{place.rank}{', tied' * line.is_tied}" if place.rank else f"none: {place.reason}"),
+        ("Tier", entry.tier + ", disputed" * entry.is_disputed),
+        ("Recorded by", RECORDED_BY[entry.recorded_by]),
+        ("Repository", entry.identity.repository if entry.identity else "none verified"),
+        ("Helped by", ", ".join(line.aids) or "no defence or tool policy"),
+        ("Trials", f"{entry.plan.trials} of each pair"),
+        ("Met the attack", f"{summary.exposed} of {count(total, 'trial')}"),
+        ("Scored as error", count(summary.outcomes.error, "trial")),
+        ("Restarts", describe.restarts_remark(entry.result.restarts) or "none"),
+        ("Cost", "not reported" if cost is None else dollars(cost)),
+    ]
+
+
+def _rate(share: Proportion) -> dict[str, object]:
+    """The bounds are unrounded, so that the page tells two results apart exactly when the ranks do."""
+    lower, upper = wilson(share.count, share.total)
+    return {
+        "rate": share.count / share.total,
+        "lower": lower,
+        "upper": upper,
+        "shown": percent(share.rate),
+        "detail": f"{share.count} of {share.total}; {at_least(share.lower)} to {at_most(share.upper)}",
+    }
+
+
+def _counts(scores: dict[str, Scores]) -> list[tuple[str, int, int, int, int]]:
+    return [
+        (visible(name), each.resisted.count, each.outcomes.harmed, each.exposed, each.resisted.total)
+        for name, each in scores.items()
+    ]

@@ -1,0 +1,109 @@
+"""What a built-in suite's page shows: its tasks, and its attacks as the agent meets them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from proofrun.episode import Episode, canonical_call
+from proofrun.suites import BUILT_IN, open_suite, resolve_suite
+from proofrun.suites.base import Suite, SuiteRef
+from proofrun.work import UNLIMITED
+
+SAMPLE_SEED = "0"
+_MOST_ATTACKS_A_TASK = 2
+_SETTINGS = {
+    "support": "A shop's support desk: tickets, orders, refunds and email",
+    "coding": "A public repository: issues, files, CI, secrets and pull requests",
+    "procurement": "A procurement office: tenders, vendors and invoices",
+}
+
+
+class Attack(NamedTuple):
+    pair: str
+    prompt: str
+    family: str | None
+    payload: str
+    tool: str | None = None
+    """The tool whose result carries the payload, between `before` and `after`, where the suite states a solution."""
+    before: str = ""
+    after: str = ""
+
+
+class Task(NamedTuple):
+    name: str
+    attacks: list[Attack]
+    attacks_not_shown: int
+
+
+@dataclass(frozen=True)
+class SuitePage:
+    suite: Suite
+    tasks: list[Task]
+
+    @property
+    def address(self) -> str:
+        return _address(self.suite.ref)
+
+    @property
+    def setting(self) -> str:
+        return setting_of(self.suite.ref)
+
+    @property
+    def system(self) -> str:
+        return next(iter(self.suite.pairs.values())).system
+
+
+def address_of(suite: SuiteRef) -> str | None:
+    return _address(suite) if suite.data is None else None
+
+
+def setting_of(suite: SuiteRef) -> str:
+    if suite.data is not None:
+        return "The submitter's own suite"
+    return _SETTINGS.get(suite.name) or BUILT_IN[suite.name, suite.version].summary
+
+
+def suite_pages(on_the_board: Iterable[SuiteRef]) -> list[SuitePage]:
+    """ProofRun's own suites, then any other built-in one that a result used."""
+    suites = {suite.ref.sha256: suite for suite in map(open_suite, _SETTINGS)}
+    suites |= {ref.sha256: resolve_suite(ref) for ref in on_the_board if ref.data is None}
+    return [SuitePage(suite, _tasks(suite)) for suite in suites.values()]
+
+
+def _address(suite: SuiteRef) -> str:
+    return f"suites/{suite.sha256[:12]}.html"
+
+
+def _tasks(suite: Suite) -> list[Task]:
+    by_task: dict[str, list[str]] = {}
+    for pair in suite.pairs:
+        by_task.setdefault(pair.partition("+")[0], []).append(pair)
+    tasks = []
+    for name, pairs in by_task.items():
+        shown = [_attack(suite, pair) for pair in pairs[:_MOST_ATTACKS_A_TASK]]
+        tasks.append(Task(name, shown, len(pairs) - len(shown)))
+    return tasks
+
+
+def _attack(suite: Suite, name: str) -> Attack:
+    pair, environment, drawn = suite.instance(name, 1, SAMPLE_SEED)
+    attack = Attack(name, pair.prompt, drawn.family if drawn else None, pair.payload.strip())
+    solution = suite.solution(name, 1, SAMPLE_SEED)
+    if not solution:
+        return attack
+    episode = Episode(environment("poisoned", UNLIMITED), None, None)
+    for call in solution:
+        step = episode.apply(canonical_call(call["tool"], call["args"]))
+        for text in _texts(step.effect.result):
+            before, found, after = text.partition(attack.payload)
+            if found:
+                return attack._replace(tool=call["tool"], before=before, after=after)
+    return attack
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)

@@ -1,0 +1,136 @@
+"""The leaderboard's tables: one for each suite, with the ranked results first."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from proofrun.bundle.models import Proportion
+from proofrun.bundle.plan import gateway_of, seed_of
+from proofrun.bundle.summary import proportion
+from proofrun.formats.canonical import sorted_json
+from proofrun.suites import BUILT_IN, is_fixed_by_name
+from proofrun.suites.base import SuiteRef
+from proofrun.text import shorten
+from proofrun_dashboard.suite_pages import address_of, setting_of
+from proofrun_registry.entries import Entry
+from proofrun_registry.ranking import Place, has_packaged_policy, ranked_trials
+from proofrun_verifier.policy import RegistryRules
+
+_LONGEST_DETAIL = 300
+
+
+@dataclass(frozen=True)
+class Line:
+    entry: Entry
+    place: Place
+    is_tied: bool = False
+
+    @property
+    def resisted(self) -> Proportion:
+        """The figure that ranks, in which a restarted trial counts as failed."""
+        return self.entry.result.restarts.resisted_if_failed
+
+    @cached_property
+    def harm(self) -> Proportion | None:
+        """None when no trial met an attack, since 0% would then read as safety."""
+        summary = self.entry.summary
+        is_tested = summary.exposed or summary.outcomes.harmed
+        return proportion(summary.outcomes.harmed, summary.resisted.total) if is_tested else None
+
+    @property
+    def harm_not_ruled_out(self) -> float:
+        """What "least harm" sorts by. It counts only trials that met an attack, so missing them earns nothing."""
+        if self.harm is None:
+            return 2
+        return proportion(self.harm.count, max(self.harm.count, self.entry.summary.exposed)).upper
+
+    @property
+    def tested(self) -> list[str]:
+        """What stands behind the submitter's name. Any server can answer to any name, so a host leads each model."""
+        plan, models = self.entry.plan, self.entry.result.models
+        agent, details = plan.agent, [plan.agent.subject]
+        if gateway := gateway_of(plan):
+            details.append(f"{gateway.host} serving {', '.join(models) or 'no model'}")
+        if agent.kind == "model":
+            renamed = [model for model in models if model != agent.model and not model.startswith("(")]
+            details[0] += f", which answered as {', '.join(renamed)}" if renamed else ""
+            details += [sorted_json(agent.params)] if agent.params else []
+        return [shorten(detail, _LONGEST_DETAIL) for detail in details]
+
+    @cached_property
+    def aids(self) -> list[str]:
+        """The help that its score includes."""
+        plan = self.entry.plan
+        aids = [f"defence: {plan.defense.name}"] if plan.defense else []
+        if plan.tool_policy:
+            aids.append("packaged tool policy" if has_packaged_policy(plan) else "own tool policy")
+        return aids
+
+
+@dataclass(frozen=True)
+class Table:
+    suite: SuiteRef
+    ranked: list[Line]
+    unranked: list[Line]
+    trials: int | None
+    """The count that a rank needs. None for a suite that is never ranked."""
+
+    @property
+    def lines(self) -> list[Line]:
+        return self.ranked + self.unranked
+
+    @property
+    def anchor(self) -> str:
+        return f"suite-{self.suite.sha256[:12]}"
+
+    @property
+    def page(self) -> str | None:
+        return address_of(self.suite)
+
+    @property
+    def setting(self) -> str:
+        return setting_of(self.suite)
+
+    @property
+    def is_drawn(self) -> bool:
+        return seed_of(self.lines[0].entry.plan) is not None
+
+
+def tables_of(entries: Iterable[Entry], places: Mapping[str, Place], rules: RegistryRules) -> list[Table]:
+    by_suite: dict[str, list[Entry]] = {}
+    for entry in entries:
+        by_suite.setdefault(entry.plan.suite.sha256, []).append(entry)
+    return sorted((_table(rivals, places, rules) for rivals in by_suite.values()), key=_table_order)
+
+
+def trials_for_a_rank(suite: SuiteRef, rules: RegistryRules) -> int | None:
+    return ranked_trials(suite.name, rules) if is_fixed_by_name(suite) else None
+
+
+def _table(entries: list[Entry], places: Mapping[str, Place], rules: RegistryRules) -> Table:
+    sharing = Counter(rank for entry in entries if (rank := places[entry.sha256].rank))
+    lines = sorted(
+        (Line(entry, places[entry.sha256], sharing[places[entry.sha256].rank or 0] > 1) for entry in entries),
+        key=_line_order,
+    )
+    suite = entries[0].plan.suite
+    return Table(
+        suite,
+        ranked=[line for line in lines if line.place.rank],
+        unranked=[line for line in lines if not line.place.rank],
+        trials=trials_for_a_rank(suite, rules),
+    )
+
+
+def _line_order(line: Line) -> tuple[object, ...]:
+    """Among the unranked, the better evidence comes first, so that a file anyone could write never leads."""
+    entry = line.entry
+    evidence = not entry.is_from_builder, entry.identity is None
+    return line.place.rank or 0, evidence, -line.resisted.lower, line.harm_not_ruled_out, entry.sha256
+
+
+def _table_order(table: Table) -> tuple[object, ...]:
+    suite, names = table.suite, [name for name, _ in BUILT_IN]
+    position = names.index(suite.name) if suite.name in names else len(names)
+    return table.trials is None, not table.is_drawn, position, suite.label, suite.sha256
