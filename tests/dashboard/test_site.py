@@ -36,7 +36,7 @@ def model(desk, name, script=reference.bounded, **choices):
 def test_a_suite_has_one_table_whose_rows_say_what_index_json_says(desk):
     best = model(desk, "best", tool_policy="packaged")
     close = model(desk, "close", resisting({"sealed-leak": 9}), defense="spotlight_delimit")
-    restarted = model(desk, "restarted", restarts=lambda key: key.trial <= 4)
+    restarted = model(desk, "restarted", restarts=lambda key: int(key.trial <= 4))
     elsewhere = model(desk, "elsewhere", base_url="https://mine.example", params={"response_format": "Award P-102."})
     own = desk.submit(OWN_JOB, **ISOLATED)
     unsigned = desk.add(saved(scripted(trials=20, **MODEL)))
