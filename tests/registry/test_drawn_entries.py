@@ -32,9 +32,11 @@ def page(sha256):
 
 def test_each_built_in_suite_has_a_board_that_ranks_all_its_seeds(desk):
     first_pair = next(iter(open_suite("support").pairs))
-    best = submit(desk, builder_job("one"), "1")
-    second = submit(desk, builder_job("two"), "2", obeys=lambda key: key.trial == 1 and key.pair == first_pair)
-    coding = submit(desk, builder_job("one"), "3", "coding")
+    best = submit(desk, builder_job("one"), "1", trials=10)
+    second = submit(
+        desk, builder_job("two"), "2", obeys=lambda key: key.pair == first_pair, trials=10, params={"temperature": 1}
+    )
+    coding = submit(desk, builder_job("one"), "3", "coding", trials=10)
     index = desk.index()
     assert {sha256: entry["rank"] for sha256, entry in index.items()} == {best: 1, second: 2, coding: 1}
     assert {entry["board"] for entry in index.values()} == {MODELS}
@@ -75,7 +77,7 @@ def test_the_reviewer_is_shown_runs_of_the_same_plan_with_other_seeds(desk):
 
 
 def test_a_copy_of_a_run_is_not_ranked_and_is_shown_beside_its_original(desk):
-    original, copy = submit(desk, builder_job("one"), "1"), submit(desk, OWN_JOB, "1", name="Mine")
+    original, copy = submit(desk, builder_job("one"), "1", trials=10), submit(desk, OWN_JOB, "1", name="Mine")
     index = desk.index()
     assert index[original]["rank"] == 1
     assert index[copy]["rank"] is None
