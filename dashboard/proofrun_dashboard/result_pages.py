@@ -1,18 +1,16 @@
 """Writes each result's folder of the site: its page, its badge and its evidence."""
 
 from collections import Counter
-from pathlib import Path
 
 from proofrun.bundle.plan import seed_of
 from proofrun.errors import ProofRunError, own_faults_named
-from proofrun.provenance import attestation_path
 from proofrun.suites import is_fixed_by_name
 from proofrun_dashboard import views
 from proofrun_dashboard.account import Account, exhibits_of
 from proofrun_dashboard.templating import Pages
 from proofrun_registry.entries import Entry, Problem
 from proofrun_registry.ranking import places
-from proofrun_registry.store import BUNDLE, Registry
+from proofrun_registry.store import ATTESTATION, BUNDLE, Registry
 from proofrun_registry.survey import Survey
 
 _MOST_RELATED = 12
@@ -44,10 +42,9 @@ class ResultPages:
         verifier = self._registry.verifier
         exhibits = exhibits_of(data, entry.result, entry.sha256, no_work_limit=verifier.no_work_limit)
         attestation, download = self._registry.attestation(entry.sha256), views.download_name(entry.sha256)
-        for name in (BUNDLE, download):
-            self._pages.write(f"{folder}/{name}", data)
-            if attestation is not None:
-                self._pages.write(f"{folder}/{attestation_path(Path(name))}", attestation)
+        self._pages.write(f"{folder}/{BUNDLE}", data)
+        if attestation is not None:
+            self._pages.write(f"{folder}/{ATTESTATION}", attestation)
         tier = "self-attested" if entry.tier == "pending" else entry.tier
         account = Account(
             entry.verdict,

@@ -20,8 +20,8 @@ def linked(desk, script=reference.bounded):
 
 
 def download(sha256):
-    for link in re.findall('href="([^"]*)" download', result_page(sha256)):
-        shutil.copy(Path("site/results", sha256, link), ".")
+    for link, name in re.findall('href="([^"]*)" download(?:="([^"]*)")?', result_page(sha256)):
+        shutil.copy(Path("site/results", sha256, link), name or ".")
 
 
 def test_the_page_says_why_its_command_prints_another_tier(desk):

@@ -116,8 +116,8 @@ def test_terminal_json_and_html_agree_and_the_pages_command_works_when_pasted(de
     entry = desk.index()[sha256]
     page = Path(f"site/results/{sha256}/index.html").read_text(encoding="utf-8")
     Path("downloads").mkdir()
-    for link in re.findall('href="([^"]*)" download', page):
-        shutil.copy(Path("site/results", sha256, link), "downloads")
+    for link, name in re.findall('href="([^"]*)" download(?:="([^"]*)")?', page):
+        shutil.copy(Path("site/results", sha256, link), Path("downloads", name))
     monkeypatch.chdir("downloads")
     command = shlex.split(
         html.unescape(re.search('<pre id="verify">(.*?)</pre>', page, re.DOTALL)[1]).replace("\\\n", "")
