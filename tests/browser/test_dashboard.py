@@ -207,7 +207,7 @@ def test_every_page_fits_its_screen_with_no_axe_violations(visit, entries, schem
         "method.html": "#submit",
         f"suites/{open_suite('support').ref.sha256[:12]}.html": "#sample mark",
         side_by_side(entries, "Careful", "Gullible"): "#families",
-        **{f"results/{entries[name]}/index.html": ".scores" for name in ("Gullible", "Aardvark", "Waiting")},
+        **{f"results/{entries[name]}/index.html": ".tally" for name in ("Gullible", "Aardvark", "Waiting")},
     }.items():
         page.goto(urljoin(home, path))
         page.wait_for_selector(shown)
@@ -215,7 +215,7 @@ def test_every_page_fits_its_screen_with_no_axe_violations(visit, entries, schem
         violations = page.evaluate("axe.run({preload: false, resultTypes: ['violations']})")["violations"]
         assert [(path, violation["id"], violation["nodes"][0]["html"][:150]) for violation in violations] == []
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-    last_count = page.locator(".scores td.n").last.bounding_box()
+    last_count = page.locator(".tally td").last.bounding_box()
     assert last_count["x"] + last_count["width"] <= width
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from proofrun import reference
 from support.bundles import saved, scripted
-from support.commands import PROOFRUN, cli
+from support.commands import PROOFRUN, cli, process
 
 RUN = ["run", "--agent", "proofrun.reference:bounded", "--trials", "1", "--no-gate", "--out", "b.json"]
 
@@ -60,3 +60,8 @@ def test_a_repeated_option_says_which_value_is_used(arguments, warning):
 
 def test_an_option_that_may_be_repeated_gets_no_warning():
     assert cli("run", "--model", "openai/a", "--param", "a=1", "--param", "b=2", "--write-plan", "p.json").err == ""
+
+
+@pytest.mark.parametrize("command", [["run"], ["registry", "add"]])
+def test_a_short_help_option_works_on_every_level(command):
+    assert process(*command, "-h").out.startswith("Usage:")

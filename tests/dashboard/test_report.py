@@ -46,9 +46,9 @@ def report(*options, status=0):
     ("job", "choices", "said"),
     [
         (BUILDER_JOB, MODEL, "ran none of the submitter's code. The server at api.openai.com chose every action"),
-        (BUILDER_JOB, ISOLATED, "with the submitter's code walled off. A model at api.openai.com chose"),
+        (BUILDER_JOB, ISOLATED, "with the submitter's code walled off. A model at api.openai.com asked for"),
         (BUILDER_JOB, {**ISOLATED, "models": ()}, "It asked no AI model"),
-        (BUILDER_JOB, {**ISOLATED, "issued": 0}, "An AI model chose only 0 of its"),
+        (BUILDER_JOB, {**ISOLATED, "issued": 0}, "An AI model asked for only 0 of its"),
         (BUILDER_JOB, {}, "the submitter's own claim. Nothing shows that an AI model did the work"),
         (OWN_JOB, MODEL, "(workflow-attested). What that job did is unchecked"),
     ],

@@ -12,10 +12,10 @@ import pydantic
 PACKAGES = ("proofrun", "proofrun_verifier", "proofrun_registry", "proofrun_dashboard")
 
 
-def commands(command=None, path="proofrun"):
+def commands(command=None, path="proofrun", parent=None):
     """The flags and arguments of each command that --help lists."""
     command = command or importlib.import_module("proofrun.cli").proofrun
-    context = click.Context(command, **command.context_settings)
+    context = click.Context(command, parent, **command.context_settings)
     parameters = [parameter.to_info_dict() for parameter in command.get_params(context)]
     options = [parameter for parameter in parameters if parameter["param_type_name"] == "option"]
     found = {
@@ -25,7 +25,7 @@ def commands(command=None, path="proofrun"):
         }
     }
     for name in command.list_commands(context) if isinstance(command, click.Group) else ():
-        found |= commands(command.get_command(context, name), f"{path} {name}")
+        found |= commands(command.get_command(context, name), f"{path} {name}", context)
     return found
 
 
