@@ -26,6 +26,11 @@ def commands(group=proofrun.cli.proofrun, path=()):
             yield from commands(command, (*path, name))
 
 
+def anchors(text):
+    headings = re.findall(r"^#+ (.*)", text.lower(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", sorted(name for name, text in TEXTS.items() if "```sh" in text))
 def test_a_pages_commands_run_as_written(page):
     for name, content in re.findall(r"Save this as `(\S+)`[^`]*```\w+\n(.*?)```", TEXTS[page], re.DOTALL):
@@ -46,9 +51,7 @@ def test_every_documented_command_flag_and_link_exists():
             assert set(re.findall(r"--[a-z-]+", line)) <= set(re.findall(r"--[a-z-]+", cli(*path, "--help").out)), line
         for target, anchor in re.findall(r"\]\((?!https)([^)#]+)#?([^)]*)\)", text):
             assert (PAGES[page].parent / target).exists(), target
-            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in TEXTS[Path(target).name].lower().replace(
-                "'", ""
-            ), anchor
+            assert not anchor or anchor in anchors(TEXTS[Path(target).name]), f"{page}: {target}#{anchor}"
 
 
 def test_every_test_that_the_threat_model_names_exists():
