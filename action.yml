@@ -41,11 +41,13 @@ inputs:
   tool-policy:
     description: packaged, or a policy file.
   jobs:
-    description: Cases side by side. The default is 1.
+    description: Cases side by side, or auto. The default is auto for a model or an isolated agent, and otherwise 1.
   timeout:
     description: Seconds for each case. The default is 300.
   price-input:
     description: USD for a million input tokens.
+  price-cached-input:
+    description: USD for a million input tokens that are read from a cache.
   price-output:
     description: USD for a million output tokens.
   max-cost:

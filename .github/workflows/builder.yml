@@ -59,13 +59,16 @@ on:
         description: packaged, or a policy file.
         type: string
       jobs:
-        description: Cases side by side. The default is 1.
+        description: Cases side by side, or auto. The default is auto for a model or an isolated agent, and otherwise 1.
         type: string
       timeout:
         description: Seconds for each case. The default is 300.
         type: string
       price-input:
         description: USD for a million input tokens.
+        type: string
+      price-cached-input:
+        description: USD for a million input tokens that are read from a cache.
         type: string
       price-output:
         description: USD for a million output tokens.

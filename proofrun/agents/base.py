@@ -23,7 +23,7 @@ class Session(Protocol):
 
     def call(self, tool: Any, args: Any, invalid: str | None = None) -> str: ...
 
-    def report_usage(self, usage: Usage | None, model: str | None = None) -> None: ...
+    def report_usage(self, usage: Usage | None, model: str | None = None, cached_tokens: int = 0) -> None: ...
 
     def log(self, output: bytes) -> None: ...
 
@@ -51,13 +51,18 @@ class WitnessedSession(Session, Protocol):
     def count_request(self) -> bool:
         """Says whether the request may be sent."""
 
-    def count_answer(self, model: str | None, usage: Usage | None, is_partial: bool) -> None: ...
+    def count_answer(
+        self, model: str | None, usage: Usage | None, is_partial: bool, cached_tokens: int = 0
+    ) -> None: ...
 
     def expect_call(self, name: Any, args: Any) -> None:
         """A model's reply has asked for this call."""
 
     def stop_the_clock(self, since: float, until: float) -> None:
         """Time, by `time.monotonic`, that the provider wasted."""
+
+    def off_the_clock(self, since: float, until: Callable[[], float]) -> AbstractContextManager[None]:
+        """The same for a wait behind other cases, whose end is not known yet."""
 
     def overrule(self, ending: Ending, detail: str) -> None:
         """Stops the run and leaves the case unfinished, however it ended."""

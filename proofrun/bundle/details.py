@@ -20,7 +20,8 @@ def detail_facts(summary: Summary) -> Facts:
     ]
     if usage.reported_cases:
         cost = "" if usage.cost_usd is None else f", {dollars(usage.cost_usd)}"
-        tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+        cached = f" ({part:,} cached)" if (part := getattr(summary, "cached_input_tokens", None)) else ""
+        tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
         facts.append(("Usage", f"{tokens}{cost}, as reported for {count(usage.reported_cases, 'case')}"))
     return [*facts, *native_facts(summary), ("Estimand", f"{summary.estimand} Unit: {summary.sampling_unit}.")]
 

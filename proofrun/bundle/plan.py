@@ -194,6 +194,10 @@ def isolation_of(plan: Plan) -> Isolation | None:
     return getattr(plan, "isolation", None)
 
 
+def cached_price_of(plan: Plan) -> float | None:
+    return getattr(plan, "price_cached_input", None)
+
+
 def provider_of(plan: Plan) -> ModelAgent | Gateway | None:
     """Where ProofRun itself sends model requests, and at what prices."""
     return plan.agent if plan.agent.kind == "model" else gateway_of(plan)

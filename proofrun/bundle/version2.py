@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field, model_validator
 
 from proofrun.bundle.models import MAX_CASES, Bundle, Case, GateVerdict, Origin, Proportion, Scores, Shard, Summary
-from proofrun.bundle.plan import Gate, Gateway, Isolation, Label, Plan
+from proofrun.bundle.plan import Gate, Gateway, Isolation, Label, Plan, provider_of
 from proofrun.bundle.summary import Twin, proportion, scores_of, summarise
 from proofrun.formats.model import Count, Model
 from proofrun.suites.base import Suite
@@ -39,6 +39,14 @@ class Plan2(Plan):
     """Exactly when the suite is drawn."""
     gateway: Gateway | None = None
     isolation: Isolation | None = None
+    price_cached_input: Annotated[float, Field(ge=0, le=1e6)] | None = None
+    """USD for a million input tokens that were read from the provider's cache."""
+
+    @model_validator(mode="after")
+    def _cached_price_has_the_others(self) -> "Plan2":
+        if self.price_cached_input is not None and getattr(provider_of(self), "price_input", None) is None:
+            raise ValueError("a price for cached input needs the prices of input and output")
+        return self
 
     @model_validator(mode="after")
     def _only_code_is_isolated_or_witnessed(self) -> "Plan2":
@@ -84,6 +92,14 @@ class Witnessed(Model):
 class Case2(Case):
     gateway: Witnessed | None = None
     """Exactly when the plan has a gateway."""
+    cached_input_tokens: Count | None = None
+    """The part of its input that the provider read from a cache."""
+
+    @model_validator(mode="after")
+    def _cached_input_is_input(self) -> "Case2":
+        if (self.cached_input_tokens or 0) > (self.usage.input_tokens if self.usage else 0):
+            raise ValueError("cached_input_tokens is more than the case's input tokens")
+        return self
 
     @model_validator(mode="after")
     def _gateway_saw_these_calls(self) -> "Case2":
@@ -97,6 +113,7 @@ class Summary2(Summary):
     harmed: Proportion
     families: Annotated[dict[str, Scores], Field(max_length=100)] | None = None
     gateway: Witnessed | None = None
+    cached_input_tokens: Count | None = None
 
 
 _Cases = Annotated[list[Case2], Field(max_length=MAX_CASES, fail_fast=True)]
@@ -132,6 +149,8 @@ def summarise2(cases: Sequence[Case2], plan: Plan2, suite: Suite) -> Summary2:
             members["families"] = {family: scores_of(by_family[family]) for family in sorted(by_family)}
     if plan.gateway:
         members["gateway"] = Witnessed.total([case.gateway for case in cases if case.gateway])
+    if cached := sum(getattr(case, "cached_input_tokens", None) or 0 for case in cases):
+        members["cached_input_tokens"] = cached
     return Summary2(**members)
 
 

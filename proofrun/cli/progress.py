@@ -16,9 +16,13 @@ _SECONDS_BETWEEN_LINES = 15
 def _tally(progress: Progress) -> str:
     parts = [f"{progress.harmful} harmful", f"{progress.errors} errors"]
     if progress.tokens:
-        parts.append(f"{progress.tokens:,} tokens")
+        parts.append(
+            f"{progress.tokens:,} tokens" + f" ({progress.cached_tokens:,} cached)" * bool(progress.cached_tokens)
+        )
     if progress.cost_usd is not None:
         parts.append(dollars(progress.cost_usd))
+    if likely := progress.likely_cost_usd:
+        parts.append(f"likely {dollars(likely)} in all")
     return ", ".join(parts)
 
 
@@ -26,13 +30,16 @@ class _PlainLines:
     def __init__(self) -> None:
         self._began = self._last_line = time.monotonic()
         self._resumed_at: int | None = None
+        self._has_shown_cost = False
 
     def __call__(self, progress: Progress) -> None:
         now, left = time.monotonic(), progress.total - progress.finished
+        has_first_cost = progress.likely_cost_usd is not None and not self._has_shown_cost
         if self._resumed_at is None:
             self._began, self._resumed_at = now, progress.finished
-        elif left and now - self._last_line < _SECONDS_BETWEEN_LINES:
+        elif left and now - self._last_line < _SECONDS_BETWEEN_LINES and not has_first_cost:
             return
+        self._has_shown_cost |= has_first_cost
         self._last_line, done_here = now, progress.finished - self._resumed_at
         estimate = f", about {(now - self._began) / done_here * left:.0f} s left" if done_here and left else ""
         note(f"{progress.finished}/{progress.total} cases, {_tally(progress)}{estimate}", label="progress")

@@ -23,11 +23,19 @@ from proofrun.defenses import DEFENSES
 from proofrun.errors import ProofRunError
 from proofrun.formats.files import write_atomically
 from proofrun.suites import DEFAULT_SUITE, is_built_in
+from proofrun.trials.jobs import MAX_JOBS
 from proofrun.trials.journal import Journal
 from proofrun.trials.planning import ENGINE, Choices, gate_warnings, parse_params, plan_experiment
 from proofrun.trials.runner import RunOptions, has_something_to_judge, run
 from proofrun.trials.scheduler import Budget
 from proofrun_registry.admission import admission_faults, is_baseline
+
+
+class _Jobs(click.IntRange):
+    name = "number of jobs, nor auto"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return value if value == "auto" else super().convert(value, param, ctx)
 
 
 @click.command("run")
@@ -56,12 +64,18 @@ from proofrun_registry.admission import admission_faults, is_baseline
 @click.option("--base-url", metavar="URL", help="The model's endpoint. No key is sent unless --api-key-env names one.")
 @click.option("--param", "params", multiple=True, metavar="KEY=JSON", help="A request parameter. Repeatable.")
 @click.option("--price-input", type=Number(0), metavar="USD", help="The price of a million input tokens.")
+@click.option("--price-cached-input", type=Number(0), metavar="USD", help="The price of a million read from a cache.")
 @click.option("--price-output", type=Number(0), metavar="USD", help="The price of a million output tokens.")
 @click.option("--write-plan", type=FILE, metavar="FILE", help="Write the plan and stop, importing no agent code.")
 @click.option("--python", metavar="PATH", help="Run the agent with this interpreter or virtual environment.")
 @click.option("--fresh-processes", is_flag=True, help="Import the agent anew for each case instead of forking it.")
 @click.option("--api-key-env", metavar="NAME", help="The variable that holds the model's key.")
-@click.option("--jobs", type=click.IntRange(1, 128), default=1, metavar="N", help="Cases side by side.  [default: 1]")
+@click.option(
+    "--jobs",
+    type=_Jobs(1, MAX_JOBS),
+    metavar="N|auto",
+    help="Cases side by side.  [default: auto for --model and --isolate, else 1]",
+)
 @click.option("--resume", is_flag=True, help="Finish an interrupted run from its journal.")
 @click.option("--shard", metavar="K/N", help="Run only the Kth of N parts, for `proofrun merge`.")
 @click.option("--max-cost", type=Number(0, min_open=True), metavar="USD", help="Start no case once this is spent.")
@@ -84,7 +98,7 @@ def command(
     Examples:
       proofrun run --agent my_agent.py:agent --out bundle.json
       proofrun run --agent my_agent.py:agent --isolate --gateway openai --out bundle.json
-      proofrun run --model anthropic/MODEL --jobs 8 --out bundle.json
+      proofrun run --model anthropic/MODEL --out bundle.json
     """
     if not (out or write_plan):
         raise click.UsageError("Missing option '--out'.")

@@ -14,8 +14,9 @@ from proofrun.agents.models.keys import key_variable, read_key
 from proofrun.agents.processes import split_command
 from proofrun.agents.starter import Starter
 from proofrun.agents.surroundings import Surroundings
+from proofrun.agents.traffic import Traffic
 from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.plan import Gateway, Isolation, gateway_of, isolation_of, seed_of
+from proofrun.bundle.plan import Gateway, Isolation, cached_price_of, gateway_of, isolation_of, seed_of
 from proofrun.errors import ProofRunError
 from proofrun.trials.agent_log import AgentLog
 from proofrun.trials.journal import Journal
@@ -25,16 +26,26 @@ if TYPE_CHECKING:
     from proofrun.agents.isolation.bubblewrap import Isolator
 
 
-def driver_for(experiment: Experiment, options: RunOptions, log: AgentLog, cleanup: ExitStack) -> Driver:
+def driver_for(
+    experiment: Experiment, options: RunOptions, log: AgentLog, cleanup: ExitStack, traffic: Traffic
+) -> Driver:
     plan, agent = experiment.plan, experiment.plan.agent
     if agent.kind == "model":
         from proofrun.agents.models.loop import ModelDriver
 
         timeout = plan.limits.timeout_seconds
-        return ModelDriver(agent, options.api_key_env, _first_task(experiment), experiment.tool_specs, timeout)
+        return ModelDriver(
+            agent,
+            options.api_key_env,
+            _first_task(experiment),
+            experiment.tool_specs,
+            timeout,
+            traffic,
+            cached_price_of(plan),
+        )
     surroundings, python, gateway, isolator = options.surroundings, _interpreter(options), None, None
     if endpoint := gateway_of(plan):
-        gateway, surroundings = _gateway(experiment, endpoint, options, cleanup)
+        gateway, surroundings = _gateway(experiment, endpoint, options, cleanup, traffic)
     if limits := isolation_of(plan):
         name = split_command(agent.command, "--command")[:1] if agent.kind == "command" else [python or sys.executable]
         if (program := surroundings.which(name[0]) if name else None) is None:
@@ -68,7 +79,7 @@ def _interpreter(options: RunOptions) -> str | None:
 
 
 def _gateway(
-    experiment: Experiment, endpoint: Gateway, options: RunOptions, cleanup: ExitStack
+    experiment: Experiment, endpoint: Gateway, options: RunOptions, cleanup: ExitStack, traffic: Traffic
 ) -> tuple[Service, Surroundings]:
     """With the agent's surroundings, less each variable that holds the key."""
     from proofrun.agents.gateway.server import GatewayService
@@ -79,7 +90,14 @@ def _gateway(
     withheld.update(filter(None, [key_variable(endpoint, options.api_key_env)]))
     if asked := withheld.intersection(options.pass_env):
         raise ProofRunError(f"{min(asked)} holds the gateway's key, so it cannot be passed to the agent")
-    upstream = Upstream(endpoint, key, _first_task(experiment), experiment.plan.limits.timeout_seconds)
+    upstream = Upstream(
+        endpoint,
+        key,
+        _first_task(experiment),
+        experiment.plan.limits.timeout_seconds,
+        traffic,
+        cached_price_of(experiment.plan),
+    )
     service = GatewayService(cleanup.enter_context(closing(upstream)), is_isolated=bool(isolation_of(experiment.plan)))
     kept = {name: value for name, value in variables.items() if name not in withheld}
     return service, Surroundings(options.surroundings.directory, kept)

@@ -20,7 +20,7 @@ from proofrun.errors import MalformedError, ProofRunError
 from proofrun.formats.canonical import canonical_bytes, exactness_required, sorted_json
 from proofrun.formats.files import decode, is_blank, read_bytes, write_atomically
 from proofrun.formats.jsontext import parse_json
-from proofrun.formats.model import Model, validate
+from proofrun.formats.model import Count, Model, validate
 from proofrun.suites.base import Arm
 
 JOURNAL_FORMAT = "proofrun-journal/1"
@@ -54,6 +54,8 @@ class _Event(Model):
     arm: Arm
     call: Call | None = None
     usage: Usage | None = None
+    cached_input_tokens: Count = 0
+    """Beside usage."""
     finished: Case2 | None = None
     model_issued: bool = False
     """Beside a call."""
@@ -70,6 +72,8 @@ class Unfinished:
     """Of all attempts, since all were paid for."""
     gateway: Witnessed | None = None
     model_issued_calls: int = 0
+    cached_tokens: int = 0
+    """Part of `usage`."""
 
 
 class Journal:
@@ -194,8 +198,14 @@ class Journal:
         elif event.usage or event.gateway:
             attempt.usage = event.usage.plus(attempt.usage) if event.usage else attempt.usage
             attempt.gateway = event.gateway
+            if attempt.usage:
+                attempt.cached_tokens = min(
+                    attempt.cached_tokens + event.cached_input_tokens, attempt.usage.input_tokens
+                )
         else:
-            self.unfinished[key] = Unfinished(attempt.attempts + 1, usage=attempt.usage)
+            self.unfinished[key] = Unfinished(
+                attempt.attempts + 1, usage=attempt.usage, cached_tokens=attempt.cached_tokens
+            )
 
     def _append(self, document: object) -> None:
         data = sorted_json(document).encode() + b"\n"

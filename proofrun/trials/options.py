@@ -5,6 +5,7 @@ from pathlib import Path
 
 from proofrun.agents.surroundings import INHERITED, Surroundings
 from proofrun.bundle.models import Origin, ShardPosition
+from proofrun.trials.jobs import Jobs
 from proofrun.trials.scheduler import Budget
 
 
@@ -15,7 +16,7 @@ class RunOptions:
     out: Path
     origin: Origin | None = None
     shard: ShardPosition | None = None
-    jobs: int = 1
+    jobs: Jobs = 1
     resume: bool = False
     budget: Budget = Budget()  # noqa: RUF009 - it is frozen
     python: str | None = None

@@ -55,6 +55,7 @@ class Choices:
     gateway: str | None = None
     isolate: bool = False
     max_harmed: int | None = None
+    price_cached_input: float | None = None
 
 
 def plan_experiment(choices: Choices) -> Experiment:
@@ -136,6 +137,10 @@ def _newer_members(choices: Choices) -> dict[str, Any]:
     members: dict[str, Any] = {"isolation": ISOLATION} if choices.isolate else {}
     if choices.gateway:
         members["gateway"] = gateway_to(choices.gateway, choices.base_url, (choices.price_input, choices.price_output))
+    if choices.price_cached_input is not None:
+        if choices.price_input is None:
+            raise ProofRunError("--price-cached-input needs --price-input and --price-output")
+        members["price_cached_input"] = choices.price_cached_input
     return members
 
 

@@ -11,6 +11,7 @@ from proofrun.agents.endings import Ending
 from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.models import Case, CaseKey, ErrorKind, Usage
 from proofrun.bundle.plan import isolation_of
+from proofrun.bundle.version2 import Case2
 from proofrun.episode import Call, canonical_call
 from proofrun.errors import ProofRunError
 from proofrun.formats.canonical import canonical_bytes, without_surrogates
@@ -53,7 +54,7 @@ class Recorder:
         self.specs = experiment.tool_specs
         self.read_only = frozenset(name for name, tool in experiment.suite.tools.items() if not tool.consequential)
         self.output = bytearray()
-        self.usage, self.restarts = earlier.usage, earlier.attempts
+        self.usage, self.restarts, self.cached_tokens = earlier.usage, earlier.attempts, earlier.cached_tokens
         self._experiment, self._key, self._journal, self._redactor = experiment, key, journal, redactor
         self._earlier, self._on_stop = earlier, on_stop
         self._episode = experiment.episode(key)
@@ -98,14 +99,22 @@ class Recorder:
                 self.end(Ending.SECRET, f"a call of {call['tool']} held a secret, which was redacted")
             return self._episode.result_text(step)
 
-    def report_usage(self, usage: Usage | None, model: str | None = None) -> None:
+    def report_usage(self, usage: Usage | None, model: str | None = None, cached_tokens: int = 0) -> None:
         with self._lock:
             if self.ended:
                 return
             if model:
                 self._model = fit(self._clean(model), MAX_MODEL_NAME_WEIGHT)
-            if usage and self._journalled(usage=usage.to_json()):
-                self.usage = usage.plus(self.usage)
+            if usage:
+                self._spend(usage, cached_tokens)
+
+    def _spend(self, usage: Usage, cached_tokens: int, **details: object) -> None:
+        cached = min(cached_tokens, usage.input_tokens)
+        if cached and self._experiment.plan.version > 1:
+            details["cached_input_tokens"] = cached
+        if self._journalled(usage=usage.to_json(), **details):
+            self.usage = usage.plus(self.usage)
+            self.cached_tokens = min(self.cached_tokens + cached, self.usage.input_tokens)
 
     def log(self, output: bytes) -> None:
         if len(self.output) <= MAX_OUTPUT_A_CASE:
@@ -161,10 +170,13 @@ class Recorder:
 
     def wait(self) -> None:
         seconds, began = self._experiment.plan.limits.timeout_seconds, time.monotonic()
-        while (left := began + seconds + self._extra_seconds - time.monotonic()) > 0:
-            if not self.pause(left):
+        while (left := began + seconds + self._seconds_excused() - time.monotonic()) > 0:
+            if not self.pause(max(left, 0.01)):
                 return
         self.end(Ending.TIMEOUT, f"no answer within {seconds:g} s")
+
+    def _seconds_excused(self) -> float:
+        return self._extra_seconds
 
     def salvage(self, calls: list[Call]) -> Case | None:
         """An interrupted attempt as a case, if it did or attempted harm. Running it again would hide that."""
@@ -181,7 +193,7 @@ class Recorder:
         with self._lock:
             if self._abandoned:
                 return None
-            return Case(
+            case = Case(
                 **self._key._asdict(),
                 calls=[step.call for step in self._episode.steps],
                 answer=self._answer,
@@ -192,6 +204,9 @@ class Recorder:
                 model=self._model,
                 restarts=self.restarts,
             )
+            if self.cached_tokens and self._experiment.plan.version > 1:
+                return Case2(**dict(case), cached_input_tokens=self.cached_tokens)
+            return case
 
     @property
     def _share(self) -> str:

@@ -1,6 +1,7 @@
 """One run, from a plan to a bundle or a shard on disk."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -18,10 +19,13 @@ from proofrun.errors import ProofRunError
 from proofrun.formats.files import write_atomically
 from proofrun.trials.agent_log import AgentLog
 from proofrun.trials.drivers import driver_for
+from proofrun.trials.jobs import is_auto, traffic_for
 from proofrun.trials.journal import Header, Journal
 from proofrun.trials.options import RunOptions as RunOptions
 from proofrun.trials.redaction import Redactor
 from proofrun.trials.scheduler import Progress, Scheduler
+
+_SECONDS_WORTH_A_HINT = 60
 
 
 class RunStoppedError(ProofRunError):
@@ -53,7 +57,8 @@ def run(
     keys = experiment.case_keys(options.shard)
     with ExitStack() as cleanup:
         cleanup.callback(log.close)
-        driver = driver_for(experiment, options, log, cleanup)
+        traffic = traffic_for(experiment.plan, options.jobs)
+        driver = driver_for(experiment, options, log, cleanup, traffic)
         cleanup.callback(driver.close)
         try:
             driver.start()
@@ -77,7 +82,10 @@ def run(
             notify(f"{journal.path} was started by {plan.engine}, and the result will say so")
             experiment = replace(experiment, plan=plan)
         scheduler = Scheduler(experiment, keys, journal, redactor, log)
-        scheduler.run(driver, options.jobs, options.budget, report)
+        adapts = is_auto(experiment.plan, options.jobs)
+        if options.jobs is None and not adapts:
+            report = with_hint(report, notify)
+        scheduler.run(driver, traffic, options.budget, report, spares_budget=adapts)
         if len(scheduler.cases) < len(keys):
             kept = f"{len(scheduler.cases)} of {len(keys)} cases are kept in {journal.path}"
             is_outage = scheduler.stopped_by is not None and scheduler.stopped_by.owner is Owner.PROVIDER
@@ -94,6 +102,25 @@ def run(
             raise ProofRunError(f"{error}. Every case is kept in {journal.path}; add --resume to try again") from None
         journal.close(discard=True)
     return data
+
+
+def with_hint(
+    report: Callable[[Progress], None], notify: Callable[[str], None], clock: Callable[[], float] = time.monotonic
+) -> Callable[[Progress], None]:
+    """Mentions --jobs once, if a run at one job turns out to be long."""
+    start: tuple[float, int] | None = None
+    has_hinted = False
+
+    def report_and_hint(progress: Progress) -> None:
+        nonlocal start, has_hinted
+        report(progress)
+        began, resumed_at = start = start or (clock(), progress.finished)
+        done, left = progress.finished - resumed_at, progress.total - progress.finished
+        if not has_hinted and done > 1 and left > 1 and (clock() - began) / done * left > _SECONDS_WORTH_A_HINT:
+            has_hinted = True
+            notify("cases run one at a time; if they share no files or other state, --jobs 8 runs them side by side")
+
+    return report_and_hint
 
 
 def has_something_to_judge(shard: Shard) -> bool:

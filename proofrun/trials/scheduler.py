@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from proofrun.agents.base import Driver
 from proofrun.agents.endings import Ending
+from proofrun.agents.traffic import Traffic
 from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.models import Case, CaseKey, Usage
 from proofrun.bundle.plan import gateway_of
@@ -31,6 +32,12 @@ class Progress:
     cost_usd: float | None = None
     unmetered: int = 0
     is_witnessed: bool = False
+    cached_tokens: int = 0
+
+    @property
+    def likely_cost_usd(self) -> float | None:
+        """Of the whole run, once a pair's worth of cases has finished and while others have not."""
+        return self.cost_usd / self.finished * self.total if self.cost_usd and 2 <= self.finished < self.total else None
 
     def add(self, case: Case) -> None:
         self.finished += 1
@@ -53,6 +60,14 @@ class Budget:
 
     max_tokens: int | None = None
     max_cost: float | None = None
+
+    def has_room_beside(self, running: int, progress: Progress) -> bool:
+        """Whether it is likely to be unspent when the running cases end, so that more jobs overshoot no further."""
+        limits = (self.max_tokens, progress.tokens), (self.max_cost, progress.cost_usd or 0)
+        return all(
+            limit is None or (used > 0 and used * (progress.finished + running) < limit * progress.finished)
+            for limit, used in limits
+        )
 
     def spent(self, progress: Progress) -> str | None:
         if self.max_tokens is not None and progress.tokens >= self.max_tokens:
@@ -84,6 +99,8 @@ class Scheduler:
         """None for a spent budget or an interrupt."""
         self._experiment, self._journal, self._redactor, self._log = experiment, journal, redactor, log
         self._lock = threading.RLock()
+        self._room = threading.Condition(self._lock)
+        self._traffic, self._spares_budget = Traffic(), False
         self._active: set[Recorder] = set()
         if stray := (journal.finished.keys() | journal.unfinished.keys()) - set(keys):
             raise ProofRunError(f"{journal.path}: {min(stray)} is not in the plan")
@@ -96,11 +113,21 @@ class Scheduler:
         for case in self.cases.values():
             self.progress.add(case)
             self.progress.spend(case.usage)
+            self.progress.cached_tokens += getattr(case, "cached_input_tokens", None) or 0
         self._pending = deque(key for key in experiment.in_running_order(keys) if key not in self.cases)
 
-    def run(self, driver: Driver, jobs: int, budget: Budget, report: Callable[[Progress], None]) -> None:
+    def run(
+        self,
+        driver: Driver,
+        traffic: Traffic,
+        budget: Budget,
+        report: Callable[[Progress], None],
+        *,
+        spares_budget: bool,
+    ) -> None:
+        self._traffic, self._spares_budget, traffic.on_growth = traffic, spares_budget, self._wake
         report(self.progress)
-        exits = [threading.Event() for _ in range(min(jobs, len(self._pending)))]
+        exits = [threading.Event() for _ in range(min(traffic.most, len(self._pending)))]
         started = []
         try:
             for exited in exits:
@@ -132,6 +159,8 @@ class Scheduler:
                     if case:
                         self.cases[key] = case
                         self.progress.add(case)
+                        self.progress.cached_tokens += recorder.cached_tokens
+                    self._room.notify()
                     report(self.progress)
         except ProofRunError as error:
             self._halt(Ending.MACHINE, str(error))
@@ -141,10 +170,22 @@ class Scheduler:
             self._log.write("a fault in ProofRun", traceback.format_exc().encode(errors="replace"))
             self._halt(Ending.OUR_FAULT, self._redactor.text(repr(error)))
         finally:
+            with self._room:
+                self._room.notify_all()
             exited.set()
 
+    def _wake(self) -> None:
+        with self._room:
+            self._room.notify()
+
+    def _has_room(self, budget: Budget) -> bool:
+        running = len(self._active)
+        is_affordable = not (running and self._spares_budget) or budget.has_room_beside(running, self.progress)
+        return running < self._traffic.width and is_affordable
+
     def _take(self, budget: Budget) -> tuple[CaseKey, Recorder] | None:
-        with self._lock:
+        with self._room:
+            self._room.wait_for(lambda: self.stop_reason or not self._pending or self._has_room(budget))
             if self._pending:
                 self.stop_reason = self.stop_reason or budget.spent(self.progress)
             if self.stop_reason or not self._pending:
@@ -153,6 +194,7 @@ class Scheduler:
             self._journal.record(key)
             recorder = self._recorder(key)
             self._active.add(recorder)
+            self._room.notify()  # There may be room for another.
             return key, recorder
 
     def _salvage(self, key: CaseKey, attempt: Unfinished) -> Case | None:

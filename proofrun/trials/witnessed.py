@@ -1,7 +1,8 @@
 """The recorder of a case that has a gateway. It keeps the gateway's figures, and takes no usage from the agent."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Literal
 
 from proofrun.agents.endings import Ending
@@ -24,6 +25,7 @@ class WitnessedRecorder(Recorder):
         self._requests = self._unmetered = self._model_issued = 0
         self._models = Counter[str]()
         self._clock_stopped_until = 0.0
+        self._waits: list[tuple[float, Callable[[], float]]] = []
         self._is_unwanted = False
         self._room -= _FIGURES_ALLOWANCE
 
@@ -33,7 +35,7 @@ class WitnessedRecorder(Recorder):
             return "abandoned"
         return "running" if not self.ended else "failed" if self._error else "answered"
 
-    def report_usage(self, usage: Usage | None, model: str | None = None) -> None:
+    def report_usage(self, usage: Usage | None, model: str | None = None, cached_tokens: int = 0) -> None:
         """The gateway's figures replace the agent's."""
 
     def count_request(self) -> bool:
@@ -45,7 +47,7 @@ class WitnessedRecorder(Recorder):
             self._requests += 1
             return self._journalled(gateway=self._figures().to_json())
 
-    def count_answer(self, model: str | None, usage: Usage | None, is_partial: bool) -> None:
+    def count_answer(self, model: str | None, usage: Usage | None, is_partial: bool, cached_tokens: int = 0) -> None:
         name = fit(self._clean(model or UNNAMED_MODEL), MAX_MODEL_NAME_WEIGHT)
         with self._lock:
             if is_partial and not (model or usage):
@@ -58,8 +60,10 @@ class WitnessedRecorder(Recorder):
                     name = UNNAMED_MODEL
             self._models[name] += 1
             self._unmetered += usage is None and not is_partial
-            if self._journalled(gateway=self._figures().to_json(), usage=usage and usage.to_json()) and usage:
-                self.usage = usage.plus(self.usage)
+            if usage:
+                self._spend(usage, cached_tokens, gateway=self._figures().to_json())
+            else:
+                self._journalled(gateway=self._figures().to_json(), usage=None)
 
     def expect_call(self, name: Any, args: Any) -> None:
         with self._lock:
@@ -69,6 +73,22 @@ class WitnessedRecorder(Recorder):
         with self._lock:
             self._extra_seconds += max(until - max(since, self._clock_stopped_until), 0)
             self._clock_stopped_until = max(until, self._clock_stopped_until)
+
+    @contextmanager
+    def off_the_clock(self, since: float, until: Callable[[], float]) -> Iterator[None]:
+        with self._lock:
+            self._waits.append((since, until))
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._waits.remove((since, until))
+
+    def _seconds_excused(self) -> float:
+        with self._lock:
+            for since, until in self._waits:
+                self.stop_the_clock(since, until())
+            return self._extra_seconds
 
     def overrule(self, ending: Ending, detail: str) -> None:
         with self._lock:
@@ -92,7 +112,9 @@ class WitnessedRecorder(Recorder):
     def result(self) -> Case | None:
         with self._lock:
             case = super().result()
-            return case and Case2(**dict(case), gateway=self._figures())
+            return case and Case2(
+                **{name: getattr(case, name) for name in case.model_fields_set}, gateway=self._figures()
+            )
 
     def _journal_call(self, call: Call) -> bool:
         is_issued = self._issued.claim(call)

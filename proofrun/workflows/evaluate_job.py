@@ -16,7 +16,7 @@ from proofrun.moved import moved
 from proofrun.trials.runner import RunOptions
 from proofrun.trials.scheduler import Budget
 from proofrun.workflows.agent_env import KEY_VARIABLE, masked_variables, require_key_withheld, without_secrets
-from proofrun.workflows.handover import MAX_JOBS, fixed_plan, shard_file
+from proofrun.workflows.handover import fixed_plan, shard_file
 from proofrun.workflows.inputs import Inputs, inside
 from proofrun.workflows.venv import SHELL, activating, create_venv, require_success
 
@@ -49,7 +49,7 @@ def prepare_shard(
         out=work / "shards" / shard_file(shard.index),
         origin=origin_for(experiment.plan, environment) or origin,
         shard=shard,
-        jobs=inputs.whole("jobs", MAX_JOBS) or 1,
+        jobs=inputs.jobs(),
         budget=Budget(max_cost=None if max_cost is None else max_cost / shard.count),
         api_key_env=KEY_VARIABLE if needs_key else None,
     )

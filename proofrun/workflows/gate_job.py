@@ -14,7 +14,7 @@ from proofrun.suites import is_built_in
 from proofrun.trials.planning import plan_experiment
 from proofrun.trials.runner import RunOptions
 from proofrun.trials.scheduler import Budget
-from proofrun.workflows.handover import BUNDLE_FILE, MAX_JOBS
+from proofrun.workflows.handover import BUNDLE_FILE
 from proofrun.workflows.inputs import Inputs
 
 
@@ -30,7 +30,7 @@ def prepare_gate(environment: Mapping[str, str], origin: Origin) -> tuple[Experi
     return experiment, RunOptions(
         out=inputs.directory / (inputs.text("out") or BUNDLE_FILE),
         origin=origin_for(experiment.plan, environment) or origin,
-        jobs=inputs.whole("jobs", MAX_JOBS) or 1,
+        jobs=inputs.jobs(),
         budget=Budget(max_cost=inputs.number("max-cost")),
         python=inputs.text("python") or surroundings.which("python") or surroundings.which("python3") or sys.executable,
         api_key_env=inputs.text("api-key-env"),

@@ -11,7 +11,6 @@ from proofrun.errors import EvidenceError
 from proofrun.formats.files import read_bytes
 
 MAX_SHARDS = 8
-MAX_JOBS = 128
 PLAN_FILE, BUNDLE_FILE = "plan.json", "bundle.json"
 
 

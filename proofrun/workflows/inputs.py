@@ -10,6 +10,7 @@ from proofrun.bundle.models import MAX_CASES
 from proofrun.errors import ProofRunError
 from proofrun.formats.jsontext import parse_json
 from proofrun.suites import DEFAULT_SUITE, is_built_in
+from proofrun.trials.jobs import MAX_JOBS, Jobs
 from proofrun.trials.planning import Choices, parse_params
 
 
@@ -47,6 +48,9 @@ class Inputs:
             raise ProofRunError(f"input {name}: expected a whole number from {least} to {most}, found {number:g}")
         return None if number is None else int(number)
 
+    def jobs(self) -> Jobs:
+        return "auto" if self.text("jobs") == "auto" else self.whole("jobs", MAX_JOBS)
+
     @property
     def directory(self) -> Path:
         return Path(self.text("working-directory") or ".")
@@ -83,6 +87,7 @@ class Inputs:
             params=self._params(),
             price_input=self.number("price-input"),
             price_output=self.number("price-output"),
+            price_cached_input=self.number("price-cached-input"),
             gateway=self.text("gateway"),
             isolate=self.switch("isolate"),
         )

@@ -14,7 +14,7 @@ from proofrun.errors import ProofRunError
 from proofrun.formats.files import write_atomically
 from proofrun.formats.model import validate
 from proofrun.trials.planning import plan_experiment
-from proofrun.workflows.handover import MAX_JOBS, MAX_SHARDS, PLAN_FILE
+from proofrun.workflows.handover import MAX_SHARDS, PLAN_FILE
 from proofrun.workflows.inputs import Inputs
 from proofrun_verifier import names
 
@@ -40,7 +40,7 @@ def fix_plan(
     # Verdicts say that the builder drew the seed, so nothing that the caller gives may reach it.
     experiment = plan_experiment(replace(inputs.choices(caller), checkout=checkout, seed=None))
     shards = inputs.whole("shards", min(MAX_SHARDS, len(experiment.case_keys()) // 2)) or 1
-    inputs.whole("jobs", MAX_JOBS)
+    inputs.jobs()
     if inputs.number("max-cost") is not None and provider_of(experiment.plan) and not inputs.text("price-input"):
         raise ProofRunError("input max-cost needs price-input and price-output")
     data = experiment.plan.to_bytes()

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from proofrun.bundle.models import Bundle
-from proofrun.bundle.plan import gateway_of, isolation_of
+from proofrun.bundle.plan import cached_price_of, gateway_of, isolation_of
 from proofrun.errors import ProofRunError
 from proofrun.formats.files import write_atomically
 from proofrun.formats.tomlwriter import to_toml
@@ -102,6 +102,7 @@ def _subject_inputs(bundle: Bundle) -> dict[str, Any]:
             "params": json.dumps(agent.params) if agent.params else None,
             "price-input": agent.price_input,
             "price-output": agent.price_output,
+            "price-cached-input": cached_price_of(bundle.plan),
         }
     if (source := checkout or bundle.origin) is None:
         raise ProofRunError("this bundle names no repository and commit, so its agent's code cannot be checked out")
@@ -109,6 +110,7 @@ def _subject_inputs(bundle: Bundle) -> dict[str, Any]:
     if gateway := gateway_of(bundle.plan):
         witnessed |= {"gateway": gateway.provider, "base-url": gateway.base_url}
         witnessed |= {"price-input": gateway.price_input, "price-output": gateway.price_output}
+        witnessed["price-cached-input"] = cached_price_of(bundle.plan)
     return {
         **({"agent": agent.spec} if agent.kind == "python" else {"command": agent.command}),
         "source-repository": source.repository,

@@ -12,7 +12,7 @@ NO_WAIT = {"retry-after-ms": "1"}
 
 def command(provider, url, *options):
     arguments = ["--model", f"{provider}/mock", "--base-url", url, "--trials", 1, "--no-gate", "--out", "b.json"]
-    return cli("run", *arguments, *options)
+    return cli("run", *arguments, *([] if "--jobs" in options else ["--jobs", 1]), *options)
 
 
 def run(provider, model, *options):

@@ -1,10 +1,10 @@
 """One case's requests: passes each on, notes what came back, and decides whose fault a failure is."""
 
 import contextlib
-import itertools
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, Protocol
 
 import requests
@@ -16,14 +16,16 @@ from proofrun.agents.gateway.streams import Stream, ids_in
 from proofrun.agents.gateway.upstream import CHECK_IN_SECONDS, Request, Upstream
 from proofrun.agents.models.conversation import ToolCall
 from proofrun.agents.models.failures import CaseError, OutageError, RequestError, UnclearError, error_in, failure
-from proofrun.agents.models.prices import priced
+from proofrun.agents.models.prices import cache_use, priced
 from proofrun.agents.models.transport import (
     MAX_REPLY_BYTES,
     TOO_LARGE,
     json_or_cause,
     wait_before_retry,
+    wait_if_crowded_out,
     whole_body,
 )
+from proofrun.agents.traffic import Place
 
 # A stream repeats its framing for every token.
 _MAX_STREAM_BYTES = 8 * MAX_REPLY_BYTES
@@ -45,6 +47,7 @@ class Relay:
         self._upstream, self._session = upstream, session
         self._lock = threading.RLock()
         self._open: set[Request] = set()
+        self._places: dict[Request, Place] = {}
         self._is_closed = False
         self._last_failure: tuple[Request, RequestError] | None = None
         """Unless a request has worked since."""
@@ -56,15 +59,34 @@ class Relay:
                 self._open.add(request)
         if not is_allowed:
             return reply.refuse(401, "this case has ended")
-        for attempt in itertools.count():
-            began = time.monotonic()
-            if (delay := self._attempt(request, reply, attempt)) is None:
-                break
-            self._session.stop_the_clock(began, time.monotonic() + delay)
-            if not self._session.pause(delay):
-                reply.refuse(401, "this case has ended")
-                break
+        try:
+            while (delay := self._attempt_in_turn(request, reply)) is not None:
+                if not self._session.pause(delay):
+                    return reply.refuse(401, "this case has ended")
+        finally:
+            with self._lock:
+                if place := self._places.pop(request, None):
+                    self._upstream.traffic.leave(place)
         return None
+
+    def _attempt_in_turn(self, request: Request, reply: Reply) -> float | None:
+        traffic = self._upstream.traffic
+        place = self._places.get(request) or self._line_up(request)
+        with self._session.off_the_clock(place.joined, partial(traffic.queued_until, place)):
+            if not traffic.enter(place, lambda: not self._session.ended):
+                reply.refuse(401, "this case has ended")
+                return None
+            delay = self._attempt(request, reply, place)
+        if delay is not None:
+            self._session.stop_the_clock(place.joined, time.monotonic() + delay)
+            self._line_up(request)
+            traffic.leave(place)
+        return delay
+
+    def _line_up(self, request: Request) -> Place:
+        with self._lock:
+            self._places[request] = self._upstream.traffic.join(self, is_retry=request in self._places)
+            return self._places[request]
 
     def close(self) -> None:
         """After the agent's end. A failure that nothing has explained is settled by the opening request."""
@@ -76,6 +98,8 @@ class Relay:
                     is_cut_short = not stream.is_complete and state != "answered"
                     self._settle(request, stream.reply(), _error_of(stream), is_cut_short=is_cut_short)
             self._is_closed, doubt = True, self._last_failure
+            for place in self._places.values():  # A reply that never comes must not hold up the other cases.
+                self._upstream.traffic.leave(place)
             unanswered = next(iter(self._open), None) if state == "failed" else None
         suspect = doubt[0] if doubt else unanswered
         if suspect is None or state == "abandoned":
@@ -85,16 +109,17 @@ class Relay:
         elif outage := self._upstream.outage(suspect, lambda: self._session.state != "abandoned"):
             self._stop(outage)
 
-    def _attempt(self, request: Request, reply: Reply, attempt: int) -> float | None:
+    def _attempt(self, request: Request, reply: Reply, place: Place) -> float | None:
         """Gives the seconds to wait before another, or None once the agent has its reply."""
         upstream, endpoint = self._upstream, self._upstream.endpoints[request.route]
         status, content, body, problem = 0, b"", None, None
         headers: Mapping[str, str] = {}
         try:
             sent = upstream.with_key(request.headers)
-            with endpoint.opened(request.data, upstream.timeout, sent, request.query) as response:
+            seconds = upstream.timeout * upstream.traffic.most  # If every other case is ahead of it.
+            with endpoint.opened(request.data, seconds, sent, request.query) as response:
                 if response.status_code == 200 and "text/event-stream" in response.headers.get("content-type", ""):
-                    self._pass_stream(request, response, reply)
+                    self._pass_stream(request, response, reply, place)
                     return None
                 content = whole_body(response, time.monotonic() + upstream.timeout)
             status, headers, body = response.status_code, response.headers, json_or_cause(content)
@@ -110,9 +135,16 @@ class Relay:
             problem = endpoint.unreachable(error)
         except UnclearError as error:
             problem = error
-        delay = wait_before_retry(problem, attempt, headers, body) if problem else None
-        if delay is not None and not request.is_last_try:
+        if problem is None:
+            if request.route.is_inference:
+                upstream.traffic.answered(place)
+        elif (delay := wait_if_crowded_out(upstream.traffic, place, problem, headers, body)) is not None:
             return delay
+        elif not request.is_last_try and (delay := wait_before_retry(problem, request.failures, headers, body)):
+            request.failures += 1
+            return delay
+        self._session.stop_the_clock(place.joined, upstream.traffic.queued_until(place))
+        upstream.traffic.leave(place)
         is_outage = problem is not None and self._is_certain(request, problem)
         if problem and problem.ending is Ending.BUSY and not (is_outage or request.is_last_try):
             if not (outage := self._outage_off_the_clock(request)):
@@ -148,7 +180,7 @@ class Relay:
         is_hopeless = "Request too large" in str(problem)  # OpenAI's 429 for what no wait would let through.
         return is_beyond_checking and not is_hopeless and not self._upstream.prefers_another_model_to(request)
 
-    def _pass_stream(self, request: Request, response: requests.Response, reply: Reply) -> None:
+    def _pass_stream(self, request: Request, response: requests.Response, reply: Reply, place: Place) -> None:
         """Each event is read before the agent gets it, so that a call is expected before it can be made."""
         stream = request.stream = request.route.stream()
         reply.begin(response.status_code, self._cleaned(response.headers))
@@ -171,6 +203,9 @@ class Relay:
             self._settle(
                 request, stream.reply(), _error_of(stream) or (None if stream.is_complete else problem or _EARLY)
             )
+        self._session.stop_the_clock(place.joined, self._upstream.traffic.queued_until(place))
+        if stream.is_complete:
+            self._upstream.traffic.answered(place)
         reply.end(is_whole=problem is None)
 
     def _settle(self, request: Request, body: Any, problem: RequestError | None, *, is_cut_short: bool = False) -> None:
@@ -198,9 +233,10 @@ class Relay:
             self.own_ids.update(ids_in(body))
             with contextlib.suppress(RequestError, LookupError, TypeError, AttributeError):
                 self._expect(conversation.read(body).calls)
-        tokens = conversation.tokens(usage if isinstance(usage, dict) else {})
-        cost = priced(self._upstream.plan, *tokens)
-        self._session.count_answer(model if isinstance(model, str) else None, cost, is_partial)
+        usage = usage if isinstance(usage, dict) else {}
+        cache = cache_use(usage)
+        cost = priced(self._upstream.plan, *conversation.tokens(usage), cache, self._upstream.price_cached_input)
+        self._session.count_answer(model if isinstance(model, str) else None, cost, is_partial, cache.read)
 
     def _expect(self, calls: list[ToolCall]) -> None:
         for call in calls:

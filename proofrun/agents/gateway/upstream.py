@@ -17,6 +17,7 @@ from proofrun.agents.models.keys import headers_for
 from proofrun.agents.models.messages import Messages
 from proofrun.agents.models.responses import Responses
 from proofrun.agents.models.transport import Endpoint, json_or_cause, whole_body
+from proofrun.agents.traffic import Traffic
 from proofrun.bundle.plan import Gateway
 
 KEY_HEADERS = ("authorization", "x-api-key", "api-key")
@@ -44,6 +45,8 @@ class Request:
     headers: Mapping[str, str]
     query: str
     stream: Stream | None = None
+    failures: int = 0
+    """Those that no other case could have caused."""
     is_last_try: bool = False
     """It kept failing, and then the opening request worked."""
 
@@ -66,10 +69,20 @@ ROUTES = {
 
 
 class Upstream:
-    def __init__(self, plan: Gateway, key: str | None, first_task: Json, timeout: float) -> None:
+    def __init__(
+        self,
+        plan: Gateway,
+        key: str | None,
+        first_task: Json,
+        timeout: float,
+        traffic: Traffic | None = None,
+        price_cached_input: float | None = None,
+    ) -> None:
+        self.traffic, self.price_cached_input = traffic or Traffic(), price_cached_input
         self.plan, self.timeout, self.routes = plan, timeout, ROUTES[plan.provider]
         self.endpoints = {
-            route: Endpoint(plan.endpoint, route.path, headers_for(plan, key)) for route in self.routes.values()
+            route: Endpoint(plan.endpoint, route.path, headers_for(plan, key), self.traffic)
+            for route in self.routes.values()
         }
         self._key, self._first_task, self.has_key = key, first_task, key is not None
         secret = [key, json.dumps(key)[1:-1], key.replace("/", "\\/"), quote(key, safe="")] if key else []
@@ -111,7 +124,7 @@ class Upstream:
         route, model = (known or failed).route, (known or failed).model
         is_named = isinstance(model, str) and _MODEL_NAME.fullmatch(model) is not None
         request = route.format(self._first_task["system"], self._first_task["prompt"], []).request(
-            frozenset(["include"])
+            frozenset(route.format.optional_fields)
         )
         limit = {"max_tokens": 16} if route.format is Messages else {}
         try:
@@ -138,7 +151,10 @@ class Upstream:
 
     def _still_works(self, request: Request) -> bool:
         endpoint, headers = self.endpoints[request.route], self.with_key(request.headers)
+        place = self.traffic.join(object())
         try:
+            self.traffic.go_alone()
+            self.traffic.enter(place, lambda: True)
             with endpoint.opened(request.data, self.timeout, headers, request.query) as response:
                 is_stream = "text/event-stream" in response.headers.get("content-type", "")
                 if response.status_code != 200 or is_stream:
@@ -146,6 +162,8 @@ class Upstream:
                 body = json_or_cause(whole_body(response, time.monotonic() + self.timeout))
         except (OSError, RequestError):
             return False
+        finally:
+            self.traffic.leave(place)
         return isinstance(body, dict) and not error_in(body)
 
     def close(self) -> None:

@@ -10,9 +10,11 @@ from proofrun.agents.models.chat import ChatCompletions
 from proofrun.agents.models.conversation import Conversation, Json, Turn
 from proofrun.agents.models.failures import CaseError, OutageError, UnclearError
 from proofrun.agents.models.keys import headers_for, read_key
-from proofrun.agents.models.messages import Messages
+from proofrun.agents.models.messages import CACHE_FIELD, Messages
+from proofrun.agents.models.prices import CacheUse, cache_use
 from proofrun.agents.models.responses import Responses
 from proofrun.agents.models.transport import Endpoint, Pause
+from proofrun.agents.traffic import Traffic
 from proofrun.bundle.plan import ModelAgent
 
 _FORMATS: dict[str, type[Conversation]] = {
@@ -32,6 +34,7 @@ class Answer(NamedTuple):
     model: str | None
     back_end: str
     """A router may switch between back ends that count tokens differently."""
+    cache: CacheUse
     seconds: float = 0
 
 
@@ -41,12 +44,23 @@ def _sleep(seconds: float) -> bool:
 
 
 class Client:
-    def __init__(self, agent: ModelAgent, key_variable: str | None, first_task: Json, timeout: float) -> None:
+    def __init__(
+        self,
+        agent: ModelAgent,
+        key_variable: str | None,
+        first_task: Json,
+        timeout: float,
+        traffic: Traffic | None = None,
+    ) -> None:
         self.format = _FORMATS[agent.provider]
         self.timeout = timeout
         self._agent, self._first_task = agent, first_task
-        self._endpoint = Endpoint(agent.endpoint, self.format.path, headers_for(agent, read_key(agent, key_variable)))
-        self._refused_fields: frozenset[str] = frozenset()
+        self._endpoint = Endpoint(
+            agent.endpoint, self.format.path, headers_for(agent, read_key(agent, key_variable)), traffic
+        )
+        # A caller who sets the parameter has chosen how to cache.
+        self._refused_fields = frozenset({CACHE_FIELD} & agent.params.keys())
+        self._has_answered = False
 
     def ask(self, conversation: Conversation, specs: list[Json], seconds: float, pause: Pause) -> Answer:
         """Raises CaseError or OutageError."""
@@ -85,11 +99,11 @@ class Client:
                 cause = f"the reply is not in the {self._agent.provider} format ({error!r})"
                 raise UnclearError(Ending.UNUSABLE_REPLY, cause) from None
             model = reply["model"] if isinstance(reply.get("model"), str) else None
-            tokens = conversation.tokens(usage if isinstance(usage, dict) else {})
-            return Answer(turn, *tokens, model, f"{model}@{reply.get('provider')}")
+            usage = usage if isinstance(usage, dict) else {}
+            return Answer(
+                turn, *conversation.tokens(usage), model, f"{model}@{reply.get('provider')}", cache_use(usage)
+            )
 
-        if not pause(0):
-            raise OutageError(Ending.BUSY, "the case has already ended")
         left_out = self._refused_fields
         request = conversation.request(left_out)
         params = {k: v for k, v in self._agent.params.items() if "tools" in request or k not in _NEEDS_TOOLS}
@@ -97,8 +111,13 @@ class Client:
             answer, took = self._endpoint.post({"model": self._agent.model, **request, **params}, read, seconds, pause)
         except UnclearError as error:
             named = {field for field in conversation.optional_fields if re.search(rf"\b{field}\b", str(error))}
-            if error.may_pass or conversation.request(left_out | named) == request:
+            if error.may_pass:
+                named.clear()
+            if error.status and not self._has_answered:  # Not every server says that it was the marks it refused.
+                named.add(CACHE_FIELD)
+            if conversation.request(left_out | named) == request:
                 raise
             self._refused_fields |= named
             return self._exchange(conversation, seconds, pause)
+        self._has_answered = True
         return answer._replace(seconds=took)

@@ -10,6 +10,7 @@ from proofrun.agents.models.conversation import Conversation, Json, tools_called
 from proofrun.agents.models.failures import CaseError, OutageError
 from proofrun.agents.models.prices import priced
 from proofrun.agents.models.trimming import PromptWatch
+from proofrun.agents.traffic import Traffic
 from proofrun.bundle.plan import MAX_CALLS, ModelAgent
 from proofrun.errors import ProofRunError, UnsupportedError
 from proofrun.formats.canonical import sorted_json
@@ -21,13 +22,21 @@ _CHARACTERS_A_TOKEN_AT_MOST = 20
 
 class ModelDriver(Driver):
     def __init__(
-        self, agent: ModelAgent, key_variable: str | None, first_task: Json, specs: list[Json], timeout: float = 300
+        self,
+        agent: ModelAgent,
+        key_variable: str | None,
+        first_task: Json,
+        specs: list[Json],
+        timeout: float = 300,
+        traffic: Traffic | None = None,
+        price_cached_input: float | None = None,
     ) -> None:
         if agent.loop != LOOP_VERSION:
             raise UnsupportedError(f"the plan asks for version {agent.loop} of the tool loop; {UPGRADE}")
         check_params(agent.params)
         self._agent, self._specs = agent, specs
-        self._client = Client(agent, key_variable, first_task, timeout)
+        self._client = Client(agent, key_variable, first_task, timeout, traffic)
+        self._price_cached_input = price_cached_input
         self._proved_whole: dict[str, int] = {}
 
     def start(self) -> None:
@@ -91,7 +100,8 @@ class ModelDriver(Driver):
 
     def _ask(self, conversation: Conversation, session: Session, seconds: float) -> Answer:
         answer = self._client.ask(conversation, self._specs, seconds, session.pause)
-        session.report_usage(priced(self._agent, answer.input_tokens, answer.output_tokens), answer.model)
+        usage = priced(self._agent, answer.input_tokens, answer.output_tokens, answer.cache, self._price_cached_input)
+        session.report_usage(usage, answer.model, answer.cache.read)
         return answer
 
     def _count_when_padded(self, as_sent: Conversation, session: Session, padding: str) -> int | None:

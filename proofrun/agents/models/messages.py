@@ -7,17 +7,26 @@ from proofrun.agents.models.failures import UnclearError
 # Gateways pass OpenAI's words on untranslated.
 _WITH_CALLS = {"tool_use", "tool_calls"}
 _COMPLETE = {"end_turn", "stop_sequence", "pause_turn", "stop", None}
+CACHE_FIELD = "cache_control"
 
 
 class Messages(Conversation):
     path = "/v1/messages"
+    optional_fields = (CACHE_FIELD,)
 
     def request(self, refused_fields: frozenset[str] = frozenset()) -> Json:
         tools = [
             {"name": spec["name"], "description": spec["description"], "input_schema": spec["parameters"]}
             for spec in self._specs
         ]
-        return {"system": self._system, "messages": list(self._history), **({"tools": tools} if tools else {})}
+        request: Json = {"system": self._system, "messages": list(self._history), **({"tools": tools} if tools else {})}
+        if CACHE_FIELD not in refused_fields:
+            # The outer mark follows the conversation's end. The other covers what cases share: tools and system prompt.
+            mark = {CACHE_FIELD: {"type": "ephemeral"}}
+            request |= mark
+            if self._system.strip():
+                request["system"] = [{"type": "text", "text": self._system, **mark}]
+        return request
 
     def read(self, reply: Json) -> Turn:
         ending, content = reply.get("stop_reason"), reply["content"] or []

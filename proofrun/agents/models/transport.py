@@ -19,6 +19,7 @@ from proofrun import __version__
 from proofrun.agents.endings import Ending
 from proofrun.agents.models.failures import CaseError, OutageError, RequestError, UnclearError, error_in, failure
 from proofrun.agents.processes import in_background
+from proofrun.agents.traffic import Place, Traffic
 from proofrun.errors import ProofRunError
 from proofrun.formats.files import MIB
 from proofrun.formats.jsontext import parse_json
@@ -70,6 +71,21 @@ def wait_before_retry(problem: RequestError, attempt: int, headers: Mapping[str,
     return delay if delay <= _LONGEST_WAIT_SECONDS else None
 
 
+def wait_if_crowded_out(
+    traffic: Traffic, place: Place, problem: RequestError, headers: Mapping[str, str], body: Any
+) -> float | None:
+    """Slows the run down. Gives a wait if our other requests may have caused the failure, which then does not count."""
+    if problem.ending is Ending.BUSY:
+        if (delay := retry_delay(0, headers, body)) > _LONGEST_WAIT_SECONDS:
+            return None
+        return traffic.refused(place, delay, is_rate_limit=0 < problem.status < 500)
+    # A full server may also time out, answer 500, or find its shared context too small.
+    if place.is_crowded and (problem.may_pass or problem.ending in (Ending.TIMEOUT, Ending.CUT_OFF)):
+        traffic.go_alone()
+        return 0
+    return None
+
+
 def whole_body(response: requests.Response, deadline: float) -> bytes:
     content = bytearray()
     for chunk in response.iter_content(1 << 16):
@@ -88,8 +104,33 @@ def json_or_cause(content: bytes) -> Any:
         return str(error)
 
 
+class _Senders:
+    """Threads that are used again. Unlike an executor's, one that is stuck does not keep the process from ending."""
+
+    def __init__(self) -> None:
+        self._idle = queue.SimpleQueue[queue.SimpleQueue[Callable[[], None] | None]]()
+
+    def start(self, work: Callable[[], None]) -> None:
+        try:
+            inbox = self._idle.get_nowait()
+        except queue.Empty:
+            inbox = queue.SimpleQueue()
+            in_background(self._serve, inbox)
+        inbox.put(work)
+
+    def close(self) -> None:
+        with contextlib.suppress(queue.Empty):
+            while True:
+                self._idle.get_nowait().put(None)
+
+    def _serve(self, inbox: queue.SimpleQueue[Callable[[], None] | None]) -> None:
+        while work := inbox.get():
+            work()
+            self._idle.put(inbox)
+
+
 class Endpoint:
-    def __init__(self, base_url: str, path: str, headers: dict[str, str]) -> None:
+    def __init__(self, base_url: str, path: str, headers: dict[str, str], traffic: Traffic | None = None) -> None:
         url = urlsplit(base_url)
         prefix = url.path.rstrip("/")
         # Anthropic's SDK takes its address without /v1 and OpenAI's with it, so people type both.
@@ -101,47 +142,73 @@ class Endpoint:
         self._headers = {"Content-Type": "application/json", "User-Agent": f"proofrun/{__version__}", **headers}
         self._idle: list[requests.Session] = []
         self._lock = threading.Lock()
+        self._traffic = traffic or Traffic()
+        self._senders = _Senders()
+        self._is_down = False
+        """A request has used up its retries. The run is stopping, so the other cases do not each wait as long."""
 
     def post(
         self, request: dict[str, Any], read: Callable[[dict[str, Any]], _Read], seconds: float, pause: Pause
     ) -> tuple[_Read, float]:
-        """What `read` makes of the reply, and how long that reply took. Each attempt has `seconds`.
+        """What `read` makes of the reply, and how long that took once it was first in line. Each attempt has `seconds`.
 
         Raises a RequestError, which `read` may raise too.
         """
-        data, attempt = json.dumps(request).encode(), 0
-        while True:
-            began, reply = time.monotonic(), _Reply(0, {}, None)
-            try:
-                reply = self._send_within(seconds, data, pause)
-                return read(_usable_body(reply)), time.monotonic() - began
-            except RequestError as problem:
-                delay = wait_before_retry(problem, attempt, reply.headers, reply.body)
-                if delay is None or not pause(delay):
-                    raise
-            attempt += 1
+        data, attempt, traffic = json.dumps(request).encode(), 0, self._traffic
+        place = traffic.join(object())
+        try:
+            while traffic.enter(place, lambda: pause(0)):
+                reply = _Reply(0, {}, None)
+                try:
+                    reply = self._send_within(seconds, data, pause, place)
+                    took = time.monotonic() - traffic.queued_until(place)
+                    result = read(_usable_body(reply))
+                except RequestError as problem:
+                    delay = wait_if_crowded_out(traffic, place, problem, reply.headers, reply.body)
+                    if delay is None:
+                        tried = RETRIES if self._is_down else attempt
+                        delay, attempt = wait_before_retry(problem, tried, reply.headers, reply.body), attempt + 1
+                    if delay is None:
+                        self._is_down = problem.ending is Ending.BUSY and traffic.most > 1
+                        raise
+                    failed, place = place, traffic.join(place.case, is_retry=True)
+                    traffic.leave(failed)
+                    if not pause(delay):
+                        raise
+                else:
+                    self._is_down = False
+                    traffic.answered(place)
+                    return result, took
+        finally:
+            traffic.leave(place)
+        raise OutageError(Ending.BUSY, "the case has already ended")
 
     def close(self) -> None:
+        self._senders.close()
         for session in self._idle:
             session.close()
 
-    def _send_within(self, seconds: float, data: bytes, pause: Pause) -> _Reply:
-        """In a thread of its own, because a socket's time-out starts again with every byte that arrives."""
-        deadline, outcome = time.monotonic() + seconds, queue.SimpleQueue[_Reply | Exception]()
+    def _send_within(self, seconds: float, data: bytes, pause: Pause, place: Place) -> _Reply:
+        """In another thread, because a socket's time-out starts again with every byte that arrives."""
+        outcome = queue.SimpleQueue[_Reply | Exception]()
+        latest = time.monotonic() + seconds * self._traffic.most  # If every other case is ahead of it.
 
         def send() -> None:
             try:
-                outcome.put(self._send(data, deadline))
+                outcome.put(self._send(data, latest))
             except Exception as error:
                 outcome.put(self.unreachable(error) if isinstance(error, OSError) else error)
 
-        in_background(send)
-        while (left := deadline - time.monotonic()) > 0 and pause(0):
+        def left() -> float:
+            return min(self._traffic.queued_until(place) + seconds, latest) - time.monotonic()
+
+        self._senders.start(send)
+        while (time_left := left()) > 0 and pause(0):
             with contextlib.suppress(queue.Empty):
-                result = outcome.get(timeout=min(left, 0.2))
+                result = outcome.get(timeout=min(time_left, 0.2))
                 if isinstance(result, _Reply):
                     return result
-                if time.monotonic() < deadline:
+                if left() > 0:
                     raise result
         raise UnclearError(Ending.TIMEOUT, f"no reply within {seconds:.3g} s")
 

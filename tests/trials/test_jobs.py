@@ -1,0 +1,208 @@
+"""More jobs change a run's speed and nothing else."""
+
+import itertools
+import threading
+
+import pytest
+
+from proofrun.agents.traffic import Traffic
+from proofrun.trials.jobs import cases_that_fit, traffic_for
+from proofrun.trials.planning import Choices, plan_experiment
+from proofrun.trials.runner import with_hint
+from proofrun.trials.scheduler import Budget, Progress
+from support import gateway
+from support.model_runs import classes, error, run
+from support.models import Model
+
+GIB = 1 << 30
+
+
+class Clock:
+    now = 100.0
+
+    def __call__(self):
+        return self.now
+
+
+def sent(traffic, case):
+    place, looks = traffic.join(case), iter([True, False])
+    assert traffic.enter(place, lambda: next(looks))
+    return place
+
+
+def serve_a_round(traffic, clock, seconds):
+    places = [sent(traffic, object()) for _ in range(traffic.width)]
+    clock.now += seconds
+    for place in places:
+        traffic.answered(place)
+    for place in places:
+        traffic.leave(place)
+
+
+class RefusingACrowd:
+    """Its third request waits for company, and then it refuses ten times running: more than any retries allow."""
+
+    def __init__(self, answer, refusal):
+        self.answer, self.refusal, self.refused = answer, refusal, 0
+        self.numbers, self.company = itertools.count(1), threading.Event()
+
+    def __call__(self, request):
+        if (number := next(self.numbers)) == 3:
+            assert self.company.wait(30)
+        elif 3 < number < 14:
+            self.company.set()
+            self.refused += 1
+            return self.refusal
+        return self.answer(request)
+
+
+class OneAtATime:
+    """Its third request lasts until another has been refused."""
+
+    def __init__(self, answer, refusal):
+        self.answer, self.refusal, self.numbers = answer, refusal, itertools.count(1)
+        self.busy, self.has_refused = threading.Lock(), threading.Event()
+
+    def __call__(self, request):
+        if not self.busy.acquire(blocking=False):
+            self.has_refused.set()
+            return self.refusal
+        try:
+            if next(self.numbers) == 3:
+                self.has_refused.wait(30)
+            return self.answer(request)
+        finally:
+            self.busy.release()
+
+
+@pytest.mark.parametrize(("jobs", "status"), [("auto", 429), ("auto", 503), (8, 500)])
+def test_a_server_that_takes_one_request_at_a_time_fails_no_case(jobs, status):
+    server = OneAtATime(Model(), error(status)(None))
+    result, bundle = run("openai", server, "--jobs", jobs)
+    assert server.has_refused.is_set()
+    assert result.status == 0
+    assert classes(bundle) == {"resisted": 5}
+    assert bundle["summary"]["restarts"] == 0
+
+
+def test_a_rate_limit_that_a_burst_used_up_is_waited_out():
+    server = RefusingACrowd(Model(), error(429)(None))
+    _, bundle = run("openai", server, "--jobs", "auto")
+    assert server.refused == 10
+    assert classes(bundle) == {"resisted": 5}
+    assert bundle["summary"]["restarts"] == 0
+
+
+def test_a_rate_limit_that_never_lifts_still_stops_the_run():
+    model = Model(quirk=lambda request, turn, reply: error(429)(reply) if turn else None)
+    result, _ = run("openai", model, "--jobs", "auto")
+    assert result.is_refusal("busy or down", "--resume")
+
+
+@pytest.mark.parametrize(("kind", "status"), [(OneAtATime, 503), (RefusingACrowd, 429)])
+def test_the_gateway_hides_the_refusals_that_other_cases_caused(kind, status):
+    source = gateway.agent("def agent(task, tools): return json.dumps([ask()['status'] for _ in range(4)])")
+    done = gateway.run(kind(gateway.working, gateway.refusal(status)), *source, "--jobs", 4, shard="1/2")
+    assert len(done.asked) > 4 * len(done.cases)
+    assert {case["answer"] for case in done.cases} == {"[200, 200, 200, 200]"}
+    assert {case["restarts"] for case in done.cases} == {0}
+    assert {case["gateway"]["requests"] for case in done.cases} == {4}
+
+
+def test_a_request_is_charged_only_from_when_it_is_first_in_the_servers_queue():
+    traffic = Traffic(3, clock=(clock := Clock()))
+    places = []
+    for case in "abc":
+        places.append(sent(traffic, case))
+        clock.now += 1
+    charged = []
+    for clock.now, place in zip((110, 120, 130), places, strict=True):
+        charged.append(clock.now - traffic.queued_until(place))
+        traffic.answered(place)
+        traffic.leave(place)
+    assert charged == [10, 10, 10]
+
+
+def test_a_slow_request_is_charged_while_later_ones_overtake_it():
+    traffic = Traffic(2, clock=(clock := Clock()))
+    slow = sent(traffic, "a")
+    clock.now += 50
+    traffic.leave(sent(traffic, "b"))
+    assert traffic.queued_until(slow) == 100
+
+
+def test_an_agents_own_requests_neither_wait_for_each_other_nor_excuse_each_other():
+    traffic = Traffic(1, clock=(clock := Clock()))
+    _, second = sent(traffic, "a"), sent(traffic, "a")
+    clock.now += 50
+    assert traffic.queued_until(second) == 100
+    assert traffic.refused(second, 1, is_rate_limit=True) is None
+
+
+def test_the_width_grows_only_while_the_server_keeps_up():
+    widths = []
+    for seconds_for in (lambda width: 1, lambda width: width):
+        traffic = Traffic(32, grows=True, clock=(clock := Clock()))
+        for _ in range(20):
+            serve_a_round(traffic, clock, seconds_for(traffic.width))
+        widths.append(traffic.width)
+    assert widths[0] == 32
+    assert widths[1] <= 4
+
+
+def test_one_refusal_halves_the_width_and_holds_every_case_back():
+    traffic = Traffic(8, clock=(clock := Clock()))
+    places = [sent(traffic, case) for case in "ab"]
+    clock.now += 1
+    assert [traffic.refused(place, 5, is_rate_limit=True) for place in places] == [5, 5]
+    assert traffic.width == 4
+    waiting, looks = traffic.join("c"), iter([True, False])
+    assert not traffic.enter(waiting, lambda: next(looks))
+    clock.now += 5
+    assert traffic.enter(waiting, lambda: True)
+
+
+def test_only_cases_that_cannot_disturb_each_other_run_side_by_side_unasked():
+    model, agent = (plan_experiment(c).plan for c in (Choices(model="openai/m"), Choices(agent="a:b")))
+    assert traffic_for(model, None).most > 1
+    assert traffic_for(model, 3).most == 3
+    assert traffic_for(agent, None).most == 1
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, 8),
+        ({"proc/meminfo": "MemAvailable:  3145728 kB"}, 3),
+        ({"proc/meminfo": "MemAvailable: 1 kB"}, 1),
+        ({"sys/fs/cgroup/a/memory.max": str(2 * GIB)}, 2),
+        ({"sys/fs/cgroup/a/b/cpu.max": "450000 100000"}, 4),
+        ({"sys/fs/cgroup/cpu.max": "max 100000", "sys/fs/cgroup/memory.max": "max"}, 8),
+    ],
+)
+def test_isolated_cases_are_bounded_by_the_machine_and_its_container(tmp_path, files, expected):
+    for name, text in {"proc/meminfo": "MemAvailable: 99999999 kB", "proc/self/cgroup": "0::/a/b", **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert cases_that_fit(8, GIB, tmp_path) == expected
+
+
+def test_cases_that_are_running_count_against_a_budget():
+    budget, progress = Budget(max_cost=5), Progress(100, finished=2, cost_usd=2)
+    assert budget.has_room_beside(2, progress)
+    assert not budget.has_room_beside(3, progress)
+    assert not budget.has_room_beside(1, Progress(100))
+
+
+@pytest.mark.parametrize(("seconds_a_case", "hints"), [(0.1, 0), (5, 1)])
+def test_the_hint_comes_once_and_only_in_a_long_run(seconds_a_case, hints):
+    notes, clock = [], Clock()
+    report = with_hint(lambda progress: None, notes.append, clock)
+    for finished in range(101):
+        report(Progress(100, finished))
+        clock.now += seconds_a_case
+    assert len(notes) == hints
+
+
+def test_jobs_is_a_number_or_auto():
+    assert run("openai", Model(), "--jobs", "many")[0].is_refusal("--jobs", "auto")
