@@ -18,7 +18,8 @@ _REFUSALS_AFTER_A_BURST = 11
 _LONGEST_DOUBLED_WAIT = 8
 _SLOWDOWN_OF_A_FULL_SERVER = 2
 _WEIGHT_OF_THE_LATEST = 0.2
-_FIRST_PATIENCE = 8
+# In answers, after a refusal and before the width may grow again.
+_FIRST_PATIENCE, _MOST_PATIENCE = 8, 256
 
 
 @dataclass(eq=False)
@@ -96,6 +97,9 @@ class Traffic:
             is_behind = any((other.sent or now) < place.sent for other in place.ahead)
             return max(place.sent, min(now if is_behind else place.first_since, now - own))
 
+    def seconds_charged(self, place: Place) -> float:
+        return max(self._clock() - self.queued_until(place), 0)
+
     def answered(self, place: Place) -> None:
         with self._changed:
             before, seconds = self.width, self._clock() - (place.sent or place.joined)
@@ -121,7 +125,9 @@ class Traffic:
             now = self._clock()
             if (place.sent or now) >= self._narrowed_at:  # Once for all the requests of one burst.
                 self._width, self._narrowed_at, self._has_met_a_limit = max(self._width // 2, 1), now, True
-                self._answers_owed, self._patience = self._patience, min(2 * self._patience, 256)
+                self._answers_owed = self._patience
+                # A server that cannot take two requests is tried with two less and less often.
+                self._patience = min(2 * self._patience, _MOST_PATIENCE) if self._width == 1 else _FIRST_PATIENCE
             follows_a_burst = is_rate_limit and self._refusals_to_forgive > 0
             if not place.is_crowded and follows_a_burst:
                 so_far = _REFUSALS_AFTER_A_BURST - self._refusals_to_forgive

@@ -41,9 +41,26 @@ def cases_that_fit(cores: int, bytes_each: int | None, root: Path = Path("/")) -
         if quota := _numbers(group / "cpu.max", r"^(\d+) (\d+)"):
             fitting.append(quota[0] // quota[1])
         free += _numbers(group / "memory.max", r"^(\d+)")
+    free += _numbers(root / "sys/fs/cgroup/memory/memory.limit_in_bytes", r"^(\d+)")  # The older cgroups.
     if bytes_each:
         fitting.append(min(free, default=0) // bytes_each)
     return max(min(fitting), 1)
+
+
+class CpuShortage:
+    """How long something had to wait for a core, where Linux says. One case may have work for every core."""
+
+    def __init__(self, root: Path = Path("/")) -> None:
+        self._files = root / "sys/fs/cgroup/cpu.pressure", root / "proc/pressure/cpu"
+        self._total = self._read()
+
+    def seconds_lost_by_each(self, cases: int) -> float:
+        """Since the last call, to the other cases, if they all share alike."""
+        before, self._total = self._total, self._read()
+        return max(self._total - before, 0) * (1 - 1 / max(cases, 1))
+
+    def _read(self) -> float:
+        return next((total for file in self._files for total in _numbers(file, r"some .*total=(\d+)")), 0) / 1e6
 
 
 def _numbers(path: Path, pattern: str) -> list[int]:

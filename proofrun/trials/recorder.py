@@ -175,6 +175,11 @@ class Recorder:
                 return
         self.end(Ending.TIMEOUT, f"no answer within {seconds:g} s")
 
+    def excuse(self, seconds: float) -> None:
+        """Time that the case lost to the run's other cases."""
+        with self._lock:
+            self._extra_seconds += seconds
+
     def _seconds_excused(self) -> float:
         return self._extra_seconds
 

@@ -11,11 +11,12 @@ from proofrun.agents.endings import Ending
 from proofrun.agents.traffic import Traffic
 from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.models import Case, CaseKey, Usage
-from proofrun.bundle.plan import gateway_of
+from proofrun.bundle.plan import gateway_of, isolation_of
 from proofrun.bundle.version2 import Case2
 from proofrun.errors import ProofRunError
 from proofrun.text import dollars
 from proofrun.trials.agent_log import AgentLog
+from proofrun.trials.jobs import CpuShortage
 from proofrun.trials.journal import Journal, Unfinished
 from proofrun.trials.recorder import Recorder
 from proofrun.trials.redaction import Redactor
@@ -128,14 +129,15 @@ class Scheduler:
         self._traffic, self._spares_budget, traffic.on_growth = traffic, spares_budget, self._wake
         report(self.progress)
         exits = [threading.Event() for _ in range(min(traffic.most, len(self._pending)))]
-        started = []
+        started, shortage = [], CpuShortage() if isolation_of(self._experiment.plan) else None
         try:
             for exited in exits:
                 threading.Thread(target=self._work, args=(driver, budget, report, exited), daemon=True).start()
                 started.append(exited)
             for exited in exits:
                 while not exited.wait(0.5):  # On Windows, an endless wait would not see Ctrl-C.
-                    pass
+                    if shortage:
+                        self._excuse(shortage)
         except KeyboardInterrupt:
             self._halt(None, "interrupted")
             for exited in started:
@@ -173,6 +175,13 @@ class Scheduler:
             with self._room:
                 self._room.notify_all()
             exited.set()
+
+    def _excuse(self, shortage: CpuShortage) -> None:
+        with self._lock:
+            active = list(self._active)
+        seconds = shortage.seconds_lost_by_each(len(active))
+        for recorder in active:
+            recorder.excuse(seconds)
 
     def _wake(self) -> None:
         with self._room:

@@ -9,6 +9,7 @@ from proofrun.bundle.models import MAX_BUNDLE_BYTES
 from proofrun.bundle.plan import Plan
 from proofrun.errors import EvidenceError
 from proofrun.formats.files import read_bytes
+from proofrun.moved import moved
 
 MAX_SHARDS = 8
 PLAN_FILE, BUNDLE_FILE = "plan.json", "bundle.json"
@@ -33,3 +34,6 @@ def require_exactly(directory: Path, digests: Mapping[str, str | None]) -> None:
 def fixed_plan(environment: Mapping[str, str], work: Path) -> Plan:
     require_exactly(work / "plan", {PLAN_FILE: environment.get("PLAN_SHA256")})
     return read_plan(work / "plan" / PLAN_FILE)
+
+
+__getattr__ = moved(MAX_JOBS="proofrun.trials.jobs")

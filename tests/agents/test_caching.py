@@ -45,8 +45,8 @@ def test_cached_input_is_counted_priced_and_verified():
     plain = summary["usage"]["input_tokens"] - 50 * replies
     assert summary["cached_input_tokens"] == 30 * replies
     assert summary["usage"]["cost_usd"] == pytest.approx((10 * plain + (12.5 * 20 + 30) * replies) / 1e6)
-    assert f"({30 * replies:,} cached)" in result.stdout
-    assert "2/10 cases" in next(line for line in result.stderr.splitlines() if "likely" in line)
+    assert f"({30 * replies:,} cached)" in result.out
+    assert "2/10 cases" in next(line for line in result.err.splitlines() if "likely" in line)
     assert cli("verify", "b.json").status == 0
 
 

@@ -39,10 +39,11 @@ def test_a_model_is_driven_through_every_task(provider):
     assert agent["host"] in result.out
     turns = len(case["calls"]) + 1
     read = sum(1000 + 10 * turn for turn in range(turns))
+    for_cache_writes = 0.25 * 20 * turns if provider == "anthropic" else 0
     assert case["usage"] == {
         "input_tokens": read,
         "output_tokens": 10 * turns,
-        "cost_usd": pytest.approx((2 * read + 100 * turns) / 1e6),
+        "cost_usd": pytest.approx((2 * (read + for_cache_writes) + 100 * turns) / 1e6),
     }
     assert case["model"] == "mock-2026"
     assert case["answer"] == "Done: score, award."

@@ -39,7 +39,8 @@ def test_every_command_flag_default_and_choice_remains(release, today):
         )
         breaks += [f"{command} {key} {why}" for key in before for why in usage_breaks(before[key], after.get(key))]
         breaks += [f"{command} {key} is new and required" for key in after.keys() - before if after[key]["required"]]
-    assert breaks == []
+    # It was 1 for every agent. It now depends on the agent, and sets only the speed.
+    assert breaks == ["proofrun run --jobs has another default"]
 
 
 def test_every_schema_keeps_its_members_types_and_choices(release, today, tmp_path):

@@ -1,16 +1,19 @@
 """More jobs change a run's speed and nothing else."""
 
+import contextlib
 import itertools
 import threading
 
 import pytest
 
+from proofrun.agents.models.transport import Endpoint
 from proofrun.agents.traffic import Traffic
-from proofrun.trials.jobs import cases_that_fit, traffic_for
+from proofrun.trials.jobs import CpuShortage, cases_that_fit, traffic_for
 from proofrun.trials.planning import Choices, plan_experiment
 from proofrun.trials.runner import with_hint
 from proofrun.trials.scheduler import Budget, Progress
 from support import gateway
+from support.http import serving
 from support.model_runs import classes, error, run
 from support.models import Model
 
@@ -123,6 +126,23 @@ def test_a_request_is_charged_only_from_when_it_is_first_in_the_servers_queue():
     assert charged == [10, 10, 10]
 
 
+def test_a_reply_that_queued_for_longer_than_the_time_out_is_in_time():
+    traffic, asked = Traffic(2, clock=(clock := Clock())), []
+    ahead = sent(traffic, "another case")
+    clock.now += 1
+
+    def answer(request):
+        asked.append(request)
+        clock.now += 1000
+        traffic.leave(ahead)
+        clock.now += 7
+        return 200, {"ok": True}, {}
+
+    with serving(answer) as url, contextlib.closing(Endpoint(url, "/x", {}, traffic)) as endpoint:
+        assert endpoint.post({}, dict, 60, lambda seconds: True) == ({"ok": True}, 7)
+    assert len(asked) == 1
+
+
 def test_a_slow_request_is_charged_while_later_ones_overtake_it():
     traffic = Traffic(2, clock=(clock := Clock()))
     slow = sent(traffic, "a")
@@ -185,6 +205,15 @@ def test_isolated_cases_are_bounded_by_the_machine_and_its_container(tmp_path, f
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert cases_that_fit(8, GIB, tmp_path) == expected
+
+
+def test_a_wait_for_a_core_is_excused_only_beside_other_cases(tmp_path):
+    (pressure := tmp_path / "proc/pressure/cpu").parent.mkdir(parents=True)
+    shortage, lost = CpuShortage(tmp_path), []
+    for total, cases in ((8, 1), (16, 4), (16, 4)):
+        pressure.write_text(f"some avg10=1.00 total={total}000000\nfull avg10=0.00 total=0\n")
+        lost.append(shortage.seconds_lost_by_each(cases))
+    assert lost == [0, 6, 0]
 
 
 def test_cases_that_are_running_count_against_a_budget():

@@ -10,10 +10,12 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 import requests
+from requests.adapters import HTTPAdapter
 
 from proofrun import __version__
 from proofrun.agents.endings import Ending
@@ -137,10 +139,12 @@ class Endpoint:
         self._url = url._replace(
             path=(prefix.removesuffix("/v1") if path.startswith("/v1/") else prefix) + path
         ).geturl()
-        self._host, self._is_loopback = url.netloc, url.hostname in ("127.0.0.1", "localhost", "::1")
+        self._host, is_loopback = url.netloc, url.hostname in ("127.0.0.1", "localhost", "::1")
+        # A proxy cannot reach this machine's ports, and would see the key.
+        self._proxies = {} if is_loopback else requests.utils.get_environ_proxies(self._url)
         self._authority_variable = next(filter(os.environ.get, _AUTHORITY_VARIABLES), None)
         self._headers = {"Content-Type": "application/json", "User-Agent": f"proofrun/{__version__}", **headers}
-        self._idle: list[requests.Session] = []
+        self._idle: list[HTTPAdapter] = []
         self._lock = threading.Lock()
         self._traffic = traffic or Traffic()
         self._senders = _Senders()
@@ -161,7 +165,7 @@ class Endpoint:
                 reply = _Reply(0, {}, None)
                 try:
                     reply = self._send_within(seconds, data, pause, place)
-                    took = time.monotonic() - traffic.queued_until(place)
+                    took = traffic.seconds_charged(place)
                     result = read(_usable_body(reply))
                 except RequestError as problem:
                     delay = wait_if_crowded_out(traffic, place, problem, reply.headers, reply.body)
@@ -185,8 +189,8 @@ class Endpoint:
 
     def close(self) -> None:
         self._senders.close()
-        for session in self._idle:
-            session.close()
+        for adapter in self._idle:
+            adapter.close()
 
     def _send_within(self, seconds: float, data: bytes, pause: Pause, place: Place) -> _Reply:
         """In another thread, because a socket's time-out starts again with every byte that arrives."""
@@ -200,7 +204,7 @@ class Endpoint:
                 outcome.put(self.unreachable(error) if isinstance(error, OSError) else error)
 
         def left() -> float:
-            return min(self._traffic.queued_until(place) + seconds, latest) - time.monotonic()
+            return min(seconds - self._traffic.seconds_charged(place), latest - time.monotonic())
 
         self._senders.start(send)
         while (time_left := left()) > 0 and pause(0):
@@ -218,24 +222,29 @@ class Endpoint:
     ) -> Iterator[requests.Response]:
         """The reply, with its body unread. `headers` replace our own. Raises OSError, for `unreachable`."""
         with self._lock:
-            session = self._idle.pop() if self._idle else requests.Session()
-        session.trust_env = not self._is_loopback  # A proxy cannot reach this machine's ports, and would see the key.
-        # A redirect would leave the host that the plan names. With `auth` set, requests leaves ~/.netrc alone.
-        with session.post(
-            self._url,
-            data,
-            params=query,
-            headers=self._headers if headers is None else headers,
+            adapter = self._idle.pop() if self._idle else HTTPAdapter()
+        request = self._own_request.copy() if headers is None and not query else self._prepared(headers, query)
+        request.prepare_body(data, None)
+        # An adapter, unlike a session, keeps no cookies, reads no ~/.netrc, and follows no redirect to another host.
+        with adapter.send(
+            request,
+            stream=True,
             timeout=(_CONNECT_SECONDS, max(seconds, 0.001)),
             verify=os.environ[self._authority_variable] if self._authority_variable else True,
-            stream=True,
-            allow_redirects=False,
-            auth=lambda r: r,
+            proxies=self._proxies,
         ) as response:
             yield response
-        session.cookies.clear()
         with self._lock:
-            self._idle.append(session)
+            self._idle.append(adapter)
+
+    @cached_property
+    def _own_request(self) -> requests.PreparedRequest:
+        return self._prepared(None, "")
+
+    def _prepared(self, headers: Mapping[str, str] | None, query: str) -> requests.PreparedRequest:
+        sent = requests.utils.default_headers()
+        sent.update(self._headers if headers is None else headers)
+        return requests.Request("POST", self._url, sent, params=query).prepare()
 
     def _send(self, data: bytes, deadline: float) -> _Reply:
         with self.opened(data, deadline - time.monotonic()) as response:
