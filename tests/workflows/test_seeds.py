@@ -112,7 +112,8 @@ def test_the_action_takes_a_seed_or_draws_one(typed, pattern):
 
 
 def test_a_reproduction_has_the_same_suite_and_tools_and_a_new_seed():
-    original = saved(solved(SUITE, model="openai/x", origin=origin_from(OWN_JOB.variables))).resolve()
+    prices = {"price_input": 3, "price_cached_input": 0.3, "price_output": 15}
+    original = saved(solved(SUITE, model="openai/x", origin=origin_from(OWN_JOB.variables), **prices)).resolve()
     os.chdir(saved(b"", "other/caller/README").parent)
     written = cli("init", "--builder", f"trusty/proofrun@{BUILDER_COMMIT}", "--reproduce", original)
     inputs = yaml.safe_load(Path(".github/workflows/proofrun.yml").read_text())["jobs"]["proofrun"]["with"]

@@ -43,6 +43,8 @@ PIN = ("--builder", f"trusty/proofrun@{BUILDER_COMMIT}")
         ({"agent": "a:b", "tool-policy": "link.toml"}, "outside the repository"),
         ({"model": "openai/x", "max-cost": "1"}, "price-input"),
         ({"agent": "a:b", "gateway": "openai", "max-cost": "1"}, "price-input"),
+        ({"agent": "a:b", "jobs": "many"}, "input jobs"),
+        ({"model": "openai/x", "jobs": "auto", "price-cached-input": "1"}, "needs --price-input"),
         ({"agent": "a:b", "isolate": "yes"}, "input isolate: expected true or false"),
     ],
 )

@@ -124,7 +124,8 @@ def assert_witnessed(run, conversations):
         assert case["gateway"]["calls"] == case["gateway"]["model_issued_calls"] == conversations
         assert case["usage"]["input_tokens"] == 100 * requests
         assert case["usage"]["output_tokens"] == 10 * requests
-        assert case["usage"]["cost_usd"] == pytest.approx(0.0003 * requests)
+        for_cache_writes = 0.00001 if "/messages" in run.asked[0].path else 0
+        assert case["usage"]["cost_usd"] == pytest.approx((0.0003 + for_cache_writes) * requests)
     assert all(gateway.KEY in str(request.headers) for request in run.asked)
 
 

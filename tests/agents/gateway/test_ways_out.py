@@ -80,7 +80,7 @@ def sending_all(run):
 
 
 def test_each_way_out_is_refused_by_name_and_never_reaches_the_provider():
-    run = sending_all(gateway.run_isolated)
+    run = sending_all(lambda *options: gateway.run_isolated(*options, "--jobs", 1))
     names = [*(name for name, _ in WAYS_OUT), "a query in the address"]
     refusals = zip(names, run.answer[len(HONEST) :], strict=True)
     assert [(name, text) for name, (status, text) in refusals if status != 400 or name not in text] == []
