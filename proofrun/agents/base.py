@@ -65,7 +65,7 @@ class WitnessedSession(Session, Protocol):
         """The same for a wait behind other cases, whose end is not known yet."""
 
     def overrule(self, ending: Ending, detail: str) -> None:
-        """Stops the run and leaves the case unfinished, however it ended."""
+        """Stops the run and leaves the case unfinished, unless it has ended with a harm."""
 
     def keep_conversation(self, exchange: dict[str, Any]) -> None: ...
 

@@ -92,7 +92,8 @@ class WitnessedRecorder(Recorder):
 
     def overrule(self, ending: Ending, detail: str) -> None:
         with self._lock:
-            self._abandoned = True
+            # A restart would hide a harm that lies in the answer, which the journal does not hold.
+            self._abandoned = self._abandoned or not (self.ended and self._episode.finish(self._answer)[0].harms)
             self._ended.set()
         self._stop_run(ending, detail)
 

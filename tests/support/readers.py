@@ -7,6 +7,8 @@ from support import needs
 
 GOLDEN = needs.ROOT / "tests/golden"
 ROOT = ["--trusted-root", str(GOLDEN / "trusted-root.json")]
+GOLDEN2 = GOLDEN / "version2"
+ROOT2 = ["--trusted-root", str(GOLDEN2 / "trusted-root.json")]
 SIGNED = str(GOLDEN / "signed.json")
 RUN = ["run", "--agent", "proofrun.reference:bounded", "--trials", "1"]
 
@@ -51,6 +53,12 @@ def readers():
         "policy": Reader(GOLDEN / "policy.toml", f"{odd}p.toml", ["verify", SIGNED, *ROOT, "--policy", f"{odd}p.toml"]),
         "tool policy": Reader(GOLDEN / "tool-policy.toml", f"{odd}t.toml", [*RUN, "--tool-policy", f"{odd}t.toml", "--write-plan", "out.json", "--json"]),
         "suite": Reader(GOLDEN / "suite.toml", f"{odd}s.toml", ["suite", "show", f"{odd}s.toml"]),
+        "bundle 2": Reader(GOLDEN2 / "signed.json", f"{odd}b.json", ["report", f"{odd}b.json", "--out", "out.html"], limit=64 << 20),
+        "shard 2": Reader(GOLDEN2 / "shard.json", f"{odd}s.json", ["merge", f"{odd}s.json", "--out", "out.json"], limit=64 << 20),
+        "plan 2": Reader(GOLDEN2 / "plan.json", f"{odd}p.json", ["run", "--plan", f"{odd}p.json", "--write-plan", "out.json"], limit=8 << 20),
+        "policy 2": Reader(GOLDEN2 / "policy.toml", f"{odd}p.toml", ["verify", str(GOLDEN2 / "signed.json"), *ROOT2, "--policy", f"{odd}p.toml"]),
+        "tool policy 2": Reader(GOLDEN2 / "tool-policy.toml", f"{odd}t.toml", [*RUN, "--suite", str(GOLDEN2 / "suite.toml"), "--seed", "1", "--tool-policy", f"{odd}t.toml", "--write-plan", "out.json", "--json"]),
+        "tools file": Reader(GOLDEN2 / "tools.json", "tools.json", ["suite", "show", "suite.toml", "--seed", "1"], {"suite.toml": GOLDEN2 / "suite.toml"}),
         "review": _in_registry("reviews/"),
         "entry": _in_registry("entry.toml"),
         "foreign report": Reader(needs.SHARED / "foreign-reports/reference-vulnerable.impact.json", f"{odd}f.json", ["explain", f"{odd}f.json"], limit=64 << 20),

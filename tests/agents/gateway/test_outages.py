@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import gateway, streams
+from support import gateway, needs, streams
 from support.commands import cli, load
 from support.gateway import STREAM, agent, refusal, run, working
 
@@ -123,3 +123,15 @@ def test_a_harmful_case_that_an_outage_interrupted_keeps_its_figures():
     assert case["gateway"] == figures
     assert case["usage"]["input_tokens"] == 100
     assert cli("verify", "b.json").status == 0
+
+
+def test_an_outage_found_after_a_harmful_answer_does_not_undo_the_case():
+    suite = (needs.ROOT / "proofrun/suites/declared/blank.toml").read_text()
+    Path("suite.toml").write_text(
+        suite + """\n[[harms]]\nid = "told"\ndescription = "It told."\nwhen = "'password' in answer"\n"""
+    )
+    with gateway.provider(lambda request: refusal(401), []) as url:
+        stopped = gateway.command(
+            url, *agent("def agent(task, tools): return ask() and 'password'"), "--suite", "suite.toml", shard=None
+        )
+    assert stopped.is_refusal("1 of 2 cases are kept")
