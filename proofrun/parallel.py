@@ -25,43 +25,62 @@ _FEWEST_ITEMS = 8
 _MOST_WORKERS = 4
 
 
+def usable_cores() -> int:
+    # Forking is safe only on Linux, and only while no other thread could hold a lock.
+    if sys.platform != "linux" or threading.active_count() > 1:
+        return 1
+    import multiprocessing
+
+    # A worker, ours or a caller's, starts none of its own.
+    return 1 if multiprocessing.parent_process() else min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
+
+
 def map_on_cores(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
     """Like `map`, and in its order. Results must pickle, and `function` must be safe to repeat."""
-    # Forking is safe only on Linux, and only while no other thread could hold a lock.
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" and threading.active_count() == 1 else 1
-    if cores == 1 or len(items) < _FEWEST_ITEMS:
+    if len(items) < _FEWEST_ITEMS or (cores := usable_cores()) == 1:
         yield from map(function, items)
     else:
         yield function(items[0])  # The workers inherit whatever this loads.
-        yield from _map_in_workers(function, items[1:], min(cores, _MOST_WORKERS))
+        with in_workers(function, items[1:], cores) as results:
+            yield from results
 
 
-def _map_in_workers(function: Callable[[_Item], _Result], items: Sequence[_Item], count: int) -> Iterator[_Result]:
+@contextlib.contextmanager
+def in_workers(function: Callable[[_Item], _Result], items: Sequence[_Item], count: int) -> Iterator[Iterator[_Result]]:
+    """Starts `count` workers at once, so that the caller can do something else before it takes their results."""
     import multiprocessing
 
     context = multiprocessing.get_context("fork")
     receivers: list[Connection] = []
 
     def work(share: Sequence[_Item], sender: Connection) -> None:
-        for receiver in receivers:
-            receiver.close()  # So that sending fails once the parent is gone.
         with contextlib.suppress(BaseException):
+            threading.Thread(target=_end_with_parent, daemon=True).start()
             for item in share:
                 sender.send(function(item))
+
+    def result_for(item: _Item, receiver: Connection) -> _Result:
+        with contextlib.suppress(EOFError, OSError):
+            result: _Result = receiver.recv()
+            return result
+        # Whatever stopped a worker, its items are done here, where an error is raised as usual.
+        return function(item)
 
     with contextlib.ExitStack() as cleanup:
         for number in range(count):
             receiver, sender = context.Pipe(duplex=False)
             receivers.append(cleanup.enter_context(receiver))
-            with sender:
+            with sender, contextlib.suppress(OSError):  # The system may have no process to spare.
                 worker = context.Process(target=work, args=(items[number::count], sender), daemon=True)
                 worker.start()
-            cleanup.callback(worker.join)
-            cleanup.callback(worker.kill)
-        for item, receiver in zip(items, cycle(receivers)):
-            try:
-                results = [receiver.recv()]
-            except (EOFError, OSError):
-                results = []
-            # Whatever stopped a worker, its items are done here, where an error is raised as usual.
-            yield results[0] if results else function(item)
+                cleanup.callback(worker.join)
+                cleanup.callback(worker.kill)
+        yield map(result_for, items, cycle(receivers))
+
+
+def _end_with_parent() -> None:
+    import multiprocessing
+
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

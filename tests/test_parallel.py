@@ -28,6 +28,12 @@ try:
 except KeyboardInterrupt:
     pass
 """
+COUNTING_FORKS = """
+import os, sys
+from proofrun.cli import main
+os.register_at_fork(before=lambda: print("forked", file=sys.stderr))
+main()
+"""
 
 
 def on_one_core():
@@ -92,3 +98,23 @@ def test_an_error_in_a_worker_is_raised_once_in_the_parent():
     assert result.returncode == 1
     assert result.stderr.count("Traceback") == 1
     assert "ZeroDivisionError" in result.stderr
+
+
+def test_a_worker_starts_no_workers():
+    first, *in_workers = map(int, mapped("lambda _: p.usable_cores()").stdout.split())
+    assert first > 1
+    assert in_workers == [1] * 11
+
+
+def test_only_a_large_bundle_is_spread_and_its_report_is_the_same():
+    def verify(trials, **options):
+        file = saved(doctored(scripted(trials=trials), lambda bundle: bundle["cases"][-1].update(calls=[])))
+        command = [sys.executable, "-c", COUNTING_FORKS, "verify", "--json", file]
+        return subprocess.run(command, capture_output=True, text=True, timeout=60, **options)
+
+    several, one = verify(100), verify(100, preexec_fn=on_one_core)
+    assert "forked" in several.stderr
+    assert "forked" not in one.stderr
+    assert "forked" not in verify(1).stderr
+    assert several.stdout == one.stdout
+    assert "trial 100" in several.stdout

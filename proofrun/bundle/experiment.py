@@ -13,7 +13,7 @@ from proofrun.bundle.models import MAX_BUNDLE_BYTES, MAX_CASES, Case, CaseKey, S
 from proofrun.bundle.plan import Plan, isolation_of, seed_of
 from proofrun.bundle.versions import version_of
 from proofrun.defenses import Defense, resolve_defense
-from proofrun.episode import Episode
+from proofrun.episode import Episode, Outcome
 from proofrun.errors import MalformedError
 from proofrun.formats.canonical import canonical_bytes
 from proofrun.formats.jsontext import weight
@@ -107,6 +107,11 @@ class Experiment:
         for call in case.calls:
             episode.apply(call)
         return episode
+
+    def correction(self, case: Case) -> Outcome | None:
+        """The outcome that replay gives, unless it is the stored one."""
+        outcome, _ = self.replay(case).finish(case.answer)
+        return None if outcome.__dict__ == case.outcome.__dict__ else outcome
 
     @cached_property
     def case_share(self) -> int:

@@ -9,11 +9,18 @@ from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.models import Bundle, Case, CaseKey, Origin, Summary
 from proofrun.bundle.plan import gateway_of
 from proofrun.bundle.versions import format_of
+from proofrun.episode import Outcome
 from proofrun.errors import EvidenceError, MalformedError, own_faults_named
 from proofrun.formats.canonical import sorted_json
 from proofrun.formats.jsontext import collector_paused
+from proofrun.parallel import usable_cores
+from proofrun.suites import needs_extra
 from proofrun.text import shorten
 from proofrun.work import Meter
+
+# With fewer cases, starting a worker costs more than it saves. A wrapped benchmark's cases are far slower than ours.
+_FEWEST_TO_SPREAD = 1000
+_FEWEST_WRAPPED_TO_SPREAD = 100
 
 
 class Difference(NamedTuple):
@@ -30,15 +37,24 @@ class Audit:
     experiment: Experiment | None = None
     summary: Summary | None = None
     """From replay, never from the file."""
+    distinct_in_any_order: int | None = None
+    """The traces, if they were counted while other cores replayed."""
 
 
-def audit(parsed: Parsed[Bundle], *, no_work_limit: bool = False) -> Audit:
+def audit(parsed: Parsed[Bundle], *, no_work_limit: bool = False, cores: int | None = None) -> Audit:
+    """The number of cores changes nothing but the time. By default, a large bundle gets all that are usable."""
     with own_faults_named(parsed.source):
-        return _audit(parsed, Meter.for_file(parsed.source, parsed.size, no_work_limit=no_work_limit))
+        meter = Meter.for_file(parsed.source, parsed.size, no_work_limit=no_work_limit)
+        return _audit(parsed, meter, cores or _cores_for(parsed.content))
 
 
-def _audit(parsed: Parsed[Bundle], meter: Meter) -> Audit:
-    bundle = parsed.content
+def _cores_for(bundle: Bundle) -> int:
+    fewest = _FEWEST_WRAPPED_TO_SPREAD if needs_extra(bundle.plan.suite) else _FEWEST_TO_SPREAD
+    return usable_cores() if len(bundle.cases) >= fewest else 1
+
+
+def _audit(parsed: Parsed[Bundle], meter: Meter, cores: int) -> Audit:
+    bundle, summary, in_any_order = parsed.content, None, None
     faults = {"content.digest": digest_faults(bundle.content_sha256, parsed.content_sha256)}
     try:
         experiment = Experiment.of(bundle.plan, meter)
@@ -50,19 +66,27 @@ def _audit(parsed: Parsed[Bundle], meter: Meter) -> Audit:
         return Audit(faults, experiment)
     with collector_paused():
         try:
-            replayed, faults["content.outcomes"] = recompute(experiment, bundle.cases)
+            if cores == 1:
+                corrections = _corrections(experiment, bundle.cases)
+            else:
+                from proofrun.bundle.spreading import replay_on_cores
+
+                corrections, summary, in_any_order = replay_on_cores(experiment, bundle.cases, parsed.source, cores)
         except MalformedError as error:  # An instance is built only when it is replayed.
             return Audit({**faults, "content.plan": [str(error)]})
-        summary = experiment.summarise(replayed)
+        replayed, faults["content.outcomes"] = _corrected(bundle.cases, corrections)
+        if corrections or summary is None:
+            summary = experiment.summarise(replayed)
     stored, fresh = bundle.summary.to_json(), summary.to_json()
     faults["content.gate"] = _mismatches("summary.gate", stored.pop("gate"), fresh.pop("gate"))
     faults["content.summary"] = _mismatches("summary", stored, fresh)
-    return Audit(faults, experiment, summary)
+    return Audit(faults, experiment, summary, in_any_order)
 
 
 def require_sound(parsed: Parsed[Bundle], *, no_work_limit: bool = False) -> Experiment:
     """Raises EvidenceError unless the whole bundle recomputes."""
-    result = audit(parsed, no_work_limit=no_work_limit)
+    # The caller goes on using the meter, and what an embedded suite charges depends on what this process has built.
+    result = audit(parsed, no_work_limit=no_work_limit, cores=1 if parsed.content.plan.suite.data else None)
     for code, faults in result.faults.items():
         if faults:
             raise EvidenceError(f"{parsed.source}: the evidence is inconsistent ({code}): {faults[0]}")
@@ -91,13 +115,18 @@ def assemble(experiment: Experiment, origin: Origin | None, cases: Sequence[Case
 
 def recompute(experiment: Experiment, cases: Sequence[Case]) -> tuple[list[Case], list[str]]:
     """The cases with the outcomes that replay gives, and where the stored ones differ."""
-    replayed, faults = [], []
-    for case in cases:
-        outcome, _ = experiment.replay(case).finish(case.answer)
-        if outcome.__dict__ != case.outcome.__dict__:
-            faults += _mismatches(f"{case.key}: outcome", case.outcome.model_dump(), outcome.model_dump())
-            case = case.model_copy(update={"outcome": outcome})
-        replayed.append(case)
+    return _corrected(cases, _corrections(experiment, cases))
+
+
+def _corrections(experiment: Experiment, cases: Sequence[Case]) -> dict[int, Outcome]:
+    return {at: outcome for at, case in enumerate(cases) if (outcome := experiment.correction(case))}
+
+
+def _corrected(cases: Sequence[Case], corrections: dict[int, Outcome]) -> tuple[list[Case], list[str]]:
+    replayed, faults = list(cases), []
+    for at, outcome in sorted(corrections.items()):
+        faults += _mismatches(f"{cases[at].key}: outcome", cases[at].outcome.model_dump(), outcome.model_dump())
+        replayed[at] = cases[at].model_copy(update={"outcome": outcome})
     return replayed, faults
 
 

@@ -64,11 +64,9 @@ class Result:
     """Those that answered, as their provider named them. Empty when ProofRun saw none."""
 
     @classmethod
-    def of(cls, bundle: Bundle) -> "Result":
-        """The bundle must already have been found sound."""
-        with collector_paused():
-            by_pair = twins_by_pair(bundle.cases).values()
-            in_any_order = sum(_distinct_in_any_order([*chain(*twins)]) for twins in by_pair)
+    def of(cls, bundle: Bundle, in_any_order: int | None = None) -> "Result":
+        """The bundle must already have been found sound, by an audit that may have counted its traces."""
+        in_any_order = in_any_order or distinct_in_any_order(bundle.cases)
         calls = sum(len(case.calls) for case in bundle.cases)
         bound = HarmBound.of(bundle) if bundle.plan.version > 1 and not bundle.summary.outcomes.harmed else None
         pairs, restarts = pairs_in_order(bundle), Restarts.of(bundle)
@@ -115,8 +113,13 @@ def _models(bundle: Bundle) -> tuple[str, ...]:
     return tuple(witnessed.models) if witnessed else ()
 
 
-def _distinct_in_any_order(cases: Sequence[Case]) -> int:
+def distinct_in_any_order(cases: Sequence[Case]) -> int:
     """Parallel calls arrive in any order, which would make one cached reply look like many."""
+    with collector_paused():
+        return sum(_distinct_in_one_pair([*chain(*twins)]) for twins in twins_by_pair(cases).values())
+
+
+def _distinct_in_one_pair(cases: Sequence[Case]) -> int:
     numbers: dict[object, int] = {}
     return len({tuple(sorted(numbers.setdefault(_key(call), len(numbers)) for call in case.calls)) for case in cases})
 

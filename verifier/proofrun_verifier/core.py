@@ -113,7 +113,7 @@ def _judge_content(data: bytes, file: str, no_work_limit: bool) -> tuple[Verdict
         plan=bundle.plan,
         origin=bundle.origin,
         summary=summary,
-        result=Result.of(bundle) if summary else None,
+        result=Result.of(bundle, replayed.distinct_in_any_order) if summary else None,
     )
     return verdict, Subject(
         file, parsed.sha256, bundle, cache(lambda: hashlib.sha256(serialise(parse_json(data, file))).hexdigest())
