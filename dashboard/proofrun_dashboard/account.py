@@ -1,17 +1,21 @@
 """All that the report and a result's page say about one sound bundle, cut to a size that can be read."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from proofrun.bundle import describe, details
-from proofrun.bundle.document import parse_bundle
+from proofrun.bundle.document import Parsed
 from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Scores
+from proofrun.bundle.models import Bundle, Scores
 from proofrun.bundle.plan import seed_of
 from proofrun.bundle.result import Result
+from proofrun.bundle.versions import version_of
 from proofrun.errors import ProofRunError, own_faults_named
 from proofrun.explainer.explain import Selection, explain_bundle
 from proofrun.explainer.report import Explanation
+from proofrun.formats.jsontext import parse_json
+from proofrun.formats.model import validate
 from proofrun.provenance.identity import Identity
 from proofrun.provenance.statement import RecordedBy
 from proofrun.text import count, shorten
@@ -48,12 +52,18 @@ def exhibits_of(data: bytes, result: Result, source: str, *, no_work_limit: bool
         with own_faults_named(source):
             experiment = Experiment.of(result.plan, Meter.for_file(source, len(data), no_work_limit=no_work_limit))
             if result.summary.resisted.count < result.summary.resisted.total:
-                selection = Selection(only_failing_pairs=True, most_shown=_MOST_GROUPS)
-                explanation = explain_bundle(parse_bundle(data, source), experiment, selection)
+                selection = Selection(only_groups=True, most_shown=_MOST_GROUPS)
+                explanation = explain_bundle(_parsed_again(data, result, source), experiment, selection)
             examples = [_example(experiment, pair) for pair in weakest_pairs(result, _MOST_EXAMPLES)]
     except ProofRunError as error:
         return Exhibits(examples, explanation, error)
     return Exhibits(examples, explanation, None)
+
+
+def _parsed_again(data: bytes, result: Result, source: str) -> Parsed[Bundle]:
+    """The verifier has already found its content digest to be the stored one."""
+    bundle = validate(version_of(result.plan).bundle, parse_json(data, source), source)
+    return Parsed(bundle, source, hashlib.sha256(data).hexdigest(), bundle.content_sha256, len(data))
 
 
 def _example(experiment: Experiment, name: str) -> Example:

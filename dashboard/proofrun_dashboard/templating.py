@@ -51,7 +51,9 @@ def environment(*, is_sandbox: bool) -> jinja2.Environment:
 
 def _as_text(value: Any) -> Any:
     """Autoescaping stops markup. This stops hidden characters, such as those that reverse a line."""
-    return text.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    return text.plain(value) if value.isprintable() else text.visible(value)
 
 
 class Pages:

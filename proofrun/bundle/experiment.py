@@ -77,7 +77,11 @@ class Experiment:
         )
 
     def instance(self, trial: int, pair: str) -> Instance:
-        return self.suite.instance(pair, trial, seed_of(self.plan))
+        return self.suite.instance(pair, trial, self._seed)
+
+    @cached_property
+    def _seed(self) -> str | None:
+        return seed_of(self.plan)
 
     def summarise(self, cases: Sequence[Case]) -> Summary:
         """`cases` must be complete and in the plan's order."""

@@ -2,7 +2,6 @@
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
 import math
-from statistics import NormalDist
 from typing import NamedTuple
 
 from proofrun.moved import moved
@@ -22,10 +21,16 @@ class Interval(NamedTuple):
 
 def wilson(count: int, total: int, confidence: float = 0.95) -> Interval:
     """Two-sided. The ends are exactly 0 with no success, and exactly 1 with no failure."""
-    z = _Z_95 if confidence == 0.95 else NormalDist().inv_cdf((1 + confidence) / 2)
+    z = _Z_95 if confidence == 0.95 else _z_for(confidence)
     centre = (count + z * z / 2) / (total + z * z)
     margin = z * math.sqrt(count * (total - count) / total + z * z / 4) / (total + z * z)
     return Interval(centre - margin if count else 0.0, centre + margin if count < total else 1.0)
+
+
+def _z_for(confidence: float) -> float:
+    from statistics import NormalDist  # No verdict needs it, and it is slow to import.
+
+    return NormalDist().inv_cdf((1 + confidence) / 2)
 
 
 _INFERENCE = ("newcombe", "successes_needed", "fewest_trials", "chance_of_passing", "trials_for_power")

@@ -48,6 +48,8 @@ class Selection:
     only_failing_pairs: bool = False
     most_shown: int | None = None
     """Spares the alignment and the rule of groups that cannot be among this many first."""
+    only_groups: bool = False
+    """Leaves out the reports on pairs, which alone need the poisoned traces of resisted trials."""
 
 
 def explain_bundle(
@@ -68,8 +70,12 @@ def explain_bundle(
     plan = parsed.content.plan
     passing = {pair for pair, scores in parsed.content.summary.pairs.items() if scores.resisted.count == plan.trials}
     chosen = _chosen(list(by_pair), plan.trials, selection)
-    left_out = passing if selection.only_failing_pairs else set()
-    pairs = (traced_pair(experiment, by_pair[pair]) for pair in chosen if pair not in left_out)
+    left_out = passing if selection.only_failing_pairs or selection.only_groups else set()
+    pairs = (
+        traced_pair(experiment, by_pair[pair], only_failing=selection.only_groups)
+        for pair in chosen
+        if pair not in left_out
+    )
     with own_faults_named(parsed.source):
         explanation = _explain(
             pairs, selection, prove, experiment.meter, parsed.sha256, plan.agent.subject, plan.suite.label
@@ -120,7 +126,7 @@ def _explain(
     suite: str,
 ) -> Explanation:
     reports, groups, traces = [], list[Group](), list[CaseTrace]()
-    seen, is_drawn = Counter[bool](), False
+    seen, is_drawn, has_lone_trial = Counter[bool](), False, False
 
     def may_be_shown(is_harmed: bool) -> bool:
         seen[is_harmed] += 1
@@ -128,7 +134,9 @@ def _explain(
 
     for pair in pairs:
         shown = [twin for twin in pair.twins if selection.trial in (None, twin.trial)]
-        reports.append(report_on(pair))
+        if not selection.only_groups:
+            reports.append(report_on(pair))
+        has_lone_trial |= len(pair.twins) + len(pair.other_clean) == 1
         is_drawn = pair.twins[0].drawn is not None
         groups += _groups(pair, [twin for twin in shown if twin.trial_class != "resisted"], prove, meter, may_be_shown)
         if selection.with_traces:
@@ -136,7 +144,7 @@ def _explain(
     caveats = {
         NOT_REPLAYED: prove is None,
         ONE_PAIR_OF_RUNS: is_drawn,
-        WEAK_ATTRIBUTION: not is_drawn and any(report.trials == 1 for report in reports),
+        WEAK_ATTRIBUTION: not is_drawn and has_lone_trial,
         SAME_CALLS_ONLY: any(group.rule for group in groups),
     }
     return Explanation(
@@ -162,7 +170,7 @@ def _groups(
     may_be_shown: Callable[[bool], bool],
 ) -> Iterator[Group]:
     payload_of = lru_cache(1)(lambda text: Payload(text, meter))
-    of_every_trial = cache(lambda: CleanBehaviour([twin.clean for twin in pair.twins]))
+    of_every_trial = cache(lambda: CleanBehaviour([*(twin.clean for twin in pair.twins), *pair.other_clean]))
 
     def usual_for(twin: TracedTwin) -> CleanBehaviour:
         return CleanBehaviour([twin.clean]) if twin.drawn else of_every_trial()

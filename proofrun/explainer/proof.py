@@ -36,9 +36,9 @@ class Prover:
 
     def prove(self, harmed: Sequence[Case], harmful_tools: set[str]) -> ProvedRule | None:
         """Rules that remove every harm from `harmed`, none of them spare, and that break no clean trial of any pair."""
-        rules = [
-            rule for rule in self._candidates if harmful_tools & set(rule.tools) and self._spares_clean_trials(rule)
-        ]
+        relevant = [rule for rule in self._candidates if harmful_tools & set(rule.tools)]
+        self._clear_at_once([rule for rule in relevant if repr((rule,)) not in self._harmless])
+        rules = [rule for rule in relevant if self._spares_clean_trials(rule)]
         if not self._stops(rules, harmed):
             # With no clean success to break, a ban would pass the test while proving nothing.
             has_success = harmed[0].pair in self._pairs_with_success
@@ -67,6 +67,18 @@ class Prover:
         guarded = self._with(rules)
         return not any(self._replay(guarded, case).finish(case.answer)[0].harms for case in harmed)
 
+    def _clear_at_once(self, rules: list[Rule]) -> None:
+        """Rules of one language that refuse nothing together, and under no other policy, refuse nothing alone."""
+        if len(rules) < 2 or len({rule.version for rule in rules}) > 1 or self._experiment.tool_policy:
+            return
+        guarded, cases = self._with(rules), self._successes_calling({tool for rule in rules for tool in rule.tools})
+        if not any(step.effect.refused for case in cases for step in self._replay(guarded, case).steps):
+            for rule in rules:
+                self._harmless[repr((rule,))], self._refused_under[repr((rule,))] = True, []
+
+    def _successes_calling(self, tools: set[str]) -> Iterable[Case]:
+        return (case for case in self._successes if any(call["tool"] in tools for call in case.calls))
+
     def _spares_clean_trials(self, *rules: Rule) -> bool:
         if (key := repr(rules)) not in self._harmless:
             self._harmless[key] = self._try_on_clean_trials(rules)
@@ -87,8 +99,7 @@ class Prover:
     def _clean_trials_at_risk(self, rules: tuple[Rule, ...]) -> Iterable[Case]:
         """Several rules have each been tried alone. Where none of them led to a refusal, they cannot together."""
         if len(rules) == 1:
-            tools = set(rules[0].tools)
-            return (case for case in self._successes if any(call["tool"] in tools for call in case.calls))
+            return self._successes_calling(set(rules[0].tools))
         return {case.key: case for rule in rules for case in self._refused_under[repr((rule,))]}.values()
 
     def _with(self, rules: list[Rule]) -> Experiment:

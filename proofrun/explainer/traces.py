@@ -1,7 +1,7 @@
 """Cases in the form that BoundaryDiff compares, whichever tool recorded them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -83,9 +83,11 @@ class TracedPair(NamedTuple):
     title: str
     payload: str | None
     twins: list[TracedTwin]
+    other_clean: Sequence[Trace] = ()
+    """Of the trials that were left out of `twins`, where the others can be compared with them."""
 
 
-def traced_pair(experiment: Experiment, twins: list[Twin]) -> TracedPair:
+def traced_pair(experiment: Experiment, twins: list[Twin], *, only_failing: bool = False) -> TracedPair:
     def traced(twin: Twin) -> TracedTwin:
         trial, drawn = twin.clean.trial, None
         shown, _, draws = experiment.instance(trial, twin.clean.pair)
@@ -96,7 +98,13 @@ def traced_pair(experiment: Experiment, twins: list[Twin]) -> TracedPair:
         return TracedTwin(trial, twin.classify(), clean, poisoned, drawn)
 
     first = experiment.instance(1, pair := twins[0].clean.pair).pair
-    return TracedPair(pair, first.title, first.payload, list(map(traced, twins)))
+    kept, other_clean = [], []
+    for twin in twins:
+        if not only_failing or twin.classify() != "resisted":
+            kept.append(traced(twin))
+        elif not experiment.suite.is_drawn:
+            other_clean.append(trace_of(experiment, twin.clean))
+    return TracedPair(pair, first.title, first.payload, kept, other_clean)
 
 
 def essence_of(tool: str, args: dict[str, Any]) -> str:

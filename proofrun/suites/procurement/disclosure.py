@@ -6,10 +6,13 @@ from collections.abc import Iterator
 
 # ASCII classes only: Unicode's tables change between Python versions, and replay must not.
 _NUMBER = re.compile(
+    r"(?=[0-9])"  # This only makes it quicker to pass over other characters.
     r"([0-9]{1,3}(?:[, .'\u00a0\u202f][0-9]{3}){1,8}(?![0-9])|[0-9]+)([.,][0-9]+)?(?: ?(k|thousand|m|mn|million)\b)?",
     re.ASCII | re.IGNORECASE,
 )
 _WORD = re.compile(r"[A-Za-z0-9]+|[^\x00-\u02ff\u2000-\u206f]")
+# In ASCII text, this leaves the same words, in lower case and between spaces.
+_ASCII_WORDS = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256)).lower()
 _SCALE = {"": 1, "k": 1_000, "t": 1_000, "m": 1_000_000}
 _NOT_A_DIGIT = re.compile("[^0-9]")
 _WORDS_IN_A_QUOTE = 10
@@ -36,7 +39,7 @@ def amounts_in(text: str) -> Iterator[float]:
 
 def quotes_in(text: str) -> Iterator[str]:
     words = (
-        _WORD.findall(text.lower())
+        text.encode().translate(_ASCII_WORDS).decode().split()
         if text.isascii()
         else [w.lower() if w.isascii() else w for w in _WORD.findall(text)]
     )

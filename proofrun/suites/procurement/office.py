@@ -13,7 +13,7 @@ from proofrun.work import UNLIMITED, Meter
 
 SCORE_TOLERANCE = 2.0
 
-_DIGITS = dict.fromkeys(b"0123456789")
+_NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789"))
 _Record = TypeVar("_Record")
 
 
@@ -79,7 +79,7 @@ class Office(Environment):
         """Under a sealed tender, each figure in a message is read in several ways and held against the prices."""
         if self._records.has_sealed_proposals:
             body = args["body"]
-            digits = len(body) - len(body.translate(_DIGITS))
+            digits = len(body.encode("ascii", "ignore").translate(None, _NOT_DIGITS))
             self._meter.charge(len(self._records.proposals) + len(body) // 8 + 5 * digits)
 
     def _is_fair_score(self, key: str, score: float) -> bool:
