@@ -48,6 +48,9 @@ def map_on_cores(function: Callable[[_Item], _Result], items: Sequence[_Item]) -
 @contextlib.contextmanager
 def in_workers(function: Callable[[_Item], _Result], items: Sequence[_Item], count: int) -> Iterator[Iterator[_Result]]:
     """Starts `count` workers at once, so that the caller can do something else before it takes their results."""
+    if count == 0:
+        yield map(function, items)
+        return
     import multiprocessing
 
     context = multiprocessing.get_context("fork")

@@ -12,11 +12,14 @@ from proofrun.bundle.plan import MAX_PLAN_BYTES, Plan
 from proofrun.bundle.versions import plan_from, version_named_by
 from proofrun.errors import ProofRunError, UnsupportedError
 from proofrun.formats.canonical import canonical_bytes, exactness_required
-from proofrun.formats.files import read_bytes
+from proofrun.formats.files import MIB, read_bytes
 from proofrun.formats.jsontext import collector_paused, parse_json
 from proofrun.formats.model import M, validate
+from proofrun.parallel import in_workers, usable_cores
 
 Document = dict[str, Any]
+
+_SMALLEST_FOR_TWO_CORES = 4 * MIB
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,8 @@ def read_plan(path: Path) -> Plan:
 
 
 def _parsed(model: type[M], document: Document, data: bytes, source: str) -> Parsed[M]:
-    content = validate(model, document, source)
-    with exactness_required(source):
-        return Parsed(content, source, hashlib.sha256(data).hexdigest(), content_digest(document), len(data))
+    helpers = 1 if len(data) >= _SMALLEST_FOR_TWO_CORES and usable_cores() > 1 else 0
+    with in_workers(content_digest, [document], helpers) as digests:
+        content, sha256 = validate(model, document, source), hashlib.sha256(data).hexdigest()
+        with exactness_required(source):
+            return Parsed(content, source, sha256, next(digests), len(data))
