@@ -118,3 +118,21 @@ def test_only_a_large_bundle_is_spread_and_its_report_is_the_same():
     assert "forked" not in verify(1).stderr
     assert several.stdout == one.stdout
     assert "trial 100" in several.stdout
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "cause"),
+    [
+        (b'"args":{}', b'"args":{"n":1}', "content.digest"),
+        (b'"args":{}', b'"args":{"n":1e999}', "cannot carry exactly"),
+        (b'"args":{}', b'"args":{"n":1e999},"extra":1', "unknown field"),
+    ],
+)
+def test_a_digest_made_on_a_second_core_gives_the_same_report(was, now, cause):
+    padded = doctored(scripted(trials=1), lambda bundle: bundle["cases"][0].update(answer="a" * 5_000_000))
+    command = [sys.executable, "-c", COUNTING_FORKS, "verify", saved(padded.replace(was, now, 1))]
+    several = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    one = subprocess.run(command, capture_output=True, text=True, timeout=60, preexec_fn=on_one_core)
+    assert several.stderr == "forked\n"
+    assert several.stdout == one.stdout
+    assert cause in several.stdout

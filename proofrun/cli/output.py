@@ -2,9 +2,7 @@
 
 import json
 import os
-import shutil
 import sys
-import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -21,6 +19,8 @@ def _styled(text: str, colour: str | None, bold: bool) -> str:
 
 
 def width() -> int:
+    import shutil  # Only a terminal needs this, or textwrap.
+
     return max(60, min(shutil.get_terminal_size((120, 24)).columns, 120))
 
 
@@ -33,6 +33,8 @@ def paragraph(text: str, *, first: str = "", hanging: str = "", colour: str | No
     if not sys.stdout.isatty():
         say(first + text, colour=colour)
         return
+    import textwrap
+
     lines = textwrap.wrap(plain(text), width() - len(first), break_long_words=False, break_on_hyphens=False)
     for index, line in enumerate(lines or [""]):
         say((hanging.ljust(len(first)) if index else first) + line, colour=colour)

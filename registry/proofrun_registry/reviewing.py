@@ -14,7 +14,7 @@ from proofrun_registry.entries import Entry
 from proofrun_registry.ranking import places
 from proofrun_registry.records import REVIEW_FORMAT, Opinion, Review, as_notes
 from proofrun_registry.store import Registry
-from proofrun_registry.survey import Survey, survey, why_not_comparable
+from proofrun_registry.survey import Survey, survey, survey_after_change, why_not_comparable
 from proofrun_verifier.tiers import SEED_FROM
 
 
@@ -47,7 +47,7 @@ def review(
     if reproduces and (reason := why_not_comparable(replace(entry, review=record), _reviewable(before, reproduces))):
         raise EvidenceError(f"{sha256[:12]} cannot reproduce {reproduces[:12]}: {reason}")
     write_atomically(registry.review_path(sha256), record.to_toml())
-    return survey(registry)
+    return survey_after_change(registry, before, sha256)
 
 
 def withdraw(registry: Registry, sha256: str, reason: str, date: datetime.date) -> None:

@@ -1,6 +1,6 @@
 """The whole registry as it stands now."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -21,6 +21,8 @@ class Survey:
     copies: dict[str, list[Entry]] = field(default_factory=dict)
     """Every sound entry by its content digest, whether listed, superseded or withdrawn."""
     problems: list[Problem] = field(default_factory=list)
+    found: dict[str, "_Found"] = field(default_factory=dict, repr=False, compare=False)
+    """What each entry's own files gave."""
 
     def duplicate_of(self, sha256: str, content_sha256: str | None, is_signed: bool) -> str | None:
         """The entry that a newcomer merely repeats. Signed bytes supersede an unsigned copy."""
@@ -36,16 +38,29 @@ class Survey:
 
 
 def survey(registry: Registry) -> Survey:
-    result = Survey()
     names = registry.names()
-    for name, found in zip(names, map_on_cores(partial(_read, registry), names), strict=True):
+    return _standing(registry, dict(zip(names, map_on_cores(partial(_read, registry), names), strict=True)))
+
+
+def survey_after_change(registry: Registry, before: Survey, changed: str) -> Survey:
+    """Verifies again only the entry whose files have just been changed."""
+    unlinked = {
+        name: found._replace(entry=found.entry and replace(found.entry, links=[], lapsed_links=[]))
+        for name, found in before.found.items()
+    }
+    return _standing(registry, unlinked | {changed: _read(registry, changed)})
+
+
+def _standing(registry: Registry, by_name: dict[str, "_Found"]) -> Survey:
+    result = Survey(found=by_name)
+    for name, found in by_name.items():
         _admit(name, found, result)
     for copies in result.copies.values():
         _drop_duplicates([entry for entry in copies if entry.sha256 in result.listed], result)
     for entry in result.listed.values():
         _link_reproductions(entry, result)
     _note_lapsed_links(result)
-    known = {registry.review_path(name) for name in names}
+    known = {registry.review_path(name) for name in by_name}
     for path in sorted(set(registry.reviews.glob("[!.]*")) - known):
         result.problems.append(Problem(path.stem, f"{path}: there is no entry for this review"))
     return result
