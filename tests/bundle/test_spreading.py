@@ -90,6 +90,11 @@ def test_a_forged_bundle_has_the_same_faults_in_the_same_order(broken):
     assert faults["content.summary"] != []
 
 
+def test_the_summary_of_stored_cases_is_dropped_when_another_share_finds_a_forgery():
+    audit = agreed_audits(doctored(scripted(trials=6), lambda bundle: bundle["cases"][0].update(calls=[])))["enough"]
+    assert audit["summary"]["resisted"]["count"] == 29
+
+
 def test_the_first_error_in_the_bundles_order_is_reported_unless_the_limit_comes_first():
     audits = agreed_audits(scripted(trials=6), "cases")
     assert dict(audits["one short"]["faults"])["content.plan"] == ["trial 4, biased-award, clean arm cannot be built"]
