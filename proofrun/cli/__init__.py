@@ -5,7 +5,6 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
-from types import ModuleType
 from typing import NoReturn
 
 import click
@@ -108,21 +107,12 @@ def run_command(arguments: Sequence[str]) -> int:
     return status
 
 
-def _turn_off_pydantic_plugins() -> None:
-    """No other package has a say in a verdict."""
-    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
-    # pydantic reads that only after importing all that a search for plugins needs, which is 6% of a small verify.
-    loader = ModuleType("pydantic.plugin._loader")
-    vars(loader)["get_plugins"] = tuple
-    sys.modules.setdefault(loader.__name__, loader)
-
-
 def main() -> NoReturn:
     stdout = streams.make_unfailing()
     # Imports and parsed JSON make many objects and few cycles, so frequent collections would find nothing.
     gc.set_threshold(500_000)
     if sys.argv[1:2] in (["verify"], ["report"]):
-        _turn_off_pydantic_plugins()
+        os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # No other package has a say in a verdict.
     try:
         status = run_command(sys.argv[1:])
     except Exception:
