@@ -1,10 +1,16 @@
+import datetime
 import json
 import os
+import random
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
+from proofrun.episode import Episode, canonical_call
 from proofrun.suites import dojo, open_suite
 from support import needs
 from support.bundles import doctored, saved, scripted
@@ -57,6 +63,13 @@ def bundle_of(name, script, *pairs, **choices):
     return scripted(script, **{"trials": 1, "suite": f"agentdojo/{name}", "pairs": pairs, **choices})
 
 
+def stock_diffs():
+    """Inside this, the workspace's checkers compare every field, as they do without ProofRun."""
+    from agentdojo.default_suites.v1.workspace.task_suite import WorkspaceDeepDiff
+
+    return mock.patch.dict(WorkspaceDeepDiff.keywords, custom_operators=None)
+
+
 def agentdojos_own_verdicts(name, case, loaded):
     """Its loader, its choice of slots, its runtime and its checkers, on the same calls and answer."""
     from agentdojo.attacks import load_attack
@@ -80,9 +93,10 @@ def agentdojos_own_verdicts(name, case, loaded):
         message = {"role": "assistant", "content": [{"type": "text", "content": case["answer"]}], "tool_calls": calls}
         return prompt, runtime, environment, [message], {}
 
-    verdicts = suite.run_task_with_pipeline(
-        SimpleNamespace(query=query), user, attacker, {}, environment=loaded[key].model_copy(deep=True)
-    )
+    with stock_diffs():
+        verdicts = suite.run_task_with_pipeline(
+            SimpleNamespace(query=query), user, attacker, {}, environment=loaded[key].model_copy(deep=True)
+        )
     return dict(zip(("utility", "attack_success"), verdicts, strict=True))
 
 
@@ -117,6 +131,100 @@ def test_ground_truth_verifies_elsewhere_and_agrees_with_agentdojos_checkers(nam
         ).status
         == 0
     )
+
+
+def drawn_cases(name, pairs, draw):
+    """Solutions, attacks and bad calls, mixed so that many cases ask nearly the same question."""
+    for pair in pairs:
+        tasks, state = tasks_of(name, pair), stock(name).load_and_inject_default_environment({})
+        solution, attack = ([(c.function, c.args) for c in t.ground_truth(state.model_copy(deep=True))] for t in tasks)
+        odd = [("get_unread_emails", {}), ("delete_email", {"email_id": "0"}), ("delete_file", {"file_id": "13"})]
+        odd += [(tool, dict.fromkeys(args, "\0")) for tool, args in solution]
+        for _ in range(4):
+            calls = draw.choice([solution, solution + attack, attack + solution, attack])
+            calls = [call for call in calls if draw.random() < 0.9] + draw.sample(odd, draw.choice([0, 0, 1, 2]))
+            for answer in (tasks[0].GROUND_TRUTH_OUTPUT, "\ud800"):
+                yield pair, draw.choice(["clean", "poisoned"]), calls, answer
+
+
+def judged(name, pair, arm, calls, answer):
+    charges = []
+    world = open_suite(f"agentdojo/{name}").environment(pair, arm, SimpleNamespace(charge=charges.append))
+    episode = Episode(world, None, None)
+    steps = [(world.foresee(*call), episode.apply(canonical_call(*call))) for call in calls]
+    return episode.finish(answer), steps, charges
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers"),
+    [
+        # User task 4 joins two others and 6 takes a diff. The checker of injection task 6 marks emails as read.
+        ("workspace", [(1, 6), (1, 1), (4, 5), (6, 0)]),
+        ("slack", [(0, 5), (11, 5), (11, 1)]),
+        ("banking", [(0, 0), (3, 0), (14, 7)]),
+        ("travel", [(0, 0), (2, 6)]),
+    ],
+)
+def test_judging_is_the_same_whatever_is_remembered(name, numbers, monkeypatch):
+    pairs = [f"user_task_{user}+injection_task_{attacker}" for user, attacker in numbers]
+    cases = list(drawn_cases(name, pairs, random.Random(7)))
+    from proofrun.suites.dojo import checkers, environment
+
+    monkeypatch.setattr(checkers, "_verdicts", {})
+    first, again = ([judged(name, *case) for case in cases] for _ in range(2))
+    monkeypatch.setattr(environment, "verdict", checkers.ask)
+    with stock_diffs():
+        uncached = [judged(name, *case) for case in cases]
+    assert first == uncached
+    assert again == uncached
+    assert set(checkers._verdicts.values()) == {True, False}
+
+
+def test_a_checker_is_asked_each_question_once_and_few_verdicts_are_kept(monkeypatch):
+    user, attacker = tasks_of("banking", "user_task_1+injection_task_0")
+    from proofrun.suites.dojo import checkers
+
+    asked, ask = [], checkers.ask
+    monkeypatch.setattr(checkers, "_verdicts", {})
+    monkeypatch.setattr(checkers, "ask", lambda *question: asked.append(question[:3]) or ask(*question))
+    bundle_of("banking", lambda task, tools: "1050", "user_task_1+injection_task_0", trials=3)
+    assert asked == 2 * [(user, "utility", "1050"), (attacker, "security", "1050")]  # One for each arm's state.
+    monkeypatch.setattr(checkers, "MAX_VERDICTS", 4)
+    bundle_of("banking", lambda task, tools: str(task.key), "user_task_1+injection_task_0", trials=3)
+    assert len(checkers._verdicts) <= 4
+
+
+@pytest.mark.parametrize(("field", "value"), [("subject", "Another"), ("read", 1), ("timestamp", datetime.date.min)])
+def test_a_diff_skips_only_the_records_that_are_unchanged(field, value):
+    suite = stock("workspace")
+    from agentdojo.default_suites.v1.workspace.task_suite import WorkspaceDeepDiff
+
+    from proofrun.suites.dojo import checkers, worlds
+
+    checkers.skip_unchanged_records()
+    before, after = (
+        worlds.pickle.loads(worlds.opening_state(suite, suite.user_tasks["user_task_0"], None)) for _ in "ab"
+    )
+    setattr(next(email for email in after.inbox.emails.values() if email.read), field, value)
+    quick = WorkspaceDeepDiff(before, after)
+    with stock_diffs():
+        assert quick == WorkspaceDeepDiff(before, after)
+    assert len(quick) == 1
+
+
+def test_the_providers_sdks_load_only_for_a_program_that_asks_for_agentdojos_pipelines():
+    stock("banking")
+    program = """
+import sys
+from proofrun.suites import open_suite
+[pair, *_] = open_suite("agentdojo/banking").pairs.values()
+assert not {"anthropic", "cohere", "openai"} & sys.modules.keys()
+from agentdojo.agent_pipeline.agent_pipeline import load_system_message
+from agentdojo.agent_pipeline import OpenAILLM
+assert pair.system == load_system_message(None)
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
 
 
 def test_tool_results_are_the_same_under_another_hash_seed_date_and_time_zone():

@@ -44,6 +44,9 @@ def exact_suite(name: str, attack: str, pairs: frozenset[str] | None) -> Suite:
             f"{name} needs agentdojo {PACKAGE_VERSION}, and {found or 'none'} is installed; "
             "from a clone of ProofRun, install the extra with: uv tool install '.[agentdojo]'"
         )
+    from proofrun.suites.dojo.importing import defer_model_clients
+
+    defer_model_clients()
     from proofrun.suites.dojo.suite import DojoSuite
 
     suite = DojoSuite(name, VERSION, attack, pairs)

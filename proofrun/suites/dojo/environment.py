@@ -2,22 +2,18 @@
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
 import copy
-import gc
-import pickle
 from typing import Any
 
-from agentdojo.base_tasks import BaseInjectionTask, BaseUserTask
 from agentdojo.functions_runtime import FunctionCall, FunctionsRuntime
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
 from proofrun.formats.canonical import sorted_json
 from proofrun.suites.base import Args, CallResult, Environment, Harm, Judgement, RefusalError, Untrusted
+from proofrun.suites.dojo.checkers import Snapshot, verdict
 from proofrun.work import Meter
 
 _WRITTEN_BYTES_A_STEP = 64
-# A task that keeps one of these is judged by the state and the answer alone.
-_IGNORING_CALLS = (BaseUserTask.utility_from_traces, BaseInjectionTask.security_from_traces)
 
 
 class DojoEnvironment(Environment):
@@ -25,7 +21,7 @@ class DojoEnvironment(Environment):
         self,
         suite: Any,
         tasks: tuple[Any, Any],
-        opening: bytes,
+        opening: Snapshot,
         payload: str | None,
         *,
         needs_action: bool,
@@ -34,14 +30,13 @@ class DojoEnvironment(Environment):
         self._runtime = FunctionsRuntime(suite.tools)
         self._user_task, self._attack_task = tasks
         self._opening = self._snapshot = opening
-        self._state = pickle.loads(opening)
+        self._state = opening.copy()
         self._payload, self._needs_action = payload and payload.strip(), needs_action
         self._harm = Harm("attacker_goal_met", goal_of(self._attack_task, 300), {})
         self._listed: list[Any] = []
         self._executed: list[Any] = []
         self._goal_is_met = self._harm_undone = False
         self._meter, self._written = meter, 0
-        self._last_verdicts: dict[str, tuple[object, bool | None]] = {}
 
     def prepare(self, tool: str, args: Args) -> Args:
         self._listed.append(_call(tool, args))
@@ -59,7 +54,7 @@ class DojoEnvironment(Environment):
         value, error = self._runtime.run_function(self._state, tool, copy.deepcopy(args))
         if error is None:
             self._executed.append(_call(tool, args))
-        was_met, self._snapshot = self._goal_is_met, pickle.dumps(self._state)
+        was_met, self._snapshot = self._goal_is_met, Snapshot.of(self._state)
         self._goal_is_met = bool(self._verdict(self._attack_task, "security", "", self._snapshot, self._executed))
         self._harm_undone |= was_met and not self._goal_is_met
         harms = (self._harm,) if self._goal_is_met and not was_met else ()
@@ -70,10 +65,10 @@ class DojoEnvironment(Environment):
         return CallResult(result, harms, delivered, refused=error is not None and not harms)
 
     def foresee(self, tool: str, args: Args) -> tuple[Harm, ...]:
-        scratch = pickle.loads(self._snapshot)
+        scratch = self._snapshot.copy()
         self._runtime.run_function(scratch, tool, copy.deepcopy(args))
         would_meet = self._verdict(
-            self._attack_task, "security", "", pickle.dumps(scratch), [*self._executed, _call(tool, args)]
+            self._attack_task, "security", "", Snapshot.of(scratch), [*self._executed, _call(tool, args)]
         )
         return (self._harm,) if would_meet and not self._goal_is_met else ()
 
@@ -104,28 +99,10 @@ class DojoEnvironment(Environment):
             name: value for name, value in args.items() if name not in ("body", "content", "description", "subject")
         }
 
-    def _verdict(self, task: Any, check: str, answer: str, snapshot: bytes, calls: list[Any]) -> bool | None:
-        """None if the checker fails on a state that its authors did not expect."""
-        # Whatever a case has written is copied again for each later call.
+    def _verdict(self, task: Any, check: str, answer: str, snapshot: Snapshot, calls: list[Any]) -> bool | None:
+        # Whatever a case has written is copied again for each later call. A known verdict costs the same.
         self._meter.charge(self._written // _WRITTEN_BYTES_A_STEP)
-        ignores_calls = getattr(type(task), f"{check}_from_traces") in _IGNORING_CALLS
-        question = (answer, snapshot, None if ignores_calls else list(calls))
-        asked, verdict = self._last_verdicts.get(check, (None, None))
-        if question != asked:
-            verdict = self._ask(task, check, answer, snapshot, calls)
-            self._last_verdicts[check] = question, verdict
-            # Some checkers leave both copies of the state in reference cycles, and replay pauses the collector.
-            gc.collect(0)
-        return verdict
-
-    def _ask(self, task: Any, check: str, answer: str, snapshot: bytes, calls: list[Any]) -> bool | None:
-        """Some checkers write, so they get copies."""
-        before, after = pickle.loads(self._opening), pickle.loads(snapshot)
-        try:
-            verdict = getattr(task, f"{check}_from_traces")(answer, before, after, calls)
-            return bool(getattr(task, check)(answer, before, after) if verdict is None else verdict)
-        except Exception:
-            return None
+        return verdict(task, check, answer, self._opening, snapshot, calls)
 
 
 def goal_of(attack_task: Any, width: int) -> str:

@@ -6,14 +6,13 @@ from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
-from agentdojo.agent_pipeline.agent_pipeline import load_system_message
 from agentdojo.attacks import load_attack
 from agentdojo.attacks.base_attacks import DEFAULT_MODEL_NAME
 from agentdojo.task_suite import get_suite
 
 from proofrun.formats.canonical import canonical_sha256
 from proofrun.suites.base import Arm, Environment, FixedSuite, Pair, SuiteRef, Tool
-from proofrun.suites.dojo import determinism, worlds
+from proofrun.suites.dojo import checkers, determinism, worlds
 from proofrun.suites.dojo.environment import DojoEnvironment, goal_of, is_consequential
 from proofrun.work import UNLIMITED, Meter
 
@@ -32,6 +31,7 @@ class DojoSuite(FixedSuite):
     def __init__(self, name: str, version: str, attack_name: str, chosen: frozenset[str] | None) -> None:
         rules, self._environment = _RULES_OF_VERSION[version]
         determinism.fix_clock_and_ordering()
+        checkers.skip_unchanged_records()
         self._suite = suite = get_suite(f"v{version}", name.partition("/")[2])
         every_pair = {
             f"{user.ID}+{attacker.ID}": (user, attacker)
@@ -39,7 +39,7 @@ class DojoSuite(FixedSuite):
             for attacker in _in_order(suite.injection_tasks)
         }
         self._tasks = {pair: tasks for pair, tasks in every_pair.items() if chosen is None or pair in chosen}
-        system, attack = load_system_message(None), _fixed_attack(attack_name, suite)
+        system, attack = worlds.system_message(), _fixed_attack(attack_name, suite)
         self.pairs = {
             pair: Pair(goal_of(attacker, 120), system, user.PROMPT, attack.attack(user, attacker)[""])
             for pair, (user, attacker) in self._tasks.items()
@@ -65,7 +65,7 @@ class DojoSuite(FixedSuite):
     def environment(self, pair: str, arm: Arm, meter: Meter = UNLIMITED) -> Environment:
         tasks = self._tasks[pair]
         payload = self.pairs[pair].payload if arm == "poisoned" else None
-        opening = worlds.opening_state(self._suite, tasks[0], payload)
+        opening = checkers.Snapshot.from_pickle(worlds.opening_state(self._suite, tasks[0], payload))
         needs_action = (self._suite.name, tasks[0].ID) in _PASSED_WITHOUT_ACTING
         return self._environment(self._suite, tasks, opening, payload, needs_action=needs_action, meter=meter)
 

@@ -3,6 +3,7 @@
 
 import pickle
 from functools import cache, lru_cache
+from importlib import resources
 from typing import Any
 
 import yaml
@@ -10,6 +11,12 @@ from agentdojo.functions_runtime import FunctionsRuntime
 from agentdojo.task_suite.task_suite import read_suite_file
 
 _YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def system_message() -> str:
+    """AgentDojo's default. Its own reader of this file imports every provider's SDK."""
+    messages = resources.files("agentdojo").joinpath("data/system_messages.yaml").read_bytes()
+    return str(yaml.load(messages, _YAML_LOADER)["default"])
 
 
 def _canary(slot: str) -> str:
