@@ -54,7 +54,7 @@ def agentdojo_verifying(share: float = 1.0) -> None:
             once(our_run(share, trials, bundle(share, trials)))
     ours, theirs = (cpu_of([program, "verify", bundle(share, 1)]) for program in (OURS, RELEASE))
     row(f"Verify {described(share)}, against the release: CPU", "s", ours.seconds, theirs.seconds)
-    row("The same: memory", "MB", ours.megabytes, theirs.megabytes)
+    row("The same: memory", "GB", ours.megabytes / 1000, theirs.megabytes / 1000)
     five = cpu_of([OURS, "verify", bundle(share, 5)])
     row("The same at five trials: CPU", "s", five.seconds)
     row("The same at five trials: memory", "MB", five.megabytes)
