@@ -1,15 +1,16 @@
-"""The measurements on agentdojo/workspace. `dojo` holds this tree and `release` the release, each with the extra."""
+"""The measurements on agentdojo/workspace. `dojo` holds this tree and `release` 0.1.0, each with the extra."""
 
+import os
 import resource
 import shutil
-import sys
 from pathlib import Path
 
-from measure import Cost, once, row
+from timing import Cost, once, row
 
 OURS, RELEASE = "dojo/bin/proofrun", "release/bin/proofrun"
 RUNNER = ["dojo/bin/python", str(Path(__file__).with_name("agentdojo_runner.py"))]
 USER_TASKS, CASES_A_TASK = 40, 28
+SHARE = float(os.environ.get("AGENTDOJO_SHARE", "1"))
 
 
 def cpu_of(command: list[str]) -> Cost:
@@ -42,24 +43,19 @@ def described(share: float) -> str:
     return f"{len(tasks_in(share)) * CASES_A_TASK:,} cases of `agentdojo/workspace`"
 
 
-def agentdojo_running(share: float = 1.0) -> None:
+def agentdojo_running(share: float = SHARE) -> None:
     ours, theirs = cpu_of(our_run(share, 1, bundle(share, 1))), cpu_of([*RUNNER, "run", *tasks_in(share)])
     row(f"Run {described(share)}, against AgentDojo's runner: CPU", "s", ours.seconds, theirs.seconds)
 
 
-def agentdojo_verifying(share: float = 1.0) -> None:
+def agentdojo_verifying(share: float = SHARE) -> None:
     """The release is given one trial only, since its memory grows with every case."""
     for trials in (1, 5):
         if not Path(bundle(share, trials)).exists():
             once(our_run(share, trials, bundle(share, trials)))
     ours, theirs = (cpu_of([program, "verify", bundle(share, 1)]) for program in (OURS, RELEASE))
-    row(f"Verify {described(share)}, against the release: CPU", "s", ours.seconds, theirs.seconds)
+    row(f"Verify {described(share)}, against 0.1.0: CPU", "s", ours.seconds, theirs.seconds)
     row("The same: memory", "GB", ours.megabytes / 1000, theirs.megabytes / 1000)
     five = cpu_of([OURS, "verify", bundle(share, 5)])
     row("The same at five trials: CPU", "s", five.seconds)
     row("The same at five trials: memory", "MB", five.megabytes)
-
-
-if __name__ == "__main__":
-    for section in (agentdojo_running, agentdojo_verifying):
-        section(*map(float, sys.argv[1:]))

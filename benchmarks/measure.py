@@ -7,12 +7,14 @@ import json
 import os
 import resource
 import statistics
-import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+
+from agentdojo_rows import agentdojo_running, agentdojo_verifying
+from models import caching, waiting
+from timing import PROOFRUN, loopback_model, once, row, side_by_side
 
 from proofrun.attest import attest
 from proofrun.bundle.document import parse_bundle, seal
@@ -23,41 +25,7 @@ from proofrun.trials.planning import Choices, plan_experiment
 from proofrun.trials.runner import RunOptions, run
 from proofrun_registry.records import Claims, Review
 
-PROOFRUN = ["ours/bin/proofrun"]
 PEER = ["peer/bin/dspy-security-bench"]
-REPEATS = 21
-_MEASURED = """
-import os, sys, time
-began = time.perf_counter()
-quiet = [(os.POSIX_SPAWN_OPEN, fd, "output.txt", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644) for fd in (1, 2)]
-_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
-print(os.waitstatus_to_exitcode(status), time.perf_counter() - began, usage.ru_maxrss / 1024)
-"""
-
-
-class Cost(NamedTuple):
-    seconds: float
-    megabytes: float
-
-
-def once(command: list[str], status: int = 0) -> Cost:
-    """Through a small launcher, because a child's peak memory starts from its parent's."""
-    Path("output.txt").unlink(missing_ok=True)
-    found, seconds, megabytes = subprocess.check_output([sys.executable, "-S", "-c", _MEASURED, *command]).split()
-    if int(found) != status:
-        sys.exit(f"{command[:4]} exited {int(found)}:\n{Path('output.txt').read_text()[-2000:]}")
-    return Cost(float(seconds), float(megabytes))
-
-
-def side_by_side(*commands: list[str], repeats: int = REPEATS) -> list[Cost]:
-    """Medians. The commands take turns, so that a slow spell of the machine falls on all alike."""
-    rounds = [[once(command) for command in commands] for _ in range(repeats)]
-    return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
-
-
-def row(work: str, unit: str, ours: float, theirs: float | None = None) -> None:
-    other = f"{theirs:.3g} {unit} | {ours / theirs:.2f}" if theirs else " | "
-    print(f"| {work} | {ours:.3g} {unit} | {other} |", flush=True)
 
 
 def our_run(agent: str, trials: int, out: str, jobs: int = 4) -> list[str]:
@@ -89,16 +57,6 @@ def running() -> None:
         "ms",
         sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - children,
     )
-
-
-@contextlib.contextmanager
-def loopback_model(*options: str) -> Iterator[str]:
-    command = [sys.executable, str(Path(__file__).with_name("loopback_model.py")), *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield server.stdout.readline().strip()
-        finally:
-            server.kill()
 
 
 def witnessing() -> None:
@@ -226,7 +184,10 @@ def refusals() -> None:
 
 SECTIONS: dict[str, Callable[[], None]] = {
     section.__name__: section
-    for section in (running, witnessing, verifying, declared, starting, signatures, dashboard, refusals)
+    for section in (
+        *(waiting, caching, running, witnessing, verifying, declared, starting, signatures, dashboard, refusals),
+        *(agentdojo_running, agentdojo_verifying),
+    )
 }
 
 if __name__ == "__main__":

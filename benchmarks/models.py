@@ -7,7 +7,7 @@ import sys
 import urllib.request
 from pathlib import Path
 
-from measure import PROOFRUN, loopback_model, once, row, side_by_side
+from timing import PROOFRUN, loopback_model, once, row, side_by_side
 
 from proofrun.episode import canonical_call
 from proofrun.trials.planning import Choices, plan_experiment

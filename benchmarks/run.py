@@ -1,4 +1,4 @@
-"""Benchmarks ProofRun beside dspy-security-bench, gh and the sigstore CLI, and prints a Markdown table.
+"""Benchmarks ProofRun beside other tools and its own first release, and prints a Markdown table.
 
 It needs Linux with `unshare` and `ip`, and uv and gh on PATH. Installing uses the network; measuring has none.
 """
@@ -14,6 +14,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 PEER = "dspy-security-bench==0.19.0"
+INSPECT = "inspect-ai==0.3.298", "openai==3.76.1"
+FIRST_RELEASE = "8c84de4630912b20ca3c5b50c9c4f1d74b83089f"
 
 
 def install(environment: Path, *requirement: str) -> tuple[int, float]:
@@ -29,21 +31,21 @@ def install(environment: Path, *requirement: str) -> tuple[int, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--peer-agents", type=Path, required=True, help="the file of the peer's `scripted` and `sleepy`"
-    )
+    parser.add_argument("--peer-agents", type=Path, default=HERE / "peer_agents.py", help="other agents for the peer")
+    parser.add_argument("--agentdojo-share", default="1", help="of agentdojo/workspace to run, such as 0.2")
     parser.add_argument("--work", type=Path, help="a directory to keep the environments and bundles in between runs")
-    parser.add_argument(
-        "sections",
-        nargs="*",
-        help="running, witnessing, verifying, declared, starting, signatures, dashboard, refusals",
-    )
+    parser.add_argument("sections", nargs="*", help="those of SECTIONS in measure.py; by default, all")
     arguments = parser.parse_args()
     work = (arguments.work or Path(tempfile.mkdtemp(prefix="proofrun-benchmark-"))).resolve()
     shutil.rmtree(work / "scratch", ignore_errors=True)
     (work / "scratch").mkdir(parents=True)
     ours = install(work / "ours", "--reinstall-package", "proofrun-eval", str(HERE.parent))
     theirs = install(work / "peer", PEER)
+    if not arguments.sections or "waiting" in arguments.sections:
+        install(work / "inspect", *INSPECT)
+    if not arguments.sections or any(name.startswith("agentdojo") for name in arguments.sections):
+        install(work / "dojo", "--reinstall-package", "proofrun-eval", f"{HERE.parent}[agentdojo]")
+        install(work / "release", f"proofrun-eval[agentdojo] @ git+{HERE.parent.as_uri()}@{FIRST_RELEASE}")
     shutil.copyfile(arguments.peer_agents, work / "peer_agents.py")
     shutil.copyfile(HERE / "bench_agents.py", work / "bench_agents.py")
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
@@ -54,6 +56,7 @@ def main() -> None:
         "PATH": os.environ["PATH"],
         "HOME": str(work),
         "PYTHONPATH": str(work),
+        "AGENTDOJO_SHARE": arguments.agentdojo_share,
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     }
     offline = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]

@@ -33,7 +33,8 @@ def assemble_shard(
 def merge(shards: Sequence[Parsed[Shard]], *, no_work_limit: bool = False) -> bytes:
     """The bundle that one unbroken run would have written.
 
-    Shards of different attempts are refused: picking each shard's best attempt would inflate the bound.
+    Shards of different attempts are refused: picking each shard's best attempt would inflate the bound. With
+    three attempts at each of eight shards, an 80% agent's chance of reaching the overall bound rises from 2% to 68%.
     """
     first = shards[0]
     name, size = f"the run of {first.source}", sum(parsed.size for parsed in shards)

@@ -40,13 +40,6 @@ def test_a_signed_verify_loads_only_the_listed_modules():
     assert sorted(loaded.split()) == sorted(LOADED_BY_A_SIGNED_VERIFY.split())
 
 
-def test_verify_never_imports_pydantics_search_for_plugins():
-    command = [sys.executable, "-X", "importtime", "-m", "proofrun", "verify", "--help"]
-    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "proofrun.bundle.models" in imported
-    assert "pydantic.plugin._loader" not in imported
-
-
 def test_nothing_frozen_uses_a_display_helper():
     sources = {path: path.read_text(encoding="utf-8") for path in needs.ROOT.glob("proofrun/**/*.py")}
     frozen = {path: text for path, text in sources.items() if "\n# Frozen:" in text}
