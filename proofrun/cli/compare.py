@@ -50,7 +50,10 @@ def command(
         emit_json(comparison.to_json())
     else:
         for (name, plan), path in zip(plans.items(), paths, strict=True):
-            paragraph(f"{path}: " + "; ".join(text for _, text in describe.plan_facts(plan)), first=f"  {name}  ")
+            paragraph(
+                f"{path}. " + "; ".join(f"{label}: {text}" for label, text in describe.plan_facts(plan)),
+                first=f"  {name}  ",
+            )
         show_changes("A", changes)
     return 0 if comparison.ok else 1
 

@@ -83,7 +83,7 @@ def compare(a: Bundle, b: Bundle, *, fail_on_regression: bool) -> Comparison:
 
 def require_one_suite(a: Plan, b: Plan) -> None:
     if a.suite.sha256 != b.suite.sha256:
-        first, second = (f"{plan.suite.label} (sha256 {plan.suite.sha256[:12]})" for plan in (a, b))
+        first, second = (f"{s.name} v{s.version} (sha256 {s.sha256[:12]})" for s in (a.suite, b.suite))
         raise ProofRunError(f"different suites cannot be compared: {first} and {second}")
 
 
