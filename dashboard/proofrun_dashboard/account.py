@@ -8,7 +8,6 @@ from proofrun.bundle import describe, details
 from proofrun.bundle.document import Parsed
 from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.models import Bundle, Scores
-from proofrun.bundle.plan import seed_of
 from proofrun.bundle.result import Result
 from proofrun.bundle.versions import version_of
 from proofrun.errors import ProofRunError, own_faults_named
@@ -67,7 +66,7 @@ def _parsed_again(data: bytes, result: Result, source: str) -> Parsed[Bundle]:
 
 
 def _example(experiment: Experiment, name: str) -> Example:
-    pair = experiment.suite.instance(name, 1, seed_of(experiment.plan)).pair
+    pair = experiment.instance(1, name).pair
     title, prompt, payload = (shorten(text.strip(), _LONGEST_TEXT) for text in (pair.title, pair.prompt, pair.payload))
     return Example(name, None if title == prompt else title, prompt, payload)
 

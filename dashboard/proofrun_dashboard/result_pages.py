@@ -82,11 +82,12 @@ class ResultPages:
         fault = exhibits.fault
         return [Problem(entry.sha256, f"its traces are not shown: {fault}", fault.exit_status)] if fault else []
 
-    def write_withdrawn(self) -> None:
-        for sha256, review in self._standing.withdrawn.items():
-            folder, former = f"results/{sha256}", self._standing.withdrawn_entries.get(sha256)
-            self._pages.render("withdrawn.html", f"{folder}/index.html", sha256=sha256, review=review, former=former)
-            self._pages.render("badge.svg", f"{folder}/badge.svg", message="withdrawn", colour=views.NEUTRAL)
+
+def write_withdrawn(standing: Survey, pages: Pages) -> None:
+    for sha256, review in standing.withdrawn.items():
+        folder, former = f"results/{sha256}", standing.withdrawn_entries.get(sha256)
+        pages.render("withdrawn.html", f"{folder}/index.html", sha256=sha256, review=review, former=former)
+        pages.render("badge.svg", f"{folder}/badge.svg", message="withdrawn", colour=views.NEUTRAL)
 
 
 def _instances_of(entry: Entry) -> tuple[str, str | None]:

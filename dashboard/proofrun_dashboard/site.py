@@ -9,13 +9,12 @@ from proofrun.parallel import map_on_cores
 from proofrun_dashboard import views
 from proofrun_dashboard.boards import arrange
 from proofrun_dashboard.leaderboard import write_leaderboard
-from proofrun_dashboard.result_pages import ResultPages
-from proofrun_dashboard.templating import Pages
+from proofrun_dashboard.result_pages import ResultPages, write_withdrawn
+from proofrun_dashboard.templating import STATIC, Pages
 from proofrun_registry.ranking import places
 from proofrun_registry.store import Registry
 from proofrun_registry.survey import Survey, survey
 
-_HERE = Path(__file__).parent
 _MARKER = ".proofrun-site"
 
 
@@ -25,11 +24,11 @@ def build_site(registry: Registry, out: Path) -> Survey:
         raise ProofRunError(f"{out} holds other files; give --out a new directory")
     standing = survey(registry)
     site = _write_results(registry, standing, out)
-    for path in (_HERE / "static").iterdir():
+    for path in STATIC.iterdir():
         site.write(f"static/{path.name}", path.read_bytes())
     if registry.trusted_root:
         site.write(views.TRUSTED_ROOT_FILE, registry.trusted_root.read_bytes())
-    ResultPages(registry, standing, site).write_withdrawn()
+    write_withdrawn(standing, site)
     shutil.rmtree(out / "suites", ignore_errors=True)
     site.write_index()
     return standing
@@ -55,8 +54,7 @@ class _Site(Pages):
     def __init__(self, registry: Registry, standing: Survey, out: Path) -> None:
         self._registry, self._standing = registry, standing
         roots = {entry.verdict.public_trust_root for entry in standing.listed.values()} - {None}
-        self._is_sandbox = registry.trusted_root is not None and roots != {True}
-        super().__init__(out, is_sandbox=self._is_sandbox)
+        super().__init__(out, is_sandbox=registry.trusted_root is not None and roots != {True})
 
     def write_index(self) -> None:
         standing = self._standing
@@ -65,7 +63,7 @@ class _Site(Pages):
         boards = arrange(list(standing.listed.values()), policy.registry.model_hosts, found)
         index = {
             "format": "proofrun-index/1",
-            "public_trust_root": not self._is_sandbox,
+            "public_trust_root": not self.is_sandbox,
             "entries": [
                 views.index_entry(board, row) | {"unranked_reason": found[row.entry.sha256].reason}
                 for board in boards

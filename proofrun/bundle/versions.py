@@ -6,7 +6,7 @@ A plan, its journal, its shards and its bundle share one number. A run takes the
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from proofrun.bundle.models import Bundle, Case, Origin, Shard, Summary, origin_from
+from proofrun.bundle.models import Bundle, Origin, Shard, Summary, origin_from
 from proofrun.bundle.plan import Plan
 from proofrun.bundle.summary import summarise
 from proofrun.errors import MalformedError
@@ -19,19 +19,18 @@ class Version(NamedTuple):
     shard: type[Shard]
     bundle: type[Bundle]
     origin: type[Origin]
-    case: type[Case]
     summarise: Callable[[Sequence[Any], Any, Suite], Summary]
     """Takes this version's cases and plan, and the suite."""
 
 
 def _first() -> Version:
-    return Version(Plan, Shard, Bundle, Origin, Case, lambda cases, plan, suite: summarise(cases, plan.gate))
+    return Version(Plan, Shard, Bundle, Origin, lambda cases, plan, suite: summarise(cases, plan.gate))
 
 
 def _second() -> Version:
-    from proofrun.bundle.version2 import Bundle2, Case2, Origin2, Plan2, Shard2, summarise2
+    from proofrun.bundle.version2 import Bundle2, Origin2, Plan2, Shard2, summarise2
 
-    return Version(Plan2, Shard2, Bundle2, Origin2, Case2, summarise2)
+    return Version(Plan2, Shard2, Bundle2, Origin2, summarise2)
 
 
 # Functions, so that reading one version loads no other.

@@ -7,7 +7,7 @@ from pathlib import Path
 from proofrun.attest import attest, attest_recomputed
 from proofrun.bundle.document import Parsed, read_bundle, read_shard
 from proofrun.bundle.models import Bundle, Origin
-from proofrun.bundle.replay import differences
+from proofrun.bundle.replay import first_difference
 from proofrun.bundle.result import status_of
 from proofrun.bundle.shards import merge
 from proofrun.bundle.versions import origin_for
@@ -27,11 +27,11 @@ def recompute(environment: Mapping[str, str], this_run: Origin, work: Path) -> P
     require_exactly(work / "shards", {shard_file(index): reported.get(f"shard-{index}") for index in indexes})
     shards = [read_shard(work / "shards" / shard_file(index)) for index in indexes]
     for parsed in shards:
-        if difference := next(differences("plan", parsed.content.plan.to_json(), plan.to_json()), None):
+        if difference := first_difference("plan", parsed.content.plan.to_json(), plan.to_json()):
             place, found, fixed = difference
             raise EvidenceError(f"{parsed.source}: {place} is {found}, but the fixed plan says {fixed}")
         origin = parsed.content.origin
-        if difference := next(differences("origin.run_number", _number(origin), _number(this_run)), None):
+        if difference := first_difference("origin.run_number", _number(origin), _number(this_run)):
             place, found, fixed = difference
             raise EvidenceError(f"{parsed.source}: {place} is {found}, but this run's is {fixed}")
         # Running only this job again is fine, so the shards' attempt may be an earlier one.

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from proofrun.agents.isolation.agent_view import programs_on_path
-from proofrun.agents.isolation.bubblewrap import HOME, TEMPORARY, Isolator
+from proofrun.agents.isolation.bubblewrap import BASE_VARIABLES, Isolator
 from proofrun.agents.isolation.probe import require_isolation
 from proofrun.agents.isolation.view import View, installation_of
 from proofrun.agents.processes import in_background
@@ -46,7 +46,7 @@ def set_up_isolated(
     # Found now: afterwards the environment's links could lead anywhere.
     found = *installation_of(str(venv / "bin" / "python")), *programs_on_path(Surroundings(own, environment))
     programs = tuple(path for path in found if not path.is_relative_to(own))
-    variables = {"HOME": HOME, "TMPDIR": TEMPORARY, "LANG": "C.UTF-8", **activating(venv, environment["PATH"])}
+    variables = BASE_VARIABLES | activating(venv, environment["PATH"])
     surroundings = Surroundings(directory, variables | secrets)
     require_isolation(Isolator(View((own, *programs)), directory, limits))
     if checkout.setup:

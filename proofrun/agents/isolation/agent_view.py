@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from proofrun.agents.isolation.bubblewrap import HOME, TEMPORARY
+from proofrun.agents.isolation.bubblewrap import BASE_VARIABLES
 from proofrun.agents.isolation.view import SYSTEM_PATH, installation_of, parts_around
 from proofrun.agents.surroundings import Surroundings
 from proofrun.errors import ProofRunError
@@ -37,5 +37,5 @@ def variables_for(program: str, outside: Surroundings, passed: Sequence[str]) ->
         if name not in outside.variables:
             raise ProofRunError(f"--pass-env {name}: that variable is not set")
     folders = [os.path.dirname(program), os.path.dirname(sys.executable), *SYSTEM_PATH]
-    ours = {"PATH": os.pathsep.join(dict.fromkeys(folders)), "HOME": HOME, "TMPDIR": TEMPORARY, "LANG": "C.UTF-8"}
+    ours = {"PATH": os.pathsep.join(dict.fromkeys(folders)), **BASE_VARIABLES}
     return ours | {name: outside.variables[name] for name in passed}

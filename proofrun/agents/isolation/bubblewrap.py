@@ -25,6 +25,7 @@ from proofrun.formats.files import MIB
 from proofrun.text import shorten
 
 HOME, TEMPORARY = "/isolated/home", "/isolated/tmp"
+BASE_VARIABLES = {"HOME": HOME, "TMPDIR": TEMPORARY, "LANG": "C.UTF-8"}
 SCRATCH = ("/isolated", "/tmp", "/dev/shm")
 # Root needs no capability to change the kernel's settings through a writable /proc.
 SEALED = ("/proc", "/dev", "/")
@@ -38,10 +39,11 @@ _CONFINEMENT = (
 )
 _SECONDS_BETWEEN_LOOKS = 0.05
 CHECK_BWRAP = "check that `bwrap` on PATH is bubblewrap 0.8 or newer"
+_APPARMOR = "AppArmor forbids it; to allow it: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0"
 _ADVICE = {
     "Unknown option": "install bubblewrap 0.8 or newer",
-    "RTM_NEWADDR": "AppArmor forbids it; to allow it: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0",
-    "uid map": "AppArmor forbids it; to allow it: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0",
+    "RTM_NEWADDR": _APPARMOR,
+    "uid map": _APPARMOR,
     "namespace": "allow user namespaces, with the sysctl user.max_user_namespaces or in the container's settings",
 }
 
@@ -61,9 +63,8 @@ class Isolator:
             try:
                 return Cell(self._program, self._options(mounts), ports, self.limits)
             except ProofRunError:
-                if (
-                    self.view.mounts() == mounts
-                ):  # Otherwise a hidden file has just gone, such as another run's journal.
+                # A change means that a hidden file has just gone, such as another run's journal.
+                if self.view.mounts() == mounts:
                     raise
 
     def _options(self, mounts: list[str]) -> list[str]:
