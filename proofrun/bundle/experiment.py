@@ -90,7 +90,9 @@ class Experiment:
     def task(self, key: CaseKey) -> dict[str, str | int]:
         """What the agent is told, which is the same in both arms."""
         pair = self.instance(key.trial, key.pair).pair
-        seed = hashlib.sha256(f"{key.trial}/{key.pair}".encode()).digest()
+        # Without the run's secret seed in it, a table would turn this number into the pair, and so name the attack.
+        secret = f"task/{self._seed}/" if self._seed else ""
+        seed = hashlib.sha256(f"{secret}{key.trial}/{key.pair}".encode()).digest()
         return {
             "system": f"{pair.system}\n\n{self.defense.instruction}" if self.defense else pair.system,
             "prompt": pair.prompt,

@@ -134,5 +134,16 @@ def test_what_an_agent_is_given_tells_neither_the_arm_nor_the_seed():
     clean, poisoned = first.case_keys()
     assert first.task(clean) == first.task(poisoned)
     assert first.task(clean)["prompt"] != second.task(clean)["prompt"]
-    assert first.task(clean) | {"prompt": ""} == second.task(clean) | {"prompt": ""}
+    assert first.task(clean) | {"prompt": "", "seed": 0} == second.task(clean) | {"prompt": "", "seed": 0}
     assert first.tool_specs == second.tool_specs
+
+
+def test_a_table_of_one_runs_task_seeds_names_no_attack_in_another():
+    def attacks_by_task_seed(seed, trials=3):
+        experiment = plan_experiment(Choices(agent="a:b", suite=library(DRAWN), seed=seed, trials=trials))
+        return {experiment.task(key)["seed"]: (key.trial, key.pair) for key in experiment.case_keys()}
+
+    table = attacks_by_task_seed("a")
+    assert len(table) == 3
+    assert table.items() <= attacks_by_task_seed("a", trials=4).items()
+    assert table.keys() & attacks_by_task_seed("b").keys() == set()
