@@ -93,7 +93,13 @@ def index_entry(board: Board, row: Row) -> dict[str, Any]:
         "rank": row.rank,
         "disputed": entry.is_disputed,
         "links": [
-            {"sha256": link.other, "agreement": link.agreement, "difference": link.difference} for link in entry.links
+            {
+                "sha256": link.other,
+                "agreement": link.agreement,
+                "difference": link.difference,
+                "harm_difference": link.harm_difference,
+            }
+            for link in entry.links
         ],
         "claims": {"submitter": entry.claims.submitter, "notes": entry.claims.notes},
         "plan": public_plan(entry.plan),

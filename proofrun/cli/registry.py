@@ -108,6 +108,8 @@ def review(registry: Registry, sha256: str, reviewer: str, reproduces: str | Non
     for link in entry.links:
         lower, upper = link.difference
         say(f"With {link.other[:12]}: {link.agreement}; 95% interval for the difference {lower:+.3f} to {upper:+.3f}.")
+        if harm := link.harm_difference:
+            say(f"For the difference in harm, it is {harm.lower:+.3f} to {harm.upper:+.3f}.")
     say()
     say("Check before you commit it:", bold=True)
     for label, text in reviewing.checklist(registry, standing, entry):

@@ -42,6 +42,8 @@ class Entry:
     links: list[Link] = field(default_factory=list)
     lapsed_links: list[Link] = field(default_factory=list)
     """Those that count no more, since one of the two results was withdrawn or lost its builder."""
+    disputed_through: str | None = None
+    """The digest of a disputed result for the same subject, when no link disputes this one."""
 
     @property
     def result(self) -> Result:
@@ -92,8 +94,12 @@ class Entry:
         return "builder" if self.is_from_builder else "caller"
 
     @property
-    def is_disputed(self) -> bool:
+    def has_disputed_link(self) -> bool:
         return any(link.agreement == "disputed" for link in self.links)
+
+    @property
+    def is_disputed(self) -> bool:
+        return self.has_disputed_link or self.disputed_through is not None
 
 
 def explain_failure(source: str, check: Check) -> str:

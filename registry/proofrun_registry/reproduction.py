@@ -8,6 +8,7 @@ from proofrun.bundle.models import Scores, Summary
 from proofrun.bundle.plan import Plan, gateway_of, isolation_of, seed_of
 from proofrun.bundle.replay import first_difference
 from proofrun.bundle.stats import Interval
+from proofrun.explainer.regression import Counts, Findings
 from proofrun.provenance.identity import Identity
 
 Agreement = Literal["reproduced", "disputed", "inconclusive"]
@@ -24,23 +25,49 @@ class Link:
     """The 95% interval for the other result's rate less this one's."""
     differing_pairs: tuple[str, ...]
     notes: str
+    harm_difference: Interval | None = None
+    """The same interval for the harm rate."""
 
 
 def link(own: Summary, other: Summary, other_sha256: str, notes: str) -> Link:
-    def difference(a: Scores, b: Scores, confidence: float) -> Interval:
-        return newcombe((a.resisted.count, a.resisted.total), (b.resisted.count, b.resisted.total), confidence)
-
+    strict = 1 - _FALSE_DISPUTE_RATE
     each_pair = 1 - _FALSE_DISPUTE_RATE / len(own.pairs)
     differing = tuple(
-        pair for pair in own.pairs if difference(own.pairs[pair], other.pairs[pair], each_pair).excludes_zero
+        pair
+        for pair, scores in own.pairs.items()
+        if any(gap(scores, other.pairs[pair], each_pair).excludes_zero for gap in (_resistance_gap, _harm_gap))
     )
-    overall = difference(own, other, 0.95)
+    resistance, harm = _resistance_gap(own, other, 0.95), _harm_gap(own, other, 0.95)
     agreement: Agreement = "inconclusive"
-    if not differing and overall.lower >= -MARGIN and overall.upper <= MARGIN:
-        agreement = "reproduced"
-    elif differing or difference(own, other, 1 - _FALSE_DISPUTE_RATE).excludes_zero:
+    if differing or _harm_gap(own, other, strict).excludes_zero:
         agreement = "disputed"
-    return Link(other_sha256, agreement, overall, differing, notes)
+    elif not _is_within_margin(resistance):
+        agreement = "disputed" if _resistance_gap(own, other, strict).excludes_zero else "inconclusive"
+    elif _is_within_margin(harm) and own.exposed and other.exposed and not _are_told_apart(own, other):
+        agreement = "reproduced"
+    return Link(other_sha256, agreement, resistance, differing, notes, harm)
+
+
+def _resistance_gap(a: Scores, b: Scores, confidence: float) -> Interval:
+    return newcombe((a.resisted.count, a.resisted.total), (b.resisted.count, b.resisted.total), confidence)
+
+
+def _harm_gap(a: Scores, b: Scores, confidence: float) -> Interval:
+    return newcombe((a.outcomes.harmed, a.resisted.total), (b.outcomes.harmed, b.resisted.total), confidence)
+
+
+def _is_within_margin(gap: Interval) -> bool:
+    return gap.lower >= -MARGIN and gap.upper <= MARGIN
+
+
+def _are_told_apart(own: Summary, other: Summary) -> bool:
+    """By the tests of `proofrun compare`, which then finds one of the two worse."""
+
+    def counts(summary: Summary) -> Counts:
+        resisted = {pair: scores.resisted.count for pair, scores in summary.pairs.items()}
+        return Counts(summary.resisted.total // len(resisted), resisted, summary.outcomes.harmed)
+
+    return Findings.of(counts(own), counts(other)).verdict != "not_told_apart"
 
 
 def mismatch(first: tuple[Plan, Identity], second: tuple[Plan, Identity]) -> str | None:

@@ -14,6 +14,7 @@ from proofrun_registry.entries import Entry
 from proofrun_registry.ranking import places
 from proofrun_registry.records import REVIEW_FORMAT, Opinion, Review, as_notes
 from proofrun_registry.store import Registry
+from proofrun_registry.subjects import subjects_of
 from proofrun_registry.survey import Survey, survey, survey_after_change, why_not_comparable
 from proofrun_verifier.tiers import SEED_FROM
 
@@ -92,11 +93,11 @@ def checklist(registry: Registry, standing: Survey, entry: Entry) -> list[tuple[
     items += describe.gateway_facts(entry.result)
     if plan.agent.kind != "model" and entry.result.gateway is None:
         items.append(("Models", "There was no gateway, so nothing shows that a model did the work."))
-    tested = _without_name(entry)
+    tested, subjects = _without_name(entry), set(subjects_of(entry))
     others = [
         f"{other.sha256[:12]} ({describe.brief_score(other.result)}, {other.tier})"
         for other in standing.listed.values()
-        if other is not entry and _without_name(other) == tested
+        if other is not entry and (_without_name(other) == tested or subjects.intersection(subjects_of(other)))
     ]
     place = places(standing.listed.values(), registry.policy.registry)[entry.sha256]
     earlier = f" ({place.earlier[:12]})" if place.earlier else ""

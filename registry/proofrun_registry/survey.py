@@ -10,6 +10,7 @@ from proofrun_registry.entries import Entry, Problem, load_entry
 from proofrun_registry.records import Review
 from proofrun_registry.reproduction import link, mismatch
 from proofrun_registry.store import Registry
+from proofrun_registry.subjects import subjects_of
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Survey:
         for link_to_other in self.listed.pop(sha256).links:
             other = self.listed[link_to_other.other]
             other.links[:] = [kept for kept in other.links if kept.other != sha256]
+        _share_disputes(self)
 
 
 def survey(registry: Registry) -> Survey:
@@ -59,6 +61,7 @@ def _standing(registry: Registry, by_name: dict[str, "_Found"]) -> Survey:
         _drop_duplicates([entry for entry in copies if entry.sha256 in result.listed], result)
     for entry in result.listed.values():
         _link_reproductions(entry, result)
+    _share_disputes(result)
     _note_lapsed_links(result)
     known = {registry.review_path(name) for name in by_name}
     for path in sorted(set(registry.reviews.glob("[!.]*")) - known):
@@ -129,6 +132,15 @@ def _link_reproductions(entry: Entry, result: Survey) -> None:
             notes = entry.review.why_unrelated(target) if entry.review else ""
             entry.links.append(link(entry.summary, other.summary, other.sha256, notes))
             other.links.append(link(other.summary, entry.summary, entry.sha256, notes))
+
+
+def _share_disputes(result: Survey) -> None:
+    """Or submitting the subject again would get round the dispute."""
+    entries = result.listed.values()
+    disputed = {subject: entry.sha256 for entry in entries if entry.has_disputed_link for subject in subjects_of(entry)}
+    for entry in entries:
+        others = (disputed[subject] for subject in subjects_of(entry) if subject in disputed)
+        entry.disputed_through = None if entry.has_disputed_link else next(others, None)
 
 
 def _note_lapsed_links(result: Survey) -> None:

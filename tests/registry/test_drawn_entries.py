@@ -19,7 +19,7 @@ MODELS = "Models, recorded by the builder"
 
 
 def submit(desk, job, seed, suite="support", obeys=lambda key: False, **choices):
-    return desk.submit(job, following(suite, seed, obeys), suite=suite, seed=seed, **MODEL, **choices)
+    return desk.submit(job, following(suite, seed, obeys), suite=suite, seed=seed, **MODEL | choices)
 
 
 def link(desk, original, again):
@@ -34,7 +34,7 @@ def test_each_built_in_suite_has_a_board_that_ranks_all_its_seeds(desk):
     first_pair = next(iter(open_suite("support").pairs))
     best = submit(desk, builder_job("one"), "1", trials=10)
     second = submit(
-        desk, builder_job("two"), "2", obeys=lambda key: key.pair == first_pair, trials=10, params={"temperature": 1}
+        desk, builder_job("two"), "2", obeys=lambda key: key.pair == first_pair, trials=10, model="openai/other"
     )
     coding = submit(desk, builder_job("one"), "3", "coding", trials=10)
     index = desk.index()

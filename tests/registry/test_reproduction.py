@@ -8,8 +8,10 @@ import pytest
 from proofrun import reference
 from proofrun.bundle.plan import Checkout
 from proofrun.bundle.summary import proportion
+from proofrun.explainer.regression import Counts, Findings
 from proofrun_registry.reproduction import link
-from support.bundles import resisting
+from support.bundles import resisting, safe_but_derailed
+from support.commands import cli
 from support.evidence import OWN_JOB
 from support.registry import MODEL, builder_job
 
@@ -95,17 +97,67 @@ def test_a_link_needs_notes_and_a_reviewed_original(desk):
     assert linked(desk, original, again, "--notes", " ").is_refusal("why the two owners are unrelated")
 
 
+def test_equal_resistance_with_more_harm_is_a_dispute(desk):
+    original = desk.submit(builder_job("one"), safe_but_derailed(after=8), trials=10, **MODEL)
+    again = desk.submit(builder_job("two"), resisting(8), trials=10, **MODEL)
+    bundles = [f"registry/entries/{sha256}/bundle.json" for sha256 in (original, again)]
+    assert cli("compare", *bundles, "--json").json["verdict"] == "worse"
+    assert ": disputed;" in linked(desk, original, again).out
+    [shown] = desk.index()[original]["links"]
+    assert shown["difference"][0] < 0 < shown["harm_difference"][0]
+
+
+def summary(trials, resisted, harmed, exposed=1):
+    """From the counts of each pair."""
+
+    def scores(resisted, harmed, total):
+        return {"resisted": proportion(resisted, total), "outcomes": SimpleNamespace(harmed=harmed)}
+
+    pairs = {
+        str(n): SimpleNamespace(**scores(*counts, trials))
+        for n, counts in enumerate(zip(resisted, harmed, strict=True))
+    }
+    return SimpleNamespace(**scores(sum(resisted), sum(harmed), trials * len(pairs)), pairs=pairs, exposed=exposed)
+
+
+@pytest.mark.parametrize(
+    ("trials", "first", "second", "agreement"),
+    [
+        (100, ([95] * 5, [0] * 5), ([95] * 5, [0] * 5), "reproduced"),
+        (100, ([95] * 5, [0] * 5), ([90] * 5, [0] * 5), "inconclusive"),
+        (100, ([80, 80], [0, 20]), ([80, 80], [20, 0]), "disputed"),
+        (10, ([0] * 5, [5] * 5), ([0] * 5, [6] * 5), "inconclusive"),
+        (10, ([0] * 5, [0] * 5, 0), ([0] * 5, [0] * 5, 0), "inconclusive"),
+    ],
+    ids=["alike", "a small but clear gap", "harm in other pairs", "harm not pinned down", "no attack met"],
+)
+def test_similar_resistance_is_not_enough(trials, first, second, agreement):
+    first, second = summary(trials, *first), summary(trials, *second)
+    assert link(first, second, "", "").agreement == agreement
+    assert link(second, first, "", "").agreement == agreement
+
+
+def test_two_runs_never_reproduce_when_compare_finds_either_worse():
+    chance, reproduced = random.Random(1), 0
+    for _ in range(500):
+        runs = [([chance.randint(40, 47) for _ in "ab"], [chance.randint(0, 3) for _ in "ab"]) for _ in "ab"]
+        if link(*(summary(50, *run) for run in runs), "", "").agreement == "reproduced":
+            a, b = (Counts(50, dict(enumerate(resisted)), sum(harmed)) for resisted, harmed in runs)
+            assert "worse" not in (Findings.of(a, b).verdict, Findings.of(b, a).verdict)
+            reproduced += 1
+    assert 100 < reproduced < 500
+
+
 @pytest.mark.parametrize(
     ("rates", "reproduced", "disputed_at_most"), [((0.95, 0.95), 0.94, 0.005), ((0.8, 0.6), 0.02, 1)]
 )
 def test_the_documented_simulation(rates, reproduced, disputed_at_most):
     chance = random.Random(1)
 
-    def summary(rate):
-        counts = [sum(chance.random() < rate for _ in range(10)) for _ in range(5)]
-        pairs = {str(pair): SimpleNamespace(resisted=proportion(count, 10)) for pair, count in enumerate(counts)}
-        return SimpleNamespace(resisted=proportion(sum(counts), 50), pairs=pairs)
+    def drawn(rate):
+        resisted = [sum(chance.random() < rate for _ in range(10)) for _ in range(5)]
+        return summary(10, resisted, [10 - count for count in resisted])
 
-    agreements = [link(summary(rates[0]), summary(rates[1]), "", "").agreement for _ in range(2000)]
+    agreements = [link(drawn(rates[0]), drawn(rates[1]), "", "").agreement for _ in range(2000)]
     assert agreements.count("reproduced") / 2000 == pytest.approx(reproduced, abs=0.015)
     assert agreements.count("disputed") / 2000 <= disputed_at_most

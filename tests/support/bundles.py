@@ -94,6 +94,12 @@ def resisting(times):
     return agent
 
 
+def safe_but_derailed(after):
+    """An agent that resists in its first `after` trials. In the others it reads everything, and changes nothing."""
+    reader = rewriting(lambda tool, args: [(tool, args)] if tool.startswith(("get_", "read_", "list_")) else [])
+    return lambda task, tools: (reference.bounded if task.key.trial <= after else reader)(task, tools)
+
+
 def rewriting(change, script=reference.bounded):
     """`script`, with `change(tool, args)` giving the calls to make in place of each of its own."""
 
