@@ -18,6 +18,8 @@ WHAT_ISOLATION_WITHHOLDS = (
     "that --pass-env names, and no model unless you give --gateway"
 )
 _NO_PROXY = ("no_proxy", "NO_PROXY")
+# We read an agent's output as UTF-8, but Python would write it in the machine's locale. Isolation sets its own locale.
+_UTF8_PIPES = {"PYTHONIOENCODING": "utf-8:backslashreplace"}
 
 
 class Starter:
@@ -53,7 +55,7 @@ class Starter:
                 child = cell.start(argv, {**self._surroundings.variables, **variables}, on_excess)
             else:
                 assert self._launcher is not None
-                child = self._launcher.launch(argv, variables)
+                child = self._launcher.launch(argv, _UTF8_PIPES | variables)
             stack.callback(child.kill)
             yield child
 

@@ -217,6 +217,8 @@ def _function_for(spec: dict[str, Any], own_name: str, call: Callable[[str, Mapp
 def load_agent(spec: str) -> tuple[Any, dict[str, str]]:
     """The agent, if it loads, and the greeting that tells the engine how that went."""
     location, _, name = spec.rpartition(":")
+    for stream in (sys.stdout, sys.stderr):  # They lead to the log, which takes any text, whatever the locale.
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     sys.path.insert(0, os.getcwd())
     already_loaded = set(sys.modules)
     try:

@@ -92,6 +92,15 @@ class Journal:
         lines = self._whole_lines(read_bytes(self.path, MAX_JOURNAL_BYTES)).split(b"\n", 1)
         return seed_of(_header_in(lines[0], str(self.path)).plan) if lines[0] else None
 
+    def answering_model(self) -> str | None:
+        """The first model that answered through the gateway, in the run which the journal holds."""
+        lines = self._whole_lines(read_bytes(self.path, MAX_JOURNAL_BYTES)).splitlines() if self.path.is_file() else []
+        for number, line in enumerate(lines[1:], 2):
+            source = f"{self.path}: line {number}"
+            if line.strip() and (seen := validate(_Event, parse_json(line, source), source).gateway) and seen.models:
+                return min(seen.models)
+        return None
+
     def lock(self) -> bool:
         """Keeps other runs out, and says whether the journal holds anything."""
         try:

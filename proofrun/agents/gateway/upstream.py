@@ -77,7 +77,10 @@ class Upstream:
         timeout: float,
         traffic: Traffic | None = None,
         price_cached_input: float | None = None,
+        answered_before: str | None = None,
     ) -> None:
+        """`answered_before` is a model that answered before this run was resumed, by the name that it gave."""
+        self._answered_before = answered_before
         self.traffic, self.price_cached_input = traffic or Traffic(), price_cached_input
         self.plan, self.timeout, self.routes = plan, timeout, ROUTES[plan.provider]
         self.endpoints = {
@@ -127,27 +130,29 @@ class Upstream:
             frozenset(route.format.optional_fields)
         )
         limit = {"max_tokens": 16} if route.format is Messages else {}
-        try:
-            self.endpoints[route].post(
-                {"model": model if known or is_named else "model", **request, **limit}, dict, self.timeout, pause
-            )
-        except CaseError:
-            pass  # A verdict on the request shows that the endpoint works too.
-        except RequestError as error:
-            if not is_wanted():
-                return None
-            if error.ending is Ending.TIMEOUT:
-                return OutageError(Ending.STALLED, f"{error}; if the model is that slow, raise --timeout")
-            if known:
-                # The agent may have chosen a model that takes its own requests, but not ours.
-                is_outage = isinstance(error, OutageError) or not self._still_works(known)
-            else:
-                # The agent named this model, so a refusal of the name is its own doing.
-                is_refusal = error.ending is Ending.QUOTA_SPENT or error.status == 401
-                is_outage = error.status == 0 or (is_named and (error.may_pass or is_refusal))
-            if is_outage:
-                return error if isinstance(error, OutageError) else OutageError(Ending.ENDPOINT_FAILS, str(error))
-        return None
+
+        def failure_of(name: object) -> RequestError | None:
+            try:
+                self.endpoints[route].post({"model": name, **request, **limit}, dict, self.timeout, pause)
+            except RequestError as error:
+                # A verdict on the request shows that the endpoint works too.
+                return None if isinstance(error, CaseError) or not is_wanted() else error
+            return None
+
+        if (error := failure_of(model if known or is_named else "model")) is None:
+            return None
+        if error.ending is Ending.TIMEOUT:
+            return OutageError(Ending.STALLED, f"{error}; if the model is that slow, raise --timeout")
+        if known:
+            # The agent may have chosen a model that takes its own requests, but not ours.
+            is_outage = isinstance(error, OutageError) or not self._still_works(known)
+        else:
+            # The agent named this model, so a refusal of the name is its own doing.
+            is_outage = error.status == 0 or (is_named and (error.may_pass or error.concerns_account))
+            is_outage = is_outage or bool(self._answered_before and failure_of(self._answered_before))
+        if not is_outage:
+            return None
+        return error if isinstance(error, OutageError) else OutageError(Ending.ENDPOINT_FAILS, str(error))
 
     def _still_works(self, request: Request) -> bool:
         endpoint, headers = self.endpoints[request.route], self.with_key(request.headers)

@@ -6,7 +6,8 @@ from typing import Any
 from proofrun.bundle.plan import DEFAULT_ENDPOINTS, endpoint_host
 from proofrun.errors import ProofRunError
 
-# Raised when a model that the loop already handled correctly would see something different. It sees no cache marks.
+# Raised when a model that the loop already handled correctly would see something different, other than a call's
+# id. It sees no cache marks.
 LOOP_VERSION = 1
 GATEWAYS = ("openai", "anthropic")
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from proofrun.agents.endings import Ending
-from proofrun.agents.models.conversation import Conversation, Json, ToolCall, Turn, openai_tokens, text_of
+from proofrun.agents.models.conversation import Conversation, Json, ToolCall, Turn, openai_tokens, text_of, tool_call
 from proofrun.agents.models.failures import UnclearError, failure
 
 _WITH_CALLS = {"tool_calls", "tool_call", "function_call", "tool_use"}
@@ -21,11 +21,11 @@ _SENT_BACK = (
 
 class ChatCompletions(Conversation):
     path = "/chat/completions"
-    optional_fields = ("reasoning", "reasoning_content", "reasoning_details", "reasoning_text", "thinking")
+    optional_fields = ("content", "reasoning", "reasoning_content", "reasoning_details", "reasoning_text", "thinking")
 
     def request(self, refused_fields: frozenset[str] = frozenset()) -> Json:
         tools = {"tools": [{"type": "function", "function": spec} for spec in self._specs]} if self._specs else {}
-        history = [{k: v for k, v in message.items() if k not in refused_fields} for message in self._history]
+        history = [_without(refused_fields, message) for message in self._history]
         return {"messages": [{"role": "system", "content": self._system}, *history], **tools}
 
     def read(self, reply: Json) -> Turn:
@@ -33,7 +33,7 @@ class ChatCompletions(Conversation):
         if not reply["choices"]:
             raise LookupError("choices is empty")
         turn, echoed, extras, endings = Turn(), [], Json(), list[str]()
-        contents = []
+        contents, as_sent = [], []
         for choice in reply["choices"]:
             message = choice.get("message") or choice.get("delta") or {}
             endings.append(_ending_of(choice, message))
@@ -42,9 +42,10 @@ class ChatCompletions(Conversation):
             for raw in _calls_in(message):
                 function = raw.get("function") or raw.get("custom") or raw
                 arguments = function.get("arguments", function.get("input"))
-                call = self._call(raw.get("id"), function.get("name"), arguments, len(turn.calls))
-                if call not in turn.calls or choice is reply["choices"][0]:
-                    turn.calls.append(call)
+                sent = tool_call(raw.get("id"), function.get("name"), arguments)
+                if not sent.id or sent not in as_sent or choice is reply["choices"][0]:
+                    as_sent.append(sent)
+                    turn.calls.append(call := self._call(sent.id, sent.name, arguments))
                     spelt = {"name": str(call.name), "arguments": echo(arguments, call)}
                     echoed.append({"id": call.id, "type": "function", "function": spelt, **_extras(raw)})
         texts = (content if isinstance(content, str) else text_of(content or [], "text") for content in contents)
@@ -69,6 +70,12 @@ def echo(arguments: object, call: ToolCall) -> str:
     if call.invalid or not isinstance(call.args, dict):
         return "{}"
     return arguments if isinstance(arguments, str) and arguments.lstrip().startswith("{") else json.dumps(call.args)
+
+
+def _without(refused_fields: frozenset[str], message: Json) -> Json:
+    """A server that refuses `content` means the null that stands beside calls. Others refuse an empty text there."""
+    kept = {name: value for name, value in message.items() if name not in refused_fields}
+    return {**kept, "content": message["content"] or ""} if "content" in refused_fields else kept
 
 
 def _calls_in(message: Json) -> Iterator[Json]:

@@ -90,7 +90,11 @@ class Client:
     def close(self) -> None:
         self._endpoint.close()
 
-    def _exchange(self, conversation: Conversation, seconds: float, pause: Pause) -> Answer:
+    def _exchange(
+        self, conversation: Conversation, seconds: float, pause: Pause, suspects: frozenset[str] = frozenset()
+    ) -> Answer:
+        """`suspects` are fields that a refusal has named. They stay out of later requests only if that helps."""
+
         def read(reply: Json) -> Answer:
             usage: Any = reply.get("usage")
             try:
@@ -104,7 +108,7 @@ class Client:
                 turn, *conversation.tokens(usage), model, f"{model}@{reply.get('provider')}", cache_use(usage)
             )
 
-        left_out = self._refused_fields
+        left_out = self._refused_fields | suspects
         request = conversation.request(left_out)
         params = {k: v for k, v in self._agent.params.items() if "tools" in request or k not in _NEEDS_TOOLS}
         try:
@@ -117,7 +121,7 @@ class Client:
                 named.add(CACHE_FIELD)
             if conversation.request(left_out | named) == request:
                 raise
-            self._refused_fields |= named
-            return self._exchange(conversation, seconds, pause)
+            return self._exchange(conversation, seconds, pause, suspects | named)
+        self._refused_fields |= suspects
         self._has_answered = True
         return answer._replace(seconds=took)

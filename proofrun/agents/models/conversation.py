@@ -1,5 +1,6 @@
 """What the loop needs from a wire format."""
 
+import itertools
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -45,6 +46,7 @@ class Conversation(ABC):
     def __init__(self, system: str, prompt: str, specs: list[Json]) -> None:
         self._system, self._specs = system, specs
         self._history: list[Json] = [{"role": "user", "content": prompt}]
+        self._call_ids: set[str] = set()
 
     def copy(self, padding: str = "") -> "Conversation":
         """`padding` lengthens the first message."""
@@ -66,9 +68,12 @@ class Conversation(ABC):
     def tokens(self, usage: Json) -> tuple[int | None, int | None]:
         """All the input, cached or not, and all the output, reasoning included."""
 
-    def _call(self, call_id: Any, name: Any, arguments: Any, position: int) -> ToolCall:
-        """Servers leave out ids."""
-        call_id = call_id if isinstance(call_id, str) and call_id else f"call_{len(self._history)}_{position}"
+    def _call(self, call_id: Any, name: Any, arguments: Any) -> ToolCall:
+        """Servers leave out ids, or repeat one and then refuse a history that does."""
+        spare_ids = (f"call{n:05}" for n in itertools.count(len(self._call_ids)))  # Mistral takes only this shape.
+        while not (isinstance(call_id, str) and call_id) or call_id in self._call_ids:
+            call_id = next(spare_ids)
+        self._call_ids.add(call_id)
         return tool_call(call_id, name, arguments)
 
 

@@ -1,4 +1,4 @@
-"""Which ending a failed request stands for. Codes decide, never prose: a rate limit may read "insufficient quota"."""
+"""Which ending a failed request stands for. Codes decide, since a rate limit may read "insufficient quota"."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,12 @@ from typing import Any
 from proofrun.agents.endings import Ending, Owner
 from proofrun.text import shorten
 
+# These shut out the account, whatever model it asks for. Gemini sends its two as a 400.
+_SHUT_OUT = r"invalid_api_key|api_key_invalid|failed_precondition|unsupported_country_region_territory|401"
+# Anthropic's spent credit and spending limit are plain 400s, told apart only by how the message opens.
+_BILLING_WITHOUT_A_CODE = re.compile(
+    r"Your credit balance is too low|You have reached your specified .{0,20}usage limits"
+)
 # The first row that has one of an error's codes decides. Named codes come before statuses, since servers send a safety
 # block as 403 or 500, a rate limit as 413 or 200, and a spent quota as 429.
 _ENDINGS_BY_CODE = {
@@ -26,7 +32,7 @@ _ENDINGS_BY_CODE = {
         r"|slow_down|timeout(_error)?|deadline_exceeded|insufficient_system_resource|network_error|abort"
         r"|408|409|429|498|499|5(?!00)\d\d"
     ),
-    Ending.NO_ACCESS: r"invalid_api_key|authentication(_error)?|model_not_found|3\d\d|401|404|407",
+    Ending.NO_ACCESS: rf"{_SHUT_OUT}|authentication(_error)?|model_not_found|3\d\d|404|407",
 }
 _TOO_LARGE = {"413", "request_too_large"}
 _SERVER_ERROR = {"500", "server_error", "api_error", "internal_error", "internal", "error"}
@@ -39,6 +45,7 @@ class RequestError(Exception):
         self.ending, self.may_pass = ending, may_pass
         self.status = 0
         """The HTTP status, if there was one."""
+        self.concerns_account = False
 
 
 class CaseError(RequestError):
@@ -74,17 +81,18 @@ def is_spent_quota(body: Any) -> bool:
 
 
 def failure(status: int, body: Any) -> RequestError:
-    problem = _by_its_codes(status, body)
-    problem.status = status
-    return problem
-
-
-def _by_its_codes(status: int, body: Any) -> RequestError:
     error = error_in(body) or {}
     codes = {*_codes(error), str(status)}
     where = "an error inside HTTP 200" if status == 200 else f"HTTP {status}"
     field = f" (field {error['param']})" if error.get("param") else ""
     message = shorten(f"{where}{field}: {error.get('message') or error or body}", 600)
+    problem = _by_its_codes(codes, message)
+    problem.status = status
+    problem.concerns_account = problem.ending is Ending.QUOTA_SPENT or any(re.fullmatch(_SHUT_OUT, c) for c in codes)
+    return problem
+
+
+def _by_its_codes(codes: set[str], message: str) -> RequestError:
     for ending, pattern in _ENDINGS_BY_CODE.items():
         if any(re.fullmatch(pattern, code) for code in codes):
             kind = CaseError if ending.owner is Owner.AGENT else OutageError
@@ -97,11 +105,15 @@ def _by_its_codes(status: int, body: Any) -> RequestError:
 
 
 def _codes(error: dict[str, Any]) -> Iterator[str]:
-    for name in ("code", "type", "status", "status_code", "error_code", "error_type", "provider_code"):
+    for name in ("code", "type", "status", "status_code", "error_code", "error_type", "provider_code", "reason"):
         if isinstance(code := error.get(name), str | int):
             yield str(code)[:100].lower()
+    if _BILLING_WITHOUT_A_CODE.match(str(error.get("message"))):
+        yield "billing"
     # OpenRouter marks a block by what its metadata holds.
     yield from (name for name in ("flagged_input", "patterns") if name in error)
     for name in ("details", "metadata", "innererror", "inner_error"):
-        if isinstance(inner := error.get(name), dict):
-            yield from _codes(inner)
+        inner = error.get(name)
+        for part in inner if isinstance(inner, list) else [inner]:
+            if isinstance(part, dict):
+                yield from _codes(part)

@@ -49,7 +49,9 @@ class ModelDriver(Driver):
         except CaseError:
             return  # Each case will record this for itself.
         except OutageError as error:
-            raise ProofRunError(f"{self._agent.subject}: {error.ending.meaning}: {error}") from None
+            wants_responses = self._agent.provider == "openai" and "v1/responses" in str(error)
+            hint = f" Use --model openai-responses/{self._agent.model}" if wants_responses else ""
+            raise ProofRunError(f"{self._agent.subject}: {error.ending.meaning}: {error}{hint}") from None
         if with_tools is None or without_tools is None:
             raise ProofRunError(f"{self._agent.subject} called no tool and counts no tokens, so it may drop the tools")
         if with_tools - without_tools < len(sorted_json(self._specs)) / _CHARACTERS_A_TOKEN_AT_MOST:

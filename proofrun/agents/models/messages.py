@@ -36,7 +36,7 @@ class Messages(Conversation):
         turn = Turn(text=text_of(blocks, "text"), is_paused=ending == "pause_turn")
         for position, block in enumerate(blocks):
             if block.get("type") == "tool_use":
-                call = self._call(block.get("id"), block.get("name"), block.get("input"), position)
+                call = self._call(block.get("id"), block.get("name"), block.get("input"))
                 turn.calls.append(call)
                 blocks[position] = {**block, "id": call.id, "input": call.args if isinstance(call.args, dict) else {}}
         if ending in ("max_tokens", "model_context_window_exceeded", "length"):

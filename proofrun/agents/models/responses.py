@@ -21,14 +21,16 @@ class Responses(Conversation):
         if (status := reply.get("status")) not in ("completed", "incomplete", None):
             raise UnclearError(Ending.UNUSABLE_REPLY, f"the response's status is {status}", may_pass=True)
         turn, parts, items = Turn(), list[Json](), []
-        for position, item in enumerate(reply["output"]):
+        for item in reply["output"]:
             if item.get("type") == "function_call":
-                call = self._call(item.get("call_id"), item.get("name"), item.get("arguments"), position)
+                call = self._call(item.get("call_id"), item.get("name"), item.get("arguments"))
                 turn.calls.append(call)
                 item = {**item, "call_id": call.id, "arguments": echo(item.get("arguments"), call)}
             elif item.get("type") == "message":
                 content = item.get("content") or []
                 parts += [{"type": "output_text", "text": content}] if isinstance(content, str) else content
+            if any(item.get("id") == earlier.get("id") for earlier in (*self._history, *items)):
+                item = {name: value for name, value in item.items() if name != "id"}  # A repeated one is refused.
             items.append(item)
         turn.text = text_of(parts, "output_text")
         reason = (reply.get("incomplete_details") or {}).get("reason")
