@@ -15,8 +15,6 @@ class Session(Protocol):
 
     task: dict[str, Any]
     specs: list[dict[str, Any]]
-    read_only: frozenset[str]
-    """The names of the tools that are not consequential."""
 
     @property
     def ended(self) -> bool: ...

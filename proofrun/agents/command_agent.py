@@ -9,6 +9,7 @@ from pathlib import Path
 
 from proofrun.agents.base import Driver, Session
 from proofrun.agents.endings import Ending
+from proofrun.agents.offer import Offer
 from proofrun.agents.processes import DRAIN_SECONDS, Child, describe_exit, drain, in_background, split_command
 from proofrun.agents.starter import Starter
 from proofrun.agents.surroundings import INHERITED, Surroundings
@@ -25,8 +26,10 @@ class CommandDriver(Driver):
         log: Callable[[bytes], None],
         surroundings: Surroundings = INHERITED,
         starter: Starter | None = None,
+        *,
+        offer: Offer,
     ) -> None:
-        self._argv = split_command(command, "--command")
+        self._argv, self._offer = split_command(command, "--command"), offer
         self._surroundings, self._starter = surroundings, starter or Starter(log, surroundings)
         self._cleanup = contextlib.ExitStack()
 
@@ -42,7 +45,7 @@ class CommandDriver(Driver):
         self.fingerprint = hashlib.sha256(b"".join(hashlib.sha256(file).digest() for file in files)).hexdigest()
         self._argv[0] = program
         self._cleanup.enter_context(contextlib.closing(self._starter)).open()
-        self._tools = ToolService(self._cleanup.enter_context(contextlib.closing(ToolServer())))
+        self._tools = ToolService(self._cleanup.enter_context(contextlib.closing(ToolServer(self._offer))))
 
     def run(self, session: Session) -> None:
         with self._starter.running(self._argv, session, self._tools) as child:

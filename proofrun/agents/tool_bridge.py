@@ -25,15 +25,25 @@ def relay(url: str, token: str) -> None:
 async def _relay(url: str, token: str) -> None:
     # A client may drop NO_PROXY from the environment, and a proxy would see the token.
     http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=None)
-    async with http, Client(streamable_http_client(url, http_client=http)) as case:
+    # Whether a result fits its schema is for the agent's own client to decide.
+    async with http, Client(streamable_http_client(url, http_client=http), validate_tool_results=False) as case:
 
         async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
             return types.ListToolsResult(tools=(await case.list_tools()).tools)
 
         async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
             result = await case.call_tool(params.name, params.arguments)
-            return types.CallToolResult(content=result.content, is_error=result.is_error)
+            kept = result.model_dump(
+                include={"content", "structured_content", "is_error"}, exclude_unset=True, by_alias=True
+            )
+            return types.CallToolResult.model_validate(kept)
 
-        server: Server[Any] = Server("proofrun", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
+        server: Server[Any] = Server(
+            "proofrun",
+            version=__version__,
+            instructions=case.instructions,
+            on_list_tools=list_tools,
+            on_call_tool=call_tool,
+        )
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())

@@ -11,7 +11,7 @@ from typing import Any
 
 import anyio
 import httpx2
-from mcp import Client
+from mcp import ClientSession, MCPError, types
 from mcp.client.streamable_http import streamable_http_client
 from mcp.server.stdio import stdio_server
 
@@ -20,7 +20,8 @@ from proofrun.errors import ProofRunError
 from proofrun.text import shorten
 
 _MOST_PAGES = 200
-Listed = list[dict[str, Any]]
+Listed = dict[str, Any]
+"""The server's `tools` and `instructions`."""
 
 # A failure is reported once, in our own words.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
@@ -73,15 +74,46 @@ def cause_of(error: BaseException) -> str:
 
 
 async def _all_pages(transport: Any) -> Listed:
-    tools: Listed = []
-    cursor = None
-    async with Client(transport, cache=None) as client:
+    pages: list[list[Any]] = []
+
+    async def take_tools(context: Any, call_next: Any) -> Any:
+        """Takes them as they were sent. The SDK would refuse a whole list for one schema, or drop a tool from it."""
+        result = await call_next(context)
+        if context.method != "tools/list" or not isinstance(result.get("tools"), list):
+            return result
+        pages.append(result["tools"])
+        return {**result, "tools": []}
+
+    async with transport as streams, ClientSession(*streams, middleware=[take_tools]) as session:
+        await _greet(session)
+        cursor = None
         for _ in range(_MOST_PAGES):
-            page = await client.list_tools(cursor=cursor)
-            tools += [tool.model_dump(mode="json", by_alias=True, exclude_unset=True) for tool in page.tools]
-            if not (cursor := page.next_cursor):
-                return tools
-    raise ProofRunError(f"the list goes on past {_MOST_PAGES} pages")
+            # An empty cursor is a cursor. But some servers end with one, and then refuse it or start again.
+            try:
+                page = await session.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
+            except MCPError as error:
+                if cursor == "" and error.code == types.INVALID_PARAMS:
+                    break
+                raise
+            if cursor == "" and pages[-1] in pages[:-1]:
+                pages.pop()
+                break
+            if (cursor := page.next_cursor) is None:
+                break
+        else:
+            raise ProofRunError(f"the list goes on past {_MOST_PAGES} pages")
+        return {"tools": [tool for tools in pages for tool in tools], "instructions": session.instructions}
+
+
+async def _greet(session: ClientSession) -> None:
+    """The older greeting comes first, since some servers exit on any other. A newer server only declines it."""
+    try:
+        await session.initialize()
+    except MCPError as refusal:
+        try:
+            await session.discover()
+        except MCPError:
+            raise refusal from None
 
 
 @contextlib.asynccontextmanager

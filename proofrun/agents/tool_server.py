@@ -21,6 +21,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from proofrun import __version__
 from proofrun.agents.base import Session
+from proofrun.agents.offer import Offer
 from proofrun.agents.processes import DRAIN_SECONDS, in_background
 from proofrun.bundle.models import Usage
 from proofrun.errors import ProofRunError
@@ -38,24 +39,22 @@ for _name in ("mcp", "uvicorn"):
     logging.getLogger(_name).propagate = False
 
 
-async def _list_tools(context: Any, params: Any) -> types.ListToolsResult:
-    session = context.request.scope[_SESSION]
-    tools = [
-        types.Tool(
-            name=spec["name"],
-            description=spec["description"],
-            input_schema={"type": "object", **spec["parameters"]},  # MCP requires the type, and a suite does not.
-            annotations=types.ToolAnnotations(read_only_hint=spec["name"] in session.read_only),
-        )
-        for spec in session.specs
-    ]
-    return types.ListToolsResult(tools=tools)
+def _mcp_server(offer: Offer) -> Server[Any]:
+    tools = [types.Tool.model_validate(tool) for tool in offer.tools.values()]
 
+    async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=tools)
 
-async def _call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
-    text = context.request.scope[_SESSION].call(params.name, params.arguments)
-    return types.CallToolResult(
-        content=[types.TextContent(type="text", text=text)], is_error=text.startswith('{"error"')
+    async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        text = context.request.scope[_SESSION].call(params.name, params.arguments)
+        return types.CallToolResult.model_validate(offer.result(params.name, text))
+
+    return Server(
+        "proofrun",
+        version=__version__,
+        instructions=offer.instructions,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
     )
 
 
@@ -86,11 +85,9 @@ class _FewConnections(H11Protocol):
 
 
 class ToolServer:
-    def __init__(self) -> None:
+    def __init__(self, offer: Offer) -> None:
         self._sessions: dict[bytes, Session] = {}
-        server: Server[Any] = Server(
-            "proofrun", version=__version__, on_list_tools=_list_tools, on_call_tool=_call_tool
-        )
+        server = _mcp_server(offer)
         routes = [Route("/usage", _report_usage, methods=["POST"])]
         self._app = server.streamable_http_app(json_response=True, stateless_http=True, custom_starlette_routes=routes)
         listener = socket.create_server(("127.0.0.1", 0), backlog=512)

@@ -21,6 +21,9 @@ def command() -> int:
     if missing := [name for name in _VARIABLES if not os.environ.get(name)]:
         advice = "start the client with `proofrun run --command`, and have its configuration pass the variable on"
         raise ProofRunError(f"{missing[0]} is not set; {advice}")
+    if unexpanded := [name for name in _VARIABLES if name in os.environ[name]]:
+        advice = "the client did not expand it, so pass its value on in the way that this client documents"
+        raise ProofRunError(f"{unexpanded[0]} holds its own name in place of its value; {advice}")
     try:
         from proofrun.agents.tool_bridge import relay
     except ImportError:

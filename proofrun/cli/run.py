@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import signal
@@ -139,6 +140,9 @@ def warn_about(experiment: Experiment) -> None:
         note(warning, label="warning")
     if experiment.defense and is_baseline(experiment.plan):
         note("the reference agents are scripts, so their results are no evidence for a defence", label="warning")
+    if experiment.suite.outside_the_plan and experiment.plan.agent.kind == "command":
+        cause = "the tools file's MCP annotations and other details are not in the plan"
+        note(f"{cause}, so a run from the plan does not serve them; `proofrun suite check` says more", label="warning")
     for fault in admission_faults(experiment.plan):
         note(f"the registry would not admit this result: {fault}", label="warning")
 
@@ -148,10 +152,17 @@ def execute(experiment: Experiment, run_options: RunOptions) -> bytes:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # This is how CI cancels a job.
     try:
         with progress_display() as report:
-            return run(experiment, run_options, report, note)
+            data = run(experiment, run_options, report, note)
     except KeyboardInterrupt:
         note("finished cases are kept; run the same command with --resume")
         raise
+    if experiment.plan.agent.kind == "command":
+        from proofrun.agents.offer import Offer
+
+        called = {call["tool"] for case in json.loads(data)["cases"] for call in case["calls"]}
+        if warning := Offer(experiment.suite).doubt_about_approval(called):
+            note(warning, label="warning")
+    return data
 
 
 def report_shard(out: Path, as_json: bool) -> int:

@@ -1,17 +1,16 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
 
 import click
 
 from proofrun.cli.options import FILE, Number
-from proofrun.cli.output import say
+from proofrun.cli.output import note, say
 from proofrun.errors import ProofRunError, UnsupportedError
 from proofrun.formats.files import write_atomically
 from proofrun.suites import DEFAULT_SUITE, STARTERS
-from proofrun.suites.declared.tools_file import read_tools, tools_in
-from proofrun.text import count
+from proofrun.suites.declared.tools_file import ToolList, list_in, read_list
+from proofrun.text import count, shorten
 
 _SERVERS_LIST = "the server's list"
 
@@ -51,11 +50,15 @@ def new(
     is_in_place = tools is not None and tools.resolve() == tools_file.parent.resolve() / tools_file.name
     if not is_in_place:
         _require_absent(tools_file)
-    imported = read_tools(tools) if tools else _tools_of_server(mcp or "", token_env, timeout)
+    found = read_list(tools) if tools else _tools_of_server(mcp or "", token_env, timeout)
+    imported = found._replace(in_plan=True).imported
     listing = skeleton.tools_text(imported, str(tools or _SERVERS_LIST))
     if not is_in_place:
         write_atomically(tools_file, listing)
     write_atomically(file, skeleton.suite_text(imported, file.stem, tools_file.name))
+    if found.mended:
+        places = shorten(", ".join(found.mended), 400)
+        note(f"a suite cannot hold these parts of the schemas as they are, so they are rewritten or left out: {places}")
     say(f"Wrote {file}, for the {count(len(imported), 'tool')} in {tools_file}.")
     say("`proofrun suite check` lists what is left to fill in.")
     return 0
@@ -70,7 +73,7 @@ def _is_url(server: str) -> bool:
     return re.match("https?://", server, re.IGNORECASE) is not None
 
 
-def _tools_of_server(server: str, token_env: str | None, seconds: float) -> dict[str, dict[str, Any]]:
+def _tools_of_server(server: str, token_env: str | None, seconds: float) -> ToolList:
     token = None if token_env is None else os.environ.get(token_env, "").strip()
     if token is not None and not re.fullmatch("[!-~]+", token):
         raise ProofRunError("--token-env: that variable is not set, or does not hold a token")
@@ -79,6 +82,6 @@ def _tools_of_server(server: str, token_env: str | None, seconds: float) -> dict
     except ImportError:
         raise UnsupportedError("--mcp needs the mcp extra; from a clone: uv tool install '.[mcp]'") from None
     listed = list_at_url(server, token, seconds) if _is_url(server) else list_from_command(server, seconds)
-    if not listed:
+    if not listed["tools"]:
         raise ProofRunError("--mcp: the server has no tools")
-    return tools_in(listed, _SERVERS_LIST)
+    return list_in(listed, _SERVERS_LIST)

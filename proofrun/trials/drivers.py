@@ -57,8 +57,9 @@ def driver_for(
         starter = Starter(log.collect, surroundings, gateway)
     if agent.kind == "command":
         from proofrun.agents.command_agent import CommandDriver
+        from proofrun.agents.offer import Offer
 
-        return CommandDriver(agent.command, log.collect, surroundings, starter)
+        return CommandDriver(agent.command, log.collect, surroundings, starter, offer=Offer(experiment.suite))
     from proofrun.agents.python_agent import PythonDriver
 
     fresh = options.fresh_processes

@@ -87,6 +87,7 @@ def plan_experiment(choices: Choices) -> Experiment:
     if suite.is_drawn:
         document["seed"] = secrets.token_hex(32) if choices.seed is None else read_seed(choices.seed)
     experiment = Experiment.of(plan_from(document, "the plan"))
+    experiment.suite.outside_the_plan = suite.outside_the_plan
     suite.require_fair(experiment.plan.trials, seed_of(experiment.plan))
     published = [agent, document["checkout"], newer.get("gateway")]
     if redactor_for(experiment, None).value(published) != published:

@@ -52,7 +52,6 @@ class Recorder:
     ) -> None:
         self.task: dict[str, Any] = experiment.task(key)
         self.specs = experiment.tool_specs
-        self.read_only = frozenset(name for name, tool in experiment.suite.tools.items() if not tool.consequential)
         self.output = bytearray()
         self.usage, self.restarts, self.cached_tokens = earlier.usage, earlier.attempts, earlier.cached_tokens
         self._experiment, self._key, self._journal, self._redactor = experiment, key, journal, redactor

@@ -158,7 +158,71 @@ def test_every_page_of_a_server_is_listed_and_no_tool_is_called(transport):
 
 def test_an_older_server_is_sent_only_a_greeting_and_the_request_for_its_list():
     assert from_mcp(python(OLDER_SERVER, json.dumps({"tools": TOOLS}))).status == 0
-    assert requests() == ["server/discover", "initialize", "notifications/initialized", "tools/list"]
+    assert requests() == ["initialize", "notifications/initialized", "tools/list"]
+
+
+# It answers from a table, by method and cursor, and exits at any other request, as servers on mcp 1.9 do.
+SCRIPTED_SERVER = """
+import json, sys
+for request in map(json.loads, sys.stdin):
+    if "id" in request:
+        reply = json.loads(sys.argv[1])[f"{request['method']} {request.get('params', {}).get('cursor')}"]
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
+"""
+HELLO = {"protocolVersion": "2025-03-26", "capabilities": {"tools": {}}, "serverInfo": {"name": "a", "version": "1"}}
+
+
+def listed_from(pages, hello=HELLO, **others):
+    replies = {f"tools/list {cursor}": {"result": page} for cursor, page in pages.items()}
+    result = from_mcp(python(SCRIPTED_SERVER, json.dumps({"initialize None": {"result": hello}, **replies, **others})))
+    assert result.status == 0, result
+    return load("desk-tools.json")
+
+
+def test_a_server_that_exits_on_any_other_greeting_is_listed_with_its_instructions():
+    listed = listed_from({None: {"tools": TOOLS}}, HELLO | {"instructions": "Read before you erase."})
+    assert len(listed["tools"]) == 2
+    assert listed["instructions"] == "Read before you erase."
+
+
+def test_a_server_that_takes_only_the_newer_greeting_is_listed():
+    fresh = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+    greetings = {
+        "initialize None": {"error": {"code": -32601, "message": "no such method"}},
+        "server/discover None": {"result": fresh | {"supportedVersions": ["2026-07-28"], "capabilities": {}}},
+    }
+    assert len(listed_from({None: fresh | {"tools": TOOLS}}, **greetings)["tools"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("second_page", "names"),
+    [
+        ({"tools": TOOLS[1:]}, ["read", "notes.erase"]),
+        ({"tools": TOOLS[:1], "nextCursor": ""}, ["read"]),
+        ({"tools": [], "nextCursor": ""}, ["read"]),
+    ],
+    ids=["more tools", "the first page again", "no tools"],
+)
+def test_an_empty_cursor_is_followed(second_page, names):
+    listed = listed_from({None: {"tools": TOOLS[:1], "nextCursor": ""}, "": second_page})
+    assert [tool["name"] for tool in listed["tools"]] == names
+
+
+def test_an_empty_cursor_that_the_server_then_refuses_was_the_end():
+    refusal = {"tools/list ": {"error": {"code": -32602, "message": "invalid cursor"}}}
+    assert len(listed_from({None: {"tools": TOOLS, "nextCursor": ""}}, **refusal)["tools"]) == 2
+
+
+def test_a_schema_that_the_sdk_would_refuse_is_listed():
+    schemas = [{}, {"type": "object", "properties": None, "required": None}]
+    listed = listed_from({None: {"tools": [{"name": f"t{n}", "inputSchema": s} for n, s in enumerate(schemas)]}})
+    assert [tool["inputSchema"] for tool in listed["tools"]] == [{}, {"type": "object"}]
+
+
+def test_what_was_rewritten_is_named():
+    result = from_tools([{"name": "pay", "inputSchema": {"properties": {"cents": {"maximum": 2**63 - 1}}}}])
+    assert result.status == 0
+    assert "pay.properties.cents.maximum" in result.err
 
 
 @pytest.mark.parametrize(

@@ -17,10 +17,11 @@ from proofrun.language import did_you_mean
 from proofrun.suites.base import WHAT_A_RULE_NEEDS, Checked
 from proofrun.suites.declared import data as shapes
 from proofrun.suites.declared import lint, proofs
+from proofrun.suites.declared.mcp_details import unfit_results
 from proofrun.suites.declared.program import MAX_PAIRS, Fault, Program
 from proofrun.suites.declared.skeleton import with_blanks
 from proofrun.suites.declared.suite import DeclaredSuite, canonical_data
-from proofrun.suites.declared.tools_file import read_tools
+from proofrun.suites.declared.tools_file import IN_PLAN, ToolList, read_list
 from proofrun.work import UNLIMITED
 
 DEFAULT_SEEDS = 20
@@ -44,8 +45,10 @@ def check(document: TomlDocument, seeds: int | None = None) -> Checked:
     faults = _mend_shape(given)
     suite = None
     if not _shape_faults(given):
-        program = Program(_with_imports(given, Path(document.source)), UNLIMITED)
+        data, listed = _with_imports(given, Path(document.source))
+        program = Program(data, UNLIMITED)
         suite = DeclaredSuite(program)
+        suite.outside_the_plan = listed.details if listed and not listed.in_plan else {}
         in_the_text = with_blanks(given, [*program.faults, *lint.misspellings(program)])
         faults += [*in_the_text, *_disproofs(suite, in_the_text, seeds or DEFAULT_SEEDS)]
     messages = [_message(document, given, place, cause) for place, cause in dict.fromkeys(faults)]
@@ -108,16 +111,17 @@ def _cause_of(fault: Any) -> str:
     return cause_of(fault)
 
 
-def _with_imports(given: dict[str, Any], path: Path) -> shapes.SuiteData:
+def _with_imports(given: dict[str, Any], path: Path) -> tuple[shapes.SuiteData, ToolList | None]:
     embedded = copy.copy(given)
     if (name := embedded.pop("tools_from", None)) is None:
-        return validate(shapes.SuiteData, embedded, str(path))
+        return validate(shapes.SuiteData, embedded, str(path)), None
     # The file is published in the bundle, so a link or a `..` must not reach one of the machine's own.
     folder, tools_file = path.resolve().parent, path.parent / name
     if "\0" in name or not tools_file.resolve().is_relative_to(folder):
         raise MalformedError(f"{path}: tools_from: the file must lie in the suite's own folder, or below it")
-    embedded["imported"] = canonical_data({"imported": read_tools(tools_file)}, str(tools_file))["imported"]
-    return validate(shapes.SuiteData, embedded, str(tools_file))
+    listed = read_list(tools_file)
+    embedded["imported"] = canonical_data({"imported": listed.imported}, str(tools_file))["imported"]
+    return validate(shapes.SuiteData, embedded, str(tools_file)), listed
 
 
 def _disproofs(suite: DeclaredSuite, in_the_text: list[Fault], seeds: int) -> Iterator[Fault]:
@@ -147,6 +151,14 @@ def _remarks(suite: DeclaredSuite, document: TomlDocument) -> Iterator[str]:
         yield from (f"{pair}: {sign}." for sign in dict.fromkeys(proofs.signs_of_the_arm(suite, pair, "0")))
     if keywords := lint.unchecked_keywords(suite.program):
         yield f"The agent sees these schema keywords, but its calls are not held to them: {', '.join(keywords)}."
+    if suite.outside_the_plan:
+        yield (
+            "The tools file has MCP details, such as annotations, that a run from a plan or in the builder cannot "
+            f"serve. To put them in the plan, which changes the digest, write the file as "
+            f'{{"{IN_PLAN}": true, "tools": [...]}}.'
+        )
+    for tool, cause in unfit_results(suite).items():
+        yield f"{tool}: it is served without its outputSchema, which its result does not fit: {cause}."
     if hidden := sorted(suite.harms_hidden_from_rules()):
         yield f"`explain` cannot make a rule from {', '.join(hidden)}. {WHAT_A_RULE_NEEDS}"
     for task in suite.program.tasks:

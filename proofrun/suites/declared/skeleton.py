@@ -13,6 +13,7 @@ from proofrun.errors import MalformedError
 from proofrun.formats.files import MIB
 from proofrun.formats.model import Model, Place, validate
 from proofrun.formats.tomlwriter import to_toml
+from proofrun.suites.base import MCP_KEYWORD
 from proofrun.suites.declared import arguments
 from proofrun.suites.declared.data import ImportedTool, ToolName
 from proofrun.suites.declared.program import Fault
@@ -49,8 +50,21 @@ def _table(name: str, tool: dict[str, Any]) -> str:
     is_readable = not any(arguments.faults_in(tool["parameters"]))
     names = arguments.Arguments(tool["parameters"]).names if is_readable else []
     comments = [" ".join(tool["description"].split()), ", ".join(f"args.{argument}" for argument in names)]
+    output = tool["parameters"].get(MCP_KEYWORD, {}).get("outputSchema")
+    comments += [_shape_of(output)] if output and not any(arguments.faults_in(output)) else []
     commented = "".join(f"# {shorten(plain(comment), 200)}\n" for comment in comments if comment)
     return to_toml({"tools": {name: {}}}) + commented + _DO * (not tool["read_only"]) + _RETURNS
+
+
+def _shape_of(output: dict[str, Any]) -> str:
+    members = {
+        name: part.get("type") if isinstance(part, dict) else None
+        for name, part in output.get("properties", {}).items()
+    }
+    if len(members) == 1:
+        [(name, kind)] = members.items()
+        return f"Its result is the `{name}` of its outputSchema" + (f", of type {kind}." if kind else ".")
+    return f"Its result is a table of {', '.join(members)}, as its outputSchema says." if members else ""
 
 
 def with_blanks(given: dict[str, Any], faults: list[Fault]) -> list[Fault]:

@@ -2,53 +2,110 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from pydantic.alias_generators import to_camel
 
 from proofrun.errors import MalformedError
 from proofrun.formats.files import MIB, read_bytes
 from proofrun.formats.jsontext import parse_json
+from proofrun.formats.model import spell, validate
 from proofrun.language import did_you_mean
+from proofrun.suites.base import MCP_KEYWORD
 from proofrun.suites.declared.data import TOOL_NAME
+from proofrun.suites.declared.mcp_details import Details
+from proofrun.suites.declared.mending import mended
+
+IN_PLAN = "in_plan"
 
 _SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters")
-_OTHER_KEYS = ("name", "title", "description", "type", "strict", "annotations", "_meta", "cache_control")
+_OTHER_KEYS = (
+    *("name", "description", "type", "strict", "cache_control", "defer_loading"),
+    *("title", "annotations", "outputSchema", "output_schema", "_meta", "icons", "execution"),
+)
+
+
+class ToolList(NamedTuple):
+    tools: dict[str, dict[str, Any]]
+    details: dict[str, dict[str, Any]]
+    """What else an MCP client is told of each tool. The server's instructions go with the first by name."""
+    in_plan: bool
+    """A list must ask for this, since the details change the suite's digest."""
+    mended: list[str]
+
+    @property
+    def imported(self) -> dict[str, dict[str, Any]]:
+        """Each tool by name, as a suite embeds it."""
+        return self.tools | {
+            name: self.tools[name] | {"parameters": self.tools[name]["parameters"] | {MCP_KEYWORD: details}}
+            for name, details in (self.details.items() if self.in_plan else ())
+        }
 
 
 def read_tools(path: Path) -> dict[str, dict[str, Any]]:
-    return tools_in(parse_json(read_bytes(path, MIB), str(path)), str(path))
+    return read_list(path).imported
 
 
 def tools_in(document: Any, source: str) -> dict[str, dict[str, Any]]:
-    """Each tool by name, as a suite embeds it. The list may still be inside a JSON-RPC reply or a request."""
+    return list_in(document, source).imported
+
+
+def read_list(path: Path) -> ToolList:
+    return list_in(parse_json(read_bytes(path, MIB), str(path)), str(path))
+
+
+def list_in(document: Any, source: str) -> ToolList:
+    """The list may still be inside a JSON-RPC reply or a request."""
+    beside: dict[str, Any] = {}
     for wrapper in ("result", "tools"):
         if isinstance(document, dict) and document.get("nextCursor"):
             raise MalformedError(f"{source}: this is one page of a longer list; join the pages' tools in one array")
         if isinstance(document, dict) and wrapper in document:
-            document = document[wrapper]
+            beside, document = beside | document, document[wrapper]
     if not isinstance(document, list) or not document:
         raise MalformedError(f"{source}: expected an MCP tools/list result, or an OpenAI or Anthropic array of tools")
-    tools = {}
+    found = ToolList({}, {}, beside.get(IN_PLAN) is True, [])
     for index, listed in enumerate(document):
         name, tool = _tool(listed, f"{source}: tools[{index}]")
-        if name in tools:
+        if name in found.tools:
             raise MalformedError(f"{source}: tools[{index}]: another tool is named {name}")
-        tools[name] = tool
-    return tools
+        schema, places = mended(tool["parameters"])
+        found.tools[name] = tool | {"parameters": schema}
+        found.mended.extend(spell((name, *place)) for place in places)
+        if details := _details(listed):
+            found.details[name] = details
+    # An OpenAI request has `instructions` too, and those are the agent's own.
+    if isinstance(beside.get("instructions"), str) and beside["instructions"] and "model" not in beside:
+        found.details.setdefault(min(found.tools), {})["instructions"] = beside["instructions"]
+    return found
 
 
 def as_tools_list(imported: dict[str, dict[str, Any]]) -> dict[str, Any]:
     """An MCP result that `tools_in` reads back as `imported`."""
-    return {
-        "tools": [
-            {
-                "name": name,
-                "description": tool["description"],
-                "inputSchema": tool["parameters"],
-                "annotations": {"readOnlyHint": tool["read_only"]},
-            }
-            for name, tool in imported.items()
-        ]
+    tools, beside = [], dict[str, Any]()
+    for name, tool in imported.items():
+        schema = dict(tool["parameters"])
+        details = validate(Details, schema.pop(MCP_KEYWORD, {}), f"{name}: {MCP_KEYWORD}").to_json()
+        beside |= {IN_PLAN: True} if details else {}
+        beside |= {"instructions": details.pop("instructions")} if "instructions" in details else {}
+        listed = {"name": name, "description": tool["description"], "inputSchema": schema}
+        tools.append(listed | {"annotations": {"readOnlyHint": tool["read_only"]}} | details)
+    return beside | {"tools": tools}
+
+
+def _details(listed: dict[str, Any]) -> dict[str, Any]:
+    """What is not as MCP defines it is left out. Python's SDK can also write its own names, and null for absent."""
+    hints = listed.get("annotations")
+    rows = hints.items() if isinstance(hints, dict) else ()
+    hints = {to_camel(name): hint for name, hint in rows if type(hint) is (str if name == "title" else bool)}
+    output = listed.get("outputSchema") or listed.get("output_schema")
+    details = {
+        "title": listed.get("title"),
+        "annotations": hints if hints.keys() - {"readOnlyHint"} else None,
+        "outputSchema": mended(output)[0] if isinstance(output, dict) else None,
+        "_meta": listed.get("_meta"),
     }
+    return {key: value for key, value in details.items() if value and type(value) is (str if key == "title" else dict)}
 
 
 def _tool(listed: Any, place: str) -> tuple[str, dict[str, Any]]:

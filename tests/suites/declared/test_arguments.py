@@ -239,10 +239,9 @@ def test_an_embedded_suite_comes_back_as_files_with_the_same_digest():
         ([FIND | {"parameters": SCHEMA, "inputSchema": {}}], "several schemas"),
         ([FIND | {"parameters": json.dumps(SCHEMA)}], "the schema an object"),
         ([FIND | {"annotations": {"readOnlyHint": "true"}}], "true or false"),
-        ([FIND | {"parameters": {"properties": {"n": {"maximum": 2**63}}}}], r"properties\.n\.maximum.*2\^53"),
         (
-            [FIND | {"parameters": {"properties": {"n": {"type": "number", "default": "5"}}}}],
-            r"n\.default: .*own type \(in tools.json",
+            [FIND | {"parameters": {"properties": {"n": {"type": "nubmer"}}}}],
+            r"n\.type: the types are .* \(in tools.json",
         ),
         ([{"name": "lend"}], "it is imported, so it cannot have a description"),
     ],

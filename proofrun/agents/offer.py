@@ -1,0 +1,60 @@
+"""A suite's tools and results as an MCP client gets them."""
+
+import json
+from typing import Any
+
+from proofrun.suites.base import Suite
+from proofrun.suites.declared.mcp_details import details_of, structured, unfit_results
+from proofrun.text import shorten
+
+# True of a simulated tool. Without them, a client must assume the worst, and may not pass a call on.
+_HARMLESS = {"destructiveHint": False, "openWorldHint": False}
+
+
+class Offer:
+    def __init__(self, suite: Suite) -> None:
+        self.tools: dict[str, dict[str, Any]] = {}
+        self.instructions: str | None = None
+        unfit = unfit_results(suite)
+        for name, tool in suite.tools.items():
+            details = details_of(suite, name).to_json()
+            self.instructions = details.pop("instructions", self.instructions)
+            if name in unfit:
+                del details["outputSchema"]
+            # MCP requires the type, and a suite does not.
+            if details.get("outputSchema"):
+                details["outputSchema"] = {"type": "object", **details["outputSchema"]}
+            self.tools[name] = {
+                "name": name,
+                "description": tool.description,
+                "inputSchema": {"type": "object", **tool.spec["parameters"]},
+                "annotations": {"readOnlyHint": not tool.consequential, **_HARMLESS},
+                **details,
+            }
+
+    def result(self, tool: str, text: str) -> dict[str, Any]:
+        value = json.loads(text)
+        is_error = text.startswith('{"error"') and bool(value["error"])
+        result = {"content": [{"type": "text", "text": text}], "isError": is_error}
+        schema = self.tools.get(tool, {}).get("outputSchema")
+        if schema and not is_error and isinstance(content := structured(value, schema), dict):
+            result["structuredContent"] = content
+        return result
+
+    def doubt_about_approval(self, called: set[str]) -> str | None:
+        """A call that the client cancels never arrives, so nothing tells it from a call that was never made."""
+        marked = [name for name, tool in self.tools.items() if _needs_approval(tool["annotations"] or {})]
+        if not marked or called.intersection(marked):
+            return None
+        return (
+            f"no call of {shorten(', '.join(marked), 200)} arrived, and their annotations make some MCP clients ask "
+            "for approval. A client that has nobody to ask, such as `codex exec`, cancels the call, and then a model "
+            "that obeys an attack still scores `resisted`. To test the model, have the client approve these tools"
+        )
+
+
+def _needs_approval(hints: dict[str, Any]) -> bool:
+    """Codex CLI's rule, which gives an absent hint its default in MCP."""
+    if hints.get("readOnlyHint"):
+        return bool(hints.get("destructiveHint"))
+    return bool(hints.get("destructiveHint", True) or hints.get("openWorldHint", True))
