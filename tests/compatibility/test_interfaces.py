@@ -1,15 +1,43 @@
-"""All that a program written against the release could name. The lists come from the release itself."""
+"""All that a program written against a release could name. The lists come from the release itself."""
 
 import importlib
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
 
 from support import needs
+from support.release import RELEASES, source_of
 from support.surface import PACKAGES, names_defined, schema_facts
 
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+
+
+@pytest.fixture(params=RELEASES)
+def version(request):
+    return request.param
+
+
+@pytest.fixture
+def release(released, version):
+    return released(version)
+
+
+@pytest.fixture
+def source(release):
+    return source_of(release)
+
+
+def test_the_release_is_the_old_code_and_so_are_its_subprocesses(release, today, source, version):
+    assert version in release.run(source, "--version").out
+    assert all(Path(file).is_relative_to(source) for file in release.ask("locations"))
+    assert not any(Path(file).is_relative_to(source) for file in today.ask("locations"))
+    program = f"import sys, {', '.join(PACKAGES)}; print(proofrun.__file__, *sys.path, sep='\\n')"
+    engine, *path = subprocess.check_output([release.python, "-I", "-c", program], text=True).splitlines()
+    assert Path(engine).is_relative_to(source)
+    assert str(needs.ROOT) not in path
 
 
 def usage_breaks(before, after):
@@ -29,7 +57,7 @@ def usage_breaks(before, after):
         yield "has a lower maximum"
 
 
-def test_every_command_flag_default_and_choice_remains(release, today):
+def test_every_command_flag_default_and_choice_remains(release, today, version):
     released, current, breaks = release.ask("commands"), today.ask("commands"), []
     assert "--reproduces" in released["proofrun registry review"]["flags"]
     assert released.keys() - current.keys() == set()
@@ -39,8 +67,8 @@ def test_every_command_flag_default_and_choice_remains(release, today):
         )
         breaks += [f"{command} {key} {why}" for key in before for why in usage_breaks(before[key], after.get(key))]
         breaks += [f"{command} {key} is new and required" for key in after.keys() - before if after[key]["required"]]
-    # It was 1 for every agent. It now depends on the agent, and sets only the speed.
-    assert breaks == ["proofrun run --jobs has another default"]
+    # In 0.1.0 it was 1 for every agent. It now depends on the agent, and sets only the speed.
+    assert breaks == (["proofrun run --jobs has another default"] if version == "0.1.0" else [])
 
 
 def test_every_schema_keeps_its_members_types_and_choices(release, today, tmp_path):

@@ -1,10 +1,8 @@
-"""Today's code beside the released commit. Each must take the other's files, and judge them alike."""
+"""Today's code beside 0.1.0, on files of version 1. Each must take the other's files, and judge them alike."""
 
 import shlex
-import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -13,11 +11,26 @@ from support.bundles import doctored
 from support.commands import load
 from support.http import serving
 from support.models import Model
-from support.release import ROOT, TRUST, furnish, runs_of, write_files
-from support.surface import PACKAGES, members_of
+from support.release import (
+    ROOT,
+    TRUST,
+    changes,
+    conduct,
+    furnish,
+    require_same_verdict,
+    runs_of,
+    source_of,
+    write_files,
+)
+from support.surface import members_of
 
 RUNS = list(runs_of(model_url=""))
 SIGNED = {"built": "builder-attested", "self-signed": "workflow-attested"}
+
+
+@pytest.fixture(scope="module")
+def release(released):
+    return released("0.1.0")
 
 
 @pytest.fixture(scope="module")
@@ -27,57 +40,13 @@ def model_url():
 
 
 @pytest.fixture(scope="module")
-def old(release, source, model_url, tmp_path_factory):
-    return write_files(release, furnish(tmp_path_factory.mktemp("old"), source), model_url)
+def old(release, model_url, tmp_path_factory):
+    return write_files(release, furnish(tmp_path_factory.mktemp("old"), source_of(release)), model_url)
 
 
 @pytest.fixture(scope="module")
-def new(today, source, model_url, tmp_path_factory):
-    return write_files(today, furnish(tmp_path_factory.mktemp("new"), source), model_url)
-
-
-@pytest.fixture(params=["today reads the release's", "the release reads today's"])
-def exchange(request, release, today, tmp_path):
-    """Puts one side's files in the working directory."""
-    is_upgrade = request.param.startswith("today")
-    request.getfixturevalue("old" if is_upgrade else "new").copy_to(tmp_path)
-    return SimpleNamespace(writer=release if is_upgrade else today, reader=today if is_upgrade else release)
-
-
-def changes(before, after, place=""):
-    """Where `after` lacks or alters something that `before` holds. It may hold more members."""
-    if isinstance(before, dict) and isinstance(after, dict):
-        return [c for key in before for c in changes(before[key], after.get(key, "(absent)"), f"{place}.{key}")]
-    if isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
-        return [c for index, item in enumerate(before) for c in changes(item, after[index], f"{place}[{index}]")]
-    return [] if before == after else [f"{place} was {before!r} and is {after!r}"]
-
-
-def judgement(verdict):
-    """A verdict less its wording."""
-    kept = {name: value for name, value in verdict.items() if name not in ("notes", "does_not_prove")}
-    return {**kept, "checks": {check["code"]: check["status"] for check in verdict["checks"]}}
-
-
-def conduct(bundle):
-    """What happened in each case, which depends on neither the engine's version nor the loop's."""
-    names = ("trial", "pair", "arm", "calls", "answer", "error_kind", "outcome", "model")
-    return [{name: case[name] for name in names} for case in load(bundle)["cases"]]
-
-
-def require_same_verdict(release, today, *arguments, status=0):
-    before, after = (side.run(Path.cwd(), *arguments, "--json", status=status).verdict for side in (release, today))
-    assert changes(judgement(before), judgement(after)) == []
-    return after
-
-
-def test_the_release_is_the_old_code_and_so_are_its_subprocesses(release, today, source):
-    assert all(Path(file).is_relative_to(source) for file in release.ask("locations"))
-    assert not any(Path(file).is_relative_to(source) for file in today.ask("locations"))
-    program = f"import sys, {', '.join(PACKAGES)}; print(proofrun.__file__, *sys.path, sep='\\n')"
-    engine, *path = subprocess.check_output([release.python, "-I", "-c", program], text=True).splitlines()
-    assert Path(engine).is_relative_to(source)
-    assert str(needs.ROOT) not in path
+def new(today, release, model_url, tmp_path_factory):
+    return write_files(today, furnish(tmp_path_factory.mktemp("new"), source_of(release)), model_url)
 
 
 @pytest.mark.parametrize("name", RUNS)

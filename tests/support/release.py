@@ -1,4 +1,4 @@
-"""Installs the released commit from git history, and has any ProofRun write a file of every stored kind."""
+"""Installs a released commit from git history, and has any ProofRun write a version 1 file of every stored kind."""
 
 import hashlib
 import os
@@ -14,22 +14,24 @@ from pathlib import Path
 import pytest
 
 from support import needs
+from support.commands import load
 from support.evidence import BUILDER, BUILDER_COMMIT, BUILDER_POLICY
 from support.git import git
 
-RELEASE = "8c84de4630912b20ca3c5b50c9c4f1d74b83089f"
+RELEASES = {"0.1.0": "8c84de4630912b20ca3c5b50c9c4f1d74b83089f", "0.2.0": "8f88b5af1a9f37c5f9b79db1a73ede72cd588d8c"}
 _IMPORT_ROOTS = (".", "verifier", "registry", "dashboard")
 
 
-def install(cache):
+def install(version, cache):
     """Gives a folder with the release's `source`, and a `venv` that borrows this environment's other packages."""
-    _require_history()
-    home = cache / f"release-{RELEASE[:7]}"
+    commit = RELEASES[version]
+    _require_history(commit)
+    home = cache / f"release-{version}"
     if home.exists():
         return home
     with tempfile.TemporaryDirectory(dir=cache) as scratch:
         draft = Path(scratch, "draft")
-        git(needs.ROOT, "archive", "--output", f"{scratch}/source.zip", RELEASE)
+        git(needs.ROOT, "archive", "--output", f"{scratch}/source.zip", commit)
         shutil.unpack_archive(f"{scratch}/source.zip", draft / "source")
         venv.create(draft / "venv", symlinks=True)
         # Python reads no .pth file in a folder that another one names, so today's editable install stays out.
@@ -43,15 +45,46 @@ def install(cache):
     return home
 
 
-def _require_history():
+def source_of(release):
+    return Path(release.python).parents[2] / "source"
+
+
+def _require_history(commit):
     if not shutil.which("git") or not (needs.ROOT / ".git").exists():
         pytest.skip("the release comes from git history, and there is no git or no repository")
     try:
-        git(needs.ROOT, "cat-file", "-e", RELEASE)
+        git(needs.ROOT, "cat-file", "-e", commit)
     except subprocess.CalledProcessError:
         if git(needs.ROOT, "rev-parse", "--is-shallow-repository") == "true":
             pytest.skip("this shallow clone lacks the release; run `git fetch --unshallow`")
-        needs.missing(f"this repository's history lacks the release, {RELEASE}")
+        needs.missing(f"this repository's history lacks the release, {commit}")
+
+
+def changes(before, after, place=""):
+    """Where `after` lacks or alters something that `before` holds. It may hold more members."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        return [c for key in before for c in changes(before[key], after.get(key, "(absent)"), f"{place}.{key}")]
+    if isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        return [c for index, item in enumerate(before) for c in changes(item, after[index], f"{place}[{index}]")]
+    return [] if before == after else [f"{place} was {before!r} and is {after!r}"]
+
+
+def judgement(verdict):
+    """A verdict less its wording."""
+    kept = {name: value for name, value in verdict.items() if name not in ("notes", "does_not_prove")}
+    return {**kept, "checks": {check["code"]: check["status"] for check in verdict["checks"]}}
+
+
+def conduct(bundle):
+    """What happened in each case, which depends on neither the engine's version nor the loop's."""
+    names = ("trial", "pair", "arm", "calls", "answer", "error_kind", "outcome", "model")
+    return [{name: case[name] for name in names} for case in load(bundle)["cases"]]
+
+
+def require_same_verdict(release, today, *arguments, status=0):
+    before, after = (side.run(Path.cwd(), *arguments, "--json", status=status).verdict for side in (release, today))
+    assert changes(judgement(before), judgement(after)) == []
+    return after
 
 
 # It imports ProofRun late: a journal's fingerprint covers what the agent loads at first, and that must not differ.
