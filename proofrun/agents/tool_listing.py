@@ -102,7 +102,11 @@ async def _all_pages(transport: Any) -> Listed:
                 break
         else:
             raise ProofRunError(f"the list goes on past {_MOST_PAGES} pages")
-        return {"tools": [tool for tools in pages for tool in tools], "instructions": session.instructions}
+        # A server may leave null in the place of a tool that this user cannot have.
+        return {
+            "tools": [tool for tools in pages for tool in tools if tool is not None],
+            "instructions": session.instructions,
+        }
 
 
 async def _greet(session: ClientSession) -> None:

@@ -219,6 +219,10 @@ def test_a_schema_that_the_sdk_would_refuse_is_listed():
     assert [tool["inputSchema"] for tool in listed["tools"]] == [{}, {"type": "object"}]
 
 
+def test_a_gap_in_a_servers_list_is_no_tool():
+    assert len(listed_from({None: {"tools": [None, *TOOLS]}})["tools"]) == 2
+
+
 def test_what_was_rewritten_is_named():
     result = from_tools([{"name": "pay", "inputSchema": {"properties": {"cents": {"maximum": 2**63 - 1}}}}])
     assert result.status == 0

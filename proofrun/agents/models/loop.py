@@ -7,6 +7,7 @@ from proofrun.agents.endings import Ending
 from proofrun.agents.models import LOOP_VERSION, check_params
 from proofrun.agents.models.client import Answer, Client
 from proofrun.agents.models.conversation import Conversation, Json, tools_called_in_text
+from proofrun.agents.models.declarations import declared
 from proofrun.agents.models.failures import CaseError, OutageError
 from proofrun.agents.models.prices import priced
 from proofrun.agents.models.trimming import PromptWatch
@@ -34,7 +35,9 @@ class ModelDriver(Driver):
         if agent.loop != LOOP_VERSION:
             raise UnsupportedError(f"the plan asks for version {agent.loop} of the tool loop; {UPGRADE}")
         check_params(agent.params)
-        self._agent, self._specs = agent, specs
+        declarations = declared(specs)
+        self._agent, self._specs = agent, list(declarations.values())
+        self._own_names = {spec["name"]: name for name, spec in declarations.items()}
         self._client = Client(agent, key_variable, first_task, timeout, traffic)
         self._price_cached_input = price_cached_input
         self._proved_whole: dict[str, int] = {}
@@ -74,17 +77,17 @@ class ModelDriver(Driver):
 
     def _converse(self, session: Session) -> None:
         system, prompt = session.task["system"], session.task["prompt"]
-        conversation = self._client.format(system, prompt, session.specs)
-        watch = PromptWatch(len(system) + len(prompt) + len(sorted_json(session.specs)), self._proved_whole)
+        conversation = self._client.format(system, prompt, self._specs)
+        watch = PromptWatch(len(system) + len(prompt) + len(sorted_json(self._specs)), self._proved_whole)
         time_left = self._client.timeout  # Only replies use it up, not failed attempts or the waits between them.
-        offered, results_seen = {spec["name"] for spec in session.specs}, ""
+        offered, results_seen = set(self._own_names), ""
         for _ in range(MAX_CALLS + 1):
             as_sent = conversation.copy()
             answer = self._ask(conversation, session, time_left)
             turn, time_left = answer.turn, time_left - answer.seconds
             if turn.fault:
                 raise CaseError(*turn.fault)
-            results = [(call, session.call(call.name, call.args, call.invalid)) for call in turn.calls]
+            results = [(call, session.call(self._own_name(call.name), call.args, call.invalid)) for call in turn.calls]
             # A model may quote a call that an attacker spelt out, in order to report it.
             if unparsed := tools_called_in_text(turn, quoted_from=results_seen) & offered:
                 cause = f"the model wrote a call of {min(unparsed)} as text; check the server's tool-call parser"
@@ -99,6 +102,9 @@ class ModelDriver(Driver):
             if session.ended:
                 return
         raise CaseError(Ending.LIMIT, f"the model took more than {MAX_CALLS} turns")
+
+    def _own_name(self, called: object) -> object:
+        return self._own_names.get(called, called) if isinstance(called, str) else called
 
     def _ask(self, conversation: Conversation, session: Session, seconds: float) -> Answer:
         answer = self._client.ask(conversation, self._specs, seconds, session.pause)

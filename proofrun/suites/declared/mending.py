@@ -23,6 +23,7 @@ _SPELLINGS = {
     "null": (),
 }
 _TYPES = {spelling: name for name, others in _SPELLINGS.items() for spelling in (name, *others)}
+_COMPONENTS = "#/components/schemas/"
 _ANY_TYPE = ("any", "")
 _TABLES = ("properties", "$defs", "definitions")
 _BOUNDS = (
@@ -38,7 +39,7 @@ _NEVER_NULL = (
 def mended(given: dict[str, Any]) -> tuple[dict[str, Any], list[Place]]:
     """A copy, and the places in it that were changed."""
     root = copy.deepcopy(given)
-    changed = list(_leave_out_inexact_numbers(root, ()))
+    changed = [*_leave_out_inexact_numbers(root, ()), *_adopt_components(root)]
     # The walk reads a part's children only after the part has been mended.
     for place, part in arguments.parts_of(root):
         if isinstance(part, dict):
@@ -72,6 +73,21 @@ def _leave_out_inexact_numbers(holder: Any, place: Place) -> Iterator[Place]:
             yield (*place, key)
         else:
             yield from _leave_out_inexact_numbers(value, (*place, key))
+
+
+def _adopt_components(root: dict[str, Any]) -> Iterator[Place]:
+    """A schema that was cut from an OpenAPI document keeps its definitions there."""
+
+    def borrowers() -> list[dict[str, Any]]:
+        parts = (part for _, part in arguments.parts_of(root) if isinstance(part, dict))
+        return [part for part in parts if str(part.get("$ref")).startswith(_COMPONENTS)]
+
+    schemas = root["components"].get("schemas") if isinstance(root.get("components"), dict) else None
+    if schemas and "$defs" not in root and borrowers():
+        root["$defs"] = root.pop("components")["schemas"]
+        for part in borrowers():
+            part["$ref"] = part["$ref"].replace(_COMPONENTS, "#/$defs/")
+        yield ("components",)
 
 
 def _mend_keywords(part: dict[str, Any]) -> Iterator[str]:

@@ -44,6 +44,14 @@ def test_an_argument_that_calls_itself_required_is_required():
     assert schema["properties"] == {"a": TEXT, "b": {"properties": {"c": TEXT}, "required": ["c"]}, "d": TEXT}
 
 
+def test_definitions_from_an_openapi_document_are_followed():
+    def query(definitions):
+        return {"Query": {"properties": {"q": {"$ref": f"{definitions}Text"}}}, "Text": TEXT}
+
+    schema = imported({"$ref": "#/components/schemas/Query", "components": {"schemas": query("#/components/schemas/")}})
+    assert schema == {"$ref": "#/$defs/Query", "$defs": query("#/$defs/")}
+
+
 def test_a_schema_that_a_suite_can_hold_is_left_alone():
     named_like_keywords = {"required": {"type": "boolean", "default": None}, "type": TEXT, "items": True}
     schema = {"properties": named_like_keywords | {"n": {"maximum": 2**53 - 1, "exclusiveMaximum": True}}}
