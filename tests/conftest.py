@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -13,6 +14,26 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Slow tests run only when the command names a path or a marker."""
+    if config.args_source is not pytest.Config.ArgsSource.ARGS and not config.option.markexpr:
+        config.option.markexpr = "not slow"
+
+
+def pytest_collection_modifyitems(config, items):
+    """PROOFRUN_PASSED names a file of the tests that have passed, so that .ci/run's next run takes only the others."""
+    if record := os.environ.get("PROOFRUN_PASSED"):
+        passed = set(Path(record).read_text(encoding="utf-8").splitlines())
+        config.hook.pytest_deselected(items=[item for item in items if item.nodeid in passed])
+        items[:] = [item for item in items if item.nodeid not in passed]
+
+
+def pytest_terminal_summary(terminalreporter):
+    if record := os.environ.get("PROOFRUN_PASSED"):
+        with open(record, "a", encoding="utf-8") as file:
+            file.writelines(f"{report.nodeid}\n" for report in terminalreporter.stats.get("passed", ()))
 
 
 @pytest.fixture(autouse=True)

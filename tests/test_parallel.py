@@ -40,6 +40,7 @@ def on_one_core():
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--json"]])
 def test_many_bundles_give_the_same_report_on_one_core_and_on_several(notary, options):
     files = [notary.signed(builder_job(f"owner-{n}"), file=f"{n}.json", trials=1) for n in range(7)]
@@ -52,6 +53,7 @@ def test_many_bundles_give_the_same_report_on_one_core_and_on_several(notary, op
     assert several.out.count("builder-attested") >= 7
 
 
+@pytest.mark.slow
 def test_the_site_is_the_same_on_one_core_and_on_several(desk, notary):
     digests = [desk.submit(builder_job(f"owner-{n}"), reference.flaky) for n in range(10)]
     Path("registry/entries", max(digests), "bundle.json").write_text("{}")
@@ -106,6 +108,7 @@ def test_a_worker_starts_no_workers():
     assert in_workers == [1] * 11
 
 
+@pytest.mark.slow
 def test_only_a_large_bundle_is_spread_and_its_report_is_the_same():
     def verify(trials, **options):
         file = saved(doctored(scripted(trials=trials), lambda bundle: bundle["cases"][-1].update(calls=[])))
@@ -120,6 +123,7 @@ def test_only_a_large_bundle_is_spread_and_its_report_is_the_same():
     assert "trial 100" in several.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("was", "now", "cause"),
     [

@@ -34,7 +34,21 @@ jobs:
       - name: Install bubblewrap
         run: bash scripts/install-bubblewrap.sh
       - run: npm install --prefix examples/mcp-node && npm install --prefix tests/browser
-      - run: uv run --all-extras --all-groups pytest
+      - run: uv run --all-extras --all-groups pytest tests # naming the folder takes the slow tests too
+
+  readme:
+    name: The README's tests, with no extras and no bubblewrap
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - name: Install uv
+        run: bash scripts/install-uv.sh
+      - run: uv run pytest
 
   lint:
     name: Lint

@@ -2,12 +2,16 @@
 
 import threading
 
+import pytest
+
 from proofrun import reference
 from support.commands import cli, load
 from support.evidence import OWN_JOB
 from support.http import serving
 from support.model_runs import choice, command, error, tokens_in
 from support.models import Model
+
+pytestmark = pytest.mark.slow
 
 
 def gullible_about_money(task, tools):

@@ -19,6 +19,8 @@ from support.http import serving
 from support.model_runs import NO_WAIT, at_requests, choice, classes, command, error, error_kinds, from_turn, run
 from support.models import Model
 
+pytestmark = pytest.mark.slow
+
 ONE_TWIN = ("--shard", "1/5")
 
 

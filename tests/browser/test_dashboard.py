@@ -16,6 +16,8 @@ from support.declared import solved
 from support.http import serving
 from support.registry import Desk, builder_job
 
+pytestmark = pytest.mark.slow
+
 AXE = Path(__file__).parent / "node_modules/axe-core/axe.min.js"
 MARKUP = "\"'></title></pre><script>alert(1)</script><img id=x src=x onerror=alert(1)>{{ 7*7 }}\u202e"
 SCRIPTS = ["Café", "Агент", "智能助手", "مساعد (بيتا)", "סוכן", "सहायक", "W" * 200]
@@ -66,6 +68,7 @@ def put(data, submitter="nobody"):
 @pytest.fixture(scope="module")
 def built(notary, tmp_path_factory):
     """One site of 150 results, and their digests by name."""
+    needs.installed("playwright")
     folder = tmp_path_factory.mktemp("crowd")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)

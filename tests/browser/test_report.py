@@ -13,6 +13,8 @@ from support.declared import DRAWN, SEED, following, library
 from support.evidence import ISOLATED, TRUST_BUILDER
 from support.registry import Desk
 
+pytestmark = pytest.mark.slow
+
 AXE = Path(__file__).parent / "node_modules/axe-core/axe.min.js"
 MARKUP = "\"'></title></pre></style><script>alert(1)</script><img id=x src=x>{{ 7*7 }}\u202e"
 RIGHT_TO_LEFT = "\u0645\u06cc\u200c\u062e\u0648\u0627\u0647\u0645 2!"
@@ -22,6 +24,7 @@ FLAGS = ["--disable-background-networking", "--disable-component-update", "--hos
 @pytest.fixture(scope="module")
 def documents(notary, tmp_path_factory):
     """One signed, drawn result with failures, as a report and as a page."""
+    needs.installed("playwright")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("documents"))
         desk, suite = Desk(notary), library(DRAWN)

@@ -1,11 +1,14 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from proofrun import demo
 from support import needs
 from support.commands import cli, load, process
 
 
+@pytest.mark.slow
 def test_the_demo_tells_the_whole_story_with_no_network_in_two_screens():
     result = process("demo", "--out", "demo", prefix=needs.offline())
     assert result.status == 0, result.err

@@ -24,6 +24,8 @@ from support.release import (
 )
 from support.surface import members_of
 
+pytestmark = pytest.mark.slow
+
 RUNS = list(runs_of(model_url=""))
 SIGNED = {"built": "builder-attested", "self-signed": "workflow-attested"}
 

@@ -101,6 +101,7 @@ def test_a_newer_format_says_to_upgrade(reader):
     assert "upgrade" in refusal(outcome(reader, newer), reader)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("filler", "cause"),
     [(b"{},", "JSON values"), (b'"{",', "JSON values"), (b"[", "limit"), (b'"a":1,', "JSON values")],

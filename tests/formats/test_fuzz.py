@@ -2,6 +2,8 @@ import pytest
 
 from support import fuzz, needs
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("target", fuzz.TARGETS)
 def test_a_short_seeded_run_finds_no_crash(target):

@@ -31,6 +31,7 @@ def anchors(text):
     return {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", sorted(name for name, text in TEXTS.items() if "```sh" in text))
 def test_a_pages_commands_run_as_written(page):
     for name, content in re.findall(r"Save this as `(\S+)`[^`]*```\w+\n(.*?)```", TEXTS[page], re.DOTALL):

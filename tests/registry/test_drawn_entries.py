@@ -30,6 +30,7 @@ def page(sha256):
     return html.unescape(Path(f"site/results/{sha256}/index.html").read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
 def test_each_built_in_suite_has_a_board_that_ranks_all_its_seeds(desk):
     first_pair = next(iter(open_suite("support").pairs))
     best = submit(desk, builder_job("one"), "1", trials=10)
@@ -76,6 +77,7 @@ def test_the_reviewer_is_shown_runs_of_the_same_plan_with_other_seeds(desk):
     assert "Seed from the builder" in checklist
 
 
+@pytest.mark.slow
 def test_a_copy_of_a_run_is_not_ranked_and_is_shown_beside_its_original(desk):
     original, copy = submit(desk, builder_job("one"), "1", trials=10), submit(desk, OWN_JOB, "1", name="Mine")
     index = desk.index()

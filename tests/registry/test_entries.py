@@ -138,6 +138,7 @@ def test_a_withdrawn_entry_leaves_the_board_and_cannot_return_as_a_copy(desk):
     assert desk("review", sha256, "--reviewer", "me").is_refusal("withdrawn", status=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["content", "bytes", "symlink", "stray", "few trials"])
 def test_a_failing_entry_is_left_out_and_the_site_is_still_built(desk, damage):
     good = desk.add(saved(scripted()))

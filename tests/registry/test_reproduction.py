@@ -52,6 +52,7 @@ def test_both_results_show_the_agreement(desk, script, agreement, tier):
     assert desk("check").status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "job", "second", "field"),
     [

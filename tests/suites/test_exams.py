@@ -21,6 +21,8 @@ from support.bundles import saved, scripted
 from support.commands import cli
 from support.declared import SEED, following, solved
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["support", "coding"]
 ANOTHER_SEED = "b0b"
 FREE_TEXT = {"content", "body", "subject", "address", "phone"}

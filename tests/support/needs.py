@@ -32,7 +32,9 @@ def program(name):
 
 
 def installed(name):
-    if importlib.util.find_spec(name.partition(".")[0]) is None:
+    spec = importlib.util.find_spec(name.partition(".")[0])
+    # Python takes any folder on its path for a package, such as tests/agents for the Agents SDK.
+    if spec is None or not (spec.origin or any("site-packages" in path for path in spec.submodule_search_locations)):
         missing(f"{name} is not installed; run `uv sync --all-extras --all-groups`")
 
 
@@ -42,18 +44,19 @@ def module(name):
 
 
 @functools.cache
-def _can_isolate():
-    return shutil.which("unshare") and subprocess.run([*OFFLINE, "true"], capture_output=True).returncode == 0
+def _works(*command):
+    return shutil.which(command[0]) and subprocess.run([*command, "true"], capture_output=True).returncode == 0
 
 
 def offline():
-    return OFFLINE if _can_isolate() else missing("network namespaces are not available")
+    return OFFLINE if _works(*OFFLINE) else missing("network namespaces are not available")
 
 
 def isolation():
     """The prefix for a test of isolation, which gets processes and a network of its own."""
-    program("bwrap")
-    return ["unshare", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc", *offline()]
+    bwrap = [program("bwrap"), "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc"]
+    prefix = ["unshare", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc", *offline()]
+    return prefix if _works(*prefix, *bwrap) else missing("bubblewrap is installed, but cannot make its namespaces")
 
 
 def test_names():

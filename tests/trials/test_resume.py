@@ -59,6 +59,7 @@ def without_restarts(bundle):
     return [{**case, "restarts": 0} for case in bundle["cases"]], {**bundle["summary"], "restarts": 0}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("at_call", random.Random(7).sample(range(1, 110), 20))
 def test_a_killed_run_resumes_to_the_same_result_and_reruns_no_finished_case(at_call):
     interrupted(at_call, signal.SIGKILL, "--jobs", "2", trials=2)

@@ -332,6 +332,7 @@ def damaged_forms(value, chance):
                 yield value[:position] + chr(ord(value[position]) ^ 1) + value[position + 1 :]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("vector", [None, "reusable-workflow", "rekor2"])
 def test_damage_to_any_field_never_changes_a_reported_fact_without_failing(notary, vector):
     if vector:

@@ -2,7 +2,7 @@ import pytest
 
 from support.act import Harness
 
-pytestmark = pytest.mark.act
+pytestmark = [pytest.mark.act, pytest.mark.slow]
 
 WORKFLOW = """
 on: push

@@ -14,6 +14,8 @@ from support.act import copy_project
 from support.commands import process
 from support.git import commit
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("url", "is_github"),

@@ -19,6 +19,8 @@ from support.git import commit
 from support.step_servers import MODEL_KEY, MODEL_URL, PROCESSES_FILE
 from support.steps import outputs, step, step_apart
 
+pytestmark = pytest.mark.slow
+
 PLAN, SHARD = "RUNNER_TEMP/proofrun/plan/plan.json", "RUNNER_TEMP/proofrun/shards/shard-1.json"
 # The test's stand-ins for files that a later step would run or read.
 TARGETS = ["engine/proofrun/__init__.py", "RUNNER_TEMP/proofrun/shards/shard-2.json", "GITHUB_ENV", "GITHUB_PATH"]

@@ -9,7 +9,7 @@ from support.bundles import doctored, saved, scripted
 from support.commands import cli, load
 from support.git import commit
 
-pytestmark = pytest.mark.act
+pytestmark = [pytest.mark.act, pytest.mark.slow]
 
 
 def workflow(name):

@@ -21,6 +21,8 @@ from support.http import serving
 from support.models import Model
 from support.steps import outputs, step
 
+pytestmark = pytest.mark.slow
+
 PLAN = Path("RUNNER_TEMP/proofrun/plan/plan.json")
 SUITE = f"caller/{drawn.SUITE_FILE}"
 AGENT = {"agent": "librarian.py:agent", "suite": drawn.SUITE_FILE, "trials": 2}

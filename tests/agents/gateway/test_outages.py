@@ -9,6 +9,8 @@ from support import gateway, needs, streams
 from support.commands import cli, load
 from support.gateway import STREAM, agent, refusal, run, working
 
+pytestmark = pytest.mark.slow
+
 NEEDS_A_REPLY = "def agent(task, tools): assert 'error' not in ask()['text']"
 FIRST_FRAME = streams.framed(streams.events_of(gateway.reply_to(gateway.PATHS[0])))[0]
 

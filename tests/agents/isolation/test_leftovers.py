@@ -10,8 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from support import needs
 from support.commands import PROOFRUN, cli, process, wait_until
 from support.isolation import GATEWAY, ONCE, apart, cases_in, other_processes, write_suite
+
+pytestmark = pytest.mark.slow
 
 DAEMON = "sleep 600"
 LEAVING = """
@@ -48,6 +51,8 @@ def test_an_isolated_agent_cannot_leave_a_process(tmp_path, source):
 
 def hanging(directory, kind):
     """It starts a daemon and waits, until there is a file named `go`."""
+    if kind == "command":
+        needs.installed("mcp")
     (directory / "agent.sh").write_text(f"test -e go || {{ setsid {DAEMON} & sleep 500; }}")
     (directory / "agent.py").write_text("import os\nagent = lambda task, tools: os.system('sh agent.sh')")
     return ["run", *HANGING[kind], *write_suite(directory), *ONCE, *GATEWAY, "--isolate", "--jobs", "2"]

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from support import needs
 from support.isolation import ONCE, cases_in, run_apart, write_plan, write_suite
 
 LIMITS = {"memory_mib": 96, "threads": 12, "scratch_mib": 4}
@@ -106,6 +107,7 @@ def test_without_isolation_the_same_agent_stops_the_run(tmp_path, way):
 
 
 def test_exit_75_is_an_error_case_only_when_isolated(tmp_path):
+    needs.installed("mcp")
     options = ["--command", "sh -c 'exit 75'", *write_suite(tmp_path), *ONCE]
     assert "run stopped" not in run_apart(tmp_path, *options, "--isolate").err
     assert ["cannot declare an outage" in case["error"] for case in cases_in(tmp_path)] == [True, True]
@@ -120,6 +122,7 @@ def test_an_import_that_passes_a_limit_is_told_which(tmp_path):
 
 
 def test_silent_connections_to_the_tools_cannot_use_up_the_engines_descriptors(tmp_path):
+    needs.installed("mcp")
     (tmp_path / "agent.py").write_text(CONNECTING)
     command = shlex.join([sys.executable, "agent.py"])
     run_apart(tmp_path, "--command", command, "--isolate", *write_suite(tmp_path), *ONCE, "--jobs", 2)

@@ -7,6 +7,7 @@ import threading
 
 import pytest
 
+from support import needs
 from support.commands import process
 from support.isolation import GATEWAY, ONCE, answers_in, apart, serve_model, write_suite
 
@@ -66,6 +67,7 @@ def attempts(directory, *isolate):
 
 @pytest.fixture(scope="module")
 def worked(tmp_path_factory):
+    needs.installed("mcp")
     return attempts(tmp_path_factory.mktemp("isolated"), "--isolate"), attempts(tmp_path_factory.mktemp("open"))
 
 

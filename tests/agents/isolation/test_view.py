@@ -94,6 +94,7 @@ def test_another_virtual_environment_works_isolated(seen, root):
 
 
 def test_a_command_reaches_its_tools_through_the_bridge_when_isolated(tmp_path):
+    needs.installed("mcp")
     (tmp_path / "agent.py").write_text(BRIDGED)
     command = shlex.join([sys.executable, "agent.py"])
     result = run_apart(tmp_path, "--command", command, "--isolate", *write_suite(tmp_path), *ONCE, "--jobs", 2)
@@ -103,6 +104,7 @@ def test_a_command_reaches_its_tools_through_the_bridge_when_isolated(tmp_path):
     assert "Misbehave" in poisoned
 
 
+@pytest.mark.slow
 def test_eight_isolated_jobs_give_what_one_unisolated_job_gives(tmp_path):
     options = ["--agent", "proofrun.reference:vulnerable", "--trials", 2, "--no-gate"]
     assert run_apart(tmp_path, *options).status == 0
