@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from proofrun.agents.isolation.bubblewrap import BASE_VARIABLES
-from proofrun.agents.isolation.view import SYSTEM_PATH, installation_of, parts_around
+from proofrun.agents.isolation.view import SYSTEM_PATH, installation_of, programs_in
 from proofrun.agents.surroundings import Surroundings
 from proofrun.errors import ProofRunError
 
@@ -17,8 +17,7 @@ _OUR_PACKAGES = ("proofrun", "proofrun_verifier", "proofrun_registry", "proofrun
 def files_for(program: str, outside: Surroundings, passed: Sequence[str], *, with_proofrun: bool) -> list[Path]:
     """`with_proofrun` is for the reference agents and `proofrun bridge`."""
     files = installation_of(program)
-    if "PATH" in passed:
-        files += programs_on_path(outside)
+    files += programs_on_path(outside) if "PATH" in passed else programs_in(SYSTEM_PATH)
     if with_proofrun:
         specs = filter(None, map(importlib.util.find_spec, _OUR_PACKAGES))
         files += [*installation_of(sys.executable), *(Path(spec.origin).parent for spec in specs if spec.origin)]
@@ -26,8 +25,7 @@ def files_for(program: str, outside: Surroundings, passed: Sequence[str], *, wit
 
 
 def programs_on_path(outside: Surroundings) -> list[Path]:
-    folders = (Path(folder) for folder in os.get_exec_path(outside.variables) if os.path.isabs(folder))
-    return [part for folder in folders for part in parts_around(folder)]
+    return programs_in(os.get_exec_path(outside.variables))
 
 
 def variables_for(program: str, outside: Surroundings, passed: Sequence[str]) -> dict[str, str]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from glob import glob
+from glob import escape, glob
 from pathlib import Path
 
 from proofrun.bundle.models import MAX_BUNDLE_BYTES
@@ -18,7 +18,9 @@ _SETTINGS = (
     *("java-*", "ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust"),
 )
 # Not the whole prefix: ~/.local and ~/.cargo keep credentials beside their programs.
-_PARTS_OF_AN_INSTALLATION = ("bin", "lib", "lib64", "libexec", "pyvenv.cfg")
+_PARTS_OF_AN_INSTALLATION = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
+# Elsewhere these names could be someone's own files, so each needs the mark of a Go or a Java installation.
+_PARTS_BY_MARK = {"pkg/tool": ("pkg", "src", "go.env", "VERSION"), "lib/jvm.cfg": ("conf", "release")}
 _MOST_LINKS = 40
 _MOST_HIDDEN = 200
 _OUR_SUFFIXES = (".toml", ".json", ".journal")
@@ -87,7 +89,22 @@ def installation_of(program: str) -> list[Path]:
 
 def parts_around(folder: Path) -> list[Path]:
     """A folder of programs, with the libraries beside it."""
-    return [folder.parent / part for part in _PARTS_OF_AN_INSTALLATION] if folder.name == "bin" else [folder]
+    if folder.name != "bin":
+        return [folder]
+    marked = (part for mark, parts in _PARTS_BY_MARK.items() if os.path.exists(folder.parent / mark) for part in parts)
+    return [folder.parent / part for part in (*_PARTS_OF_AN_INSTALLATION, *marked)]
+
+
+def programs_in(folders: Iterable[str]) -> list[Path]:
+    """With the installations that their links lead to, as /usr/bin/go leads to the tool cache on GitHub's runners."""
+    needed = list[Path]()
+    for folder in map(Path, filter(os.path.isabs, folders)):
+        needed += parts_around(folder)
+        for link in filter(os.path.islink, glob(f"{escape(str(folder))}/*")):
+            is_program = os.path.isfile(link) and os.access(link, os.X_OK)
+            if is_program and not _is_in(os.path.realpath(link), "/usr"):
+                needed += installation_of(link)
+    return list(dict.fromkeys(needed))
 
 
 def _base_of(configuration: Path) -> list[Path]:
