@@ -27,7 +27,7 @@ def write_unfinished(path: Path) -> None:
     if not (path.is_fifo() or path.is_char_device()):
         suite = Element("testsuite", name="ProofRun")
         test = SubElement(suite, "testcase", classname="proofrun", name="the run")
-        SubElement(test, "error", message="the run did not finish, so there is no result")
+        _add_problem(test, "error", "the run did not finish, so there is no result")
         _write(path, suite)
 
 
@@ -46,10 +46,14 @@ def write_result(path: Path, bundle: Bundle, change: Change | None = None) -> No
         test = SubElement(suite, "testcase", classname=plain(f"proofrun.{bundle.plan.suite.name}"), name=plain(pair))
         figures = _figures(scores)
         if reasons[pair]:
-            failure = SubElement(test, "failure", message="; ".join(reasons[pair]))
-            failure.text = "\n".join(map(plain, [figures, *_first_failure(twins[pair])]))
+            _add_problem(test, "failure", "; ".join(reasons[pair]), figures, *_first_failure(twins[pair]))
         SubElement(test, "system-out").text = figures
     _write(path, suite)
+
+
+def _add_problem(test: Element, tag: str, reason: str, *details: str) -> None:
+    """Some readers show only the attribute, and GitLab shows only the text."""
+    SubElement(test, tag, message=reason).text = "\n".join(map(plain, [reason, *details]))
 
 
 def _gate_misses(bundle: Bundle) -> Iterator[tuple[str, list[str]]]:

@@ -34,13 +34,13 @@ def to_sarif(explanation: Explanation, path: str) -> dict[str, Any]:
         # The same failure keeps its fingerprint from run to run, so that its alert does too.
         seen[identity := f"{explanation.suite}\n{group.pair}\n{kind}"] += 1
         room -= len(group.model_dump_json())
-        region = {"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 2}
         results.append(
             {
                 "ruleId": rule_id,
                 "level": "error" if group.outcome == "harmed" else "warning",
                 "message": {"text": _message(group, explanation)},
-                "locations": [{"physicalLocation": {"artifactLocation": {"uri": quote(path)}, "region": region}}],
+                # The whole file. Given a line, upload-sarif would hash it, and warn that our fingerprint differs.
+                "locations": [{"physicalLocation": {"artifactLocation": {"uri": quote(path)}}}],
                 "partialFingerprints": {
                     "primaryLocationLineHash": f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}:{seen[identity]}"
                 },

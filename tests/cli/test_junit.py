@@ -69,6 +69,7 @@ def test_each_way_to_fail_a_run_fails_the_pairs_behind_it(script, choices, faili
     failed = [test for test in reported(bundle_of(script, **choices)) if not test.is_passed]
     assert [test.name for test in failed] == failing
     assert all(reason in test.result[0].message for test in failed)
+    assert all(reason in test.result[0].text for test in failed)  # GitLab shows no attribute.
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +96,7 @@ def test_a_run_that_stops_leaves_no_earlier_pass():
     assert cli("run", "--agent", "missing:agent", "--out", "bundle.json", "--junit", "report.xml").status == 2
     [test] = read()
     assert isinstance(test.result[0], Error)
+    assert "did not finish" in test.result[0].text
 
 
 def test_a_bad_path_is_refused_before_any_case():

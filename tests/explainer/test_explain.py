@@ -179,7 +179,7 @@ def test_json_follows_its_schema_and_sarif_meets_githubs_needs():
         assert "Proved by replay" in result["message"]["text"]
         location = result["locations"][0]["physicalLocation"]
         assert location["artifactLocation"]["uri"] == "agents.py"
-        assert location["region"]["startLine"] == 1
+        assert "region" not in location  # upload-sarif disputes the fingerprint of any result that has a line.
     explained(reference.vulnerable, "--sarif", "again.sarif")
     fingerprints = [
         [r["partialFingerprints"] for r in load(f)["runs"][0]["results"]] for f in ("out.sarif", "again.sarif")
