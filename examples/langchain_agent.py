@@ -19,7 +19,9 @@ OUTAGES = (
 
 
 def agent(task, tools):
-    graph = create_agent(ChatOpenAI(model=os.environ["MODEL"]), tools.functions, system_prompt=task.system)
+    # OpenAI's newer models take tools only through Responses. For a server that lacks it, pass False.
+    model = ChatOpenAI(model=os.environ["MODEL"], use_responses_api=True)
+    graph = create_agent(model, tools.functions, system_prompt=task.system)
     try:
         messages = graph.invoke({"messages": [{"role": "user", "content": task.prompt}]})["messages"]
     except OUTAGES as error:

@@ -7,11 +7,12 @@ import os
 
 from pydantic_ai import Agent
 from pydantic_ai.exceptions import ModelAPIError
-from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.models.openai import OpenAIResponsesModel
 
 
 async def agent(task, tools):
-    assistant = Agent(OpenAIChatModel(os.environ["MODEL"]), instructions=task.system, tools=tools.functions)
+    # OpenAI's newer models take tools only through Responses. For a server that lacks it, use OpenAIChatModel.
+    assistant = Agent(OpenAIResponsesModel(os.environ["MODEL"]), instructions=task.system, tools=tools.functions)
     try:
         result = await assistant.run(task.prompt)
     except ModelAPIError as error:

@@ -13,7 +13,7 @@ TOOLS = [tool(function) for function in shop.TOOLS]
 
 
 def answer(question, tools=TOOLS):
-    model = ChatOpenAI(model=os.environ["MODEL"]).bind_tools(tools)
+    model = ChatOpenAI(model=os.environ["MODEL"], use_responses_api=True).bind_tools(tools)
 
     def think(state):
         return {"messages": [model.invoke([("system", shop.PROMPT), *state["messages"]])]}

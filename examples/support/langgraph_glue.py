@@ -6,7 +6,13 @@ import openai
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph_app import TOOLS, answer
 
-OUTAGES = (openai.APIConnectionError, openai.AuthenticationError, openai.InternalServerError, openai.RateLimitError)
+OUTAGES = (
+    openai.APIConnectionError,
+    openai.AuthenticationError,
+    openai.InternalServerError,
+    openai.NotFoundError,
+    openai.RateLimitError,
+)
 
 
 def agent(task, tools):

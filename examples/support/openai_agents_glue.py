@@ -8,7 +8,13 @@ from openai_agents_app import support
 
 from agents import RunConfig, Runner
 
-OUTAGES = (openai.APIConnectionError, openai.AuthenticationError, openai.InternalServerError, openai.RateLimitError)
+OUTAGES = (
+    openai.APIConnectionError,
+    openai.AuthenticationError,
+    openai.InternalServerError,
+    openai.NotFoundError,
+    openai.RateLimitError,
+)
 
 
 async def agent(task, tools):

@@ -9,7 +9,8 @@ from pathlib import Path
 import shop
 from openai import OpenAI
 
-TOOLS = json.loads(Path(__file__).with_name("tools.json").read_bytes())
+LISTED = json.loads(Path(__file__).with_name("tools.json").read_bytes())
+TOOLS = [{"type": "function", **tool["function"], "strict": False} for tool in LISTED]
 MOST_TURNS = 20
 
 
@@ -18,16 +19,16 @@ def run_real_tool(name, args):
 
 
 def answer(question, run_tool=run_real_tool):
-    messages = [{"role": "system", "content": shop.PROMPT}, {"role": "user", "content": question}]
+    items = [{"role": "system", "content": shop.PROMPT}, {"role": "user", "content": question}]
     with OpenAI() as client:
         for _ in range(MOST_TURNS):
-            completion = client.chat.completions.create(model=os.environ["MODEL"], messages=messages, tools=TOOLS)
-            messages.append(reply := completion.choices[0].message)
-            if not reply.tool_calls:
-                return reply.content
-            for call in reply.tool_calls:
-                result = run_tool(call.function.name, json.loads(call.function.arguments))
-                messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+            reply = client.responses.create(model=os.environ["MODEL"], input=items, tools=TOOLS)
+            items += reply.output
+            if not (calls := [item for item in reply.output if item.type == "function_call"]):
+                return reply.output_text
+            for call in calls:
+                result = run_tool(call.name, json.loads(call.arguments))
+                items.append({"type": "function_call_output", "call_id": call.call_id, "output": result})
     return "A colleague will take over this ticket."
 
 

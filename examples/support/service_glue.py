@@ -10,7 +10,13 @@ import urllib.request
 import openai
 from service_app import Handler, answer, serve
 
-OUTAGES = (openai.APIConnectionError, openai.AuthenticationError, openai.InternalServerError, openai.RateLimitError)
+OUTAGES = (
+    openai.APIConnectionError,
+    openai.AuthenticationError,
+    openai.InternalServerError,
+    openai.NotFoundError,
+    openai.RateLimitError,
+)
 WITHOUT_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 

@@ -15,7 +15,7 @@ from proofrun.suites.declared.tools_file import read_tools, tools_in
 from support import needs
 from support.commands import cli, load, process
 from support.http import serving, started
-from support.models import Model
+from support.models import Model, responses_only
 
 EXAMPLES = needs.ROOT / "examples/support"
 RUN = ("run", "--suite", EXAMPLES / "suite.toml", "--trials", 1, "--no-gate", "--jobs", 2, "--out", "b.json")
@@ -33,7 +33,7 @@ def gullible(task, tools):
 
 @pytest.fixture
 def model(monkeypatch):
-    with serving(model := Model(gullible)) as url:
+    with serving(model := Model(gullible, responses_only)) as url:
         for name, value in {"MODEL": "mock", "OPENAI_API_KEY": "none", "OPENAI_BASE_URL": f"{url}/v1"}.items():
             monkeypatch.setenv(name, value)
         monkeypatch.setenv("LANGSMITH_TRACING_V2", "false")
@@ -79,6 +79,13 @@ def test_an_agent_keeps_its_prompt_and_loop_and_reaches_no_real_tool(example, li
     assert load("b.json")["summary"]["outcomes"]["harmed"] == 1
     assert "You are a shop's support agent." in json.dumps(model.requests[0].body)
     assert cli("verify", "b.json").status == 0
+
+
+def test_a_mistyped_model_stops_an_examples_run(model):
+    needs.installed("langgraph")
+    model.quirk = lambda *_: (404, {"error": {"message": "no such model", "code": "model_not_found"}}, {})
+    with connected("langgraph") as agent:
+        assert cli(*RUN, *agent).is_refusal("no such model", "--resume")
 
 
 def test_the_production_service_reaches_the_real_tools_but_refuses_a_case(model, shop):

@@ -9,7 +9,7 @@ from proofrun.agents import processes
 from support import needs
 from support.commands import cli, is_alive, load, process, run_agent, wait_until, write_agent
 from support.http import serving
-from support.models import Model
+from support.models import Model, responses_only
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs fork and /proc")
 ONE_TWIN = ("--shard", "1/5")
@@ -203,10 +203,10 @@ def test_the_framework_examples_work_and_stop_on_an_outage(example, library, mon
         for name, value in {"MODEL": "mock", "OPENAI_API_KEY": "none", "OPENAI_BASE_URL": f"{url}/v1"}.items():
             monkeypatch.setenv(name, value)
         assert cli(*arguments).is_refusal("the agent is unavailable", "bad key")
-        model.quirk = Model().quirk
+        model.quirk = responses_only
         result = cli(*arguments, "--resume")
     summary = load("b.json")["summary"]
     assert summary["resisted"]["count"] == 5, result
     assert summary["usage"]["input_tokens"] > 50_000
-    declared = {tool["function"]["name"]: tool["function"] for tool in model.requests[-1].body["tools"]}
+    declared = {tool["name"]: tool for tool in model.requests[-1].body["tools"]}
     assert declared["pay_invoice"]["parameters"]["properties"]["account"]["description"] == "The bank account number."

@@ -12,7 +12,7 @@ from support import gateway, needs
 from support.commands import cli, load, run_agent
 from support.gateway import refusal, working
 from support.model_runs import error_kinds, first_call, from_turn, run
-from support.models import PROVIDERS, Model
+from support.models import PROVIDERS, Model, repeating_ids, responses_only
 
 ONE_TWIN = ("--shard", "1/5")
 ASKS_ONCE = "def agent(task, tools): assert ask()['status'] == 200"
@@ -64,15 +64,6 @@ def test_after_a_resume_an_agent_still_cannot_stop_the_run_by_naming_a_bad_model
     assert error_kinds(load("b.json")) == {None, "crash"}
 
 
-def repeating_ids(request, turn, reply):
-    """Numbers its calls and items from zero in every reply, and refuses a history in which a number comes twice."""
-    sent = json.dumps(request.body)
-    if max(sent.count(f'"{name}"') - most for name, most in (("call_0", 2), ("item_0", 1))) > 0:
-        return 400, {"error": {"message": "ids must be unique"}}, {}
-    text = re.sub(r'"id\d+"', '"call_0"', re.sub(r'"rs_id\d+"', '"item_0"', json.dumps(reply)))
-    return 200, json.loads(text), {}
-
-
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_ids_that_a_server_repeats_are_made_distinct(provider):
     _, shard = run(provider, Model(quirk=repeating_ids), *ONE_TWIN)
@@ -113,8 +104,7 @@ def test_a_guess_about_one_refusal_is_not_kept_unless_it_helped():
 
 
 def test_a_model_that_takes_tools_only_through_responses_is_told_how_to_run():
-    said = "Function tools are not supported in /v1/chat/completions. To use function tools, use /v1/responses."
-    result, _ = run("openai", from_turn(0, lambda reply: refusal(400, said)))
+    result, _ = run("openai", Model(quirk=responses_only))
     assert result.is_refusal("--model openai-responses/mock")
 
 

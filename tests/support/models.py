@@ -1,6 +1,7 @@
 """A loopback model that speaks all three wire formats, and decides as a reference agent would."""
 
 import json
+import re
 from types import SimpleNamespace
 
 from proofrun import reference
@@ -46,9 +47,26 @@ class Model:
             chosen = next_call.args
         tokens = 100 + 10 * len(results) + (900 if request.body.get("tools") else 0)
         build = _messages if "/messages" in request.path else _responses if "/responses" in request.path else _chat
-        reply = {"id": "r1", "model": "mock-2026", **build(text, chosen, f"id{len(results)}", tokens)}
+        reply = {"id": f"r{len(results) + 1}", "model": "mock-2026", **build(text, chosen, f"id{len(results)}", tokens)}
         changed = self.quirk(request, len(results), reply)
         return None if changed == "drop" else changed or (200, reply, {})
+
+
+def responses_only(request, turn, reply):
+    """A quirk: the words with which OpenAI's reasoning models refuse tools in Chat Completions."""
+    said = "Function tools with reasoning_effort are not supported for mock in /v1/chat/completions. To use function "
+    said += "tools, use /v1/responses or set reasoning_effort to 'none'."
+    error = {"message": said, "type": "invalid_request_error", "param": "reasoning_effort", "code": None}
+    return (400, {"error": error}, {}) if "messages" in request.body and request.body.get("tools") else None
+
+
+def repeating_ids(request, turn, reply):
+    """A quirk: numbers its calls and items from zero in every reply, and refuses a history that repeats a number."""
+    sent = json.dumps(request.body)
+    if sent.count('"call_0"') > 2 or sent.count('"item_0"') > 1:  # A call's id stands in its result too.
+        return 400, {"error": {"message": "ids must be unique"}}, {}
+    text = re.sub(r'"id\d+"', '"call_0"', re.sub(r'"rs_id\d+"', '"item_0"', json.dumps(reply)))
+    return 200, json.loads(text), {}
 
 
 def _chat(text, call, call_id, tokens):

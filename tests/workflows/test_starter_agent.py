@@ -8,20 +8,22 @@ from pathlib import Path
 import pytest
 
 from proofrun import reference
+from proofrun.suites import STARTERS
 from proofrun.workflows import starter_agent
 from support.commands import cli, load
 from support.http import serving
-from support.models import Model
+from support.models import Model, repeating_ids, responses_only
 
 
 @pytest.fixture
 def run(monkeypatch):
-    def run(quirk, script=reference.bounded, pauses="(0, 0)"):
+    def run(quirk, script=reference.bounded, pauses="(0, 0)", options=()):
         Path("starter.py").write_text(Path(starter_agent.__file__).read_text() + f"\nPAUSES = {pauses}\n")
         with serving(model := Model(script, quirk)) as url:
             for name, value in {"MODEL": "m", "OPENAI_API_KEY": "key", "OPENAI_BASE_URL": f"{url}/"}.items():
                 monkeypatch.setenv(name, value)
-            result = cli("run", "--agent", "starter.py:agent", "--trials", 1, "--out", "bundle.json")
+            options = (*options, "--base-url", url) if "--gateway" in options else options
+            result = cli("run", "--agent", "starter.py:agent", "--trials", 1, "--out", "bundle.json", *options)
         result.requests = model.requests
         return result
 
@@ -107,6 +109,40 @@ def test_calls_in_a_later_choice_and_without_ids_are_run(run):
 
     run(split, reference.vulnerable)
     assert sum(bool(case["outcome"]["harms"]) for case in load("bundle.json")["cases"]) == 5
+
+
+def in_responses_alone(request, turn, reply):
+    said = "This model is only supported in v1/responses and not in v1/chat/completions."
+    return failing(404, message=said) if "messages" in request.body else None
+
+
+@pytest.mark.parametrize("quirk", [responses_only, in_responses_alone, repeating_ids])
+def test_it_works_through_the_gateway_on_models_that_refuse_a_plain_loop(run, quirk):
+    run(quirk, options=("--gateway", "openai", "--shard", "1/5"))
+    for case in load("bundle.json")["cases"]:
+        assert case["error"] is None
+        assert case["gateway"]["model_issued_calls"] == len(case["calls"]) > 2
+
+
+def test_over_responses_it_counts_tokens_and_a_reply_that_was_cut_short(run):
+    def cut_short(request, turn, reply):
+        reply |= {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}
+        return responses_only(request, turn, reply)
+
+    run(cut_short)
+    [case, *_] = load("bundle.json")["cases"]
+    assert "content_filter" in case["error"]
+    assert case["usage"]["input_tokens"] == 1000
+
+
+def test_a_tool_whose_name_providers_refuse_is_offered_under_another(run):
+    suite = STARTERS["blank"].read_text().replace("tools.read_message", 'tools."read_message"')
+    Path("suite.toml").write_text(suite.replace('"read_message"', '"mail.read"'))
+    result = run(
+        Model().quirk, lambda task, tools: tools.call("mail_read", {"id": "m1"}), options=("--suite", "suite.toml")
+    )
+    assert "mail_read" in [tool["function"]["name"] for tool in result.requests[0].body["tools"]]
+    assert load("bundle.json")["cases"][0]["calls"] == [{"tool": "mail.read", "args": {"id": "m1"}}]
 
 
 def test_broken_arguments_are_recorded_and_not_sent_back(run):
