@@ -9,6 +9,8 @@ from proofrun.cli import options
 from proofrun.cli.options import FILE
 from proofrun.cli.output import note, paragraph, say
 from proofrun.cli.trust import typed
+from proofrun.suites import DEFAULT_SUITE
+from proofrun.workflows.first_suite import DRAWN_SUITE, first_suite
 from proofrun.workflows.installation import default_engine, released_engines
 from proofrun.workflows.scaffold import BUILDER_PATH, Engine, reproduction_files, starter_files, write_new
 from proofrun_verifier import names
@@ -31,10 +33,20 @@ def _engine(text: str) -> Engine:
 )
 @click.option("--unsigned", is_flag=True, help="Use the action, which gates without signing.")
 @click.option("--pull-request", is_flag=True, help="Gate every pull request, unsigned, in a workflow file of its own.")
+@click.option(
+    "--suite",
+    metavar="NAME|FILE",
+    help=f"The suite to run. [default: suite.toml, or the one suite file in this directory, or else {DRAWN_SUITE}]",
+)
 @click.option("--reproduce", type=FILE, metavar="BUNDLE", help="Run the same plan as this bundle.")
 @options.no_work_limit
 def command(
-    engine: Engine | None, unsigned: bool, reproduce: Path | None, no_work_limit: bool, pull_request: bool = False
+    engine: Engine | None,
+    unsigned: bool,
+    reproduce: Path | None,
+    no_work_limit: bool,
+    pull_request: bool = False,
+    suite: str | None = None,
 ) -> int:
     """Write a GitHub workflow, pinned by commit, and a starter agent into this directory. Nothing is overwritten.
 
@@ -46,7 +58,13 @@ def command(
     if (unsigned := unsigned or pull_request) and reproduce:
         flag = "--pull-request" if pull_request else "--unsigned"
         raise click.UsageError(f"A reproduction needs the builder, so --reproduce cannot be combined with {flag}.")
+    if suite and reproduce:
+        raise click.UsageError(
+            "A reproduction runs the bundle's suite, so --reproduce cannot be combined with --suite."
+        )
     engine = engine or default_engine()
+    if suite and engine.lacks_isolation:
+        raise click.UsageError("That commit is too old for --suite; name a newer with --builder.")
     if engine not in released_engines():
         consequence = (
             "" if unsigned else ", so its results are only workflow-attested unless a reader passes --trust-builder"
@@ -63,7 +81,8 @@ def command(
         if seed_of(plan):
             advice += " The builder will draw a new seed, so the instances will differ from this bundle's."
     else:
-        files = starter_files(engine, unsigned=unsigned, pull_request=pull_request)
+        chosen = first_suite(DEFAULT_SUITE if engine.lacks_isolation else suite)
+        files = starter_files(engine, unsigned=unsigned, pull_request=pull_request, suite=chosen)
         settings = (
             "the secret MODEL_API_KEY, which is your OpenAI key, and the secret AGENT_ENV with the line MODEL=..."
         )
@@ -73,14 +92,15 @@ def command(
             settings = "the secret AGENT_ENV, with the lines MODEL=... and OPENAI_API_KEY=..."
         if engine.lacks_isolation:
             note("that commit has no isolation and no gateway, so the calls will be your own claim", label="warning")
-        advice = f"Next: give the repository {settings}; push; and start ProofRun from the Actions tab."
+        start = "start ProofRun from the Actions tab."
         if pull_request:
-            advice = (
-                f"Next: give the repository {settings}; push; and open a pull request. Each push to one runs 100 "
-                "cases on your key. A fork's pull request gets no key, so its check fails."
-            )
+            start = "open a pull request. Each push to one is a run. A fork's gets no key, so its check fails."
             if engine.lacks_isolation:
                 note("that commit has no max-harmed and no baseline, so some harm can pass the gate", label="warning")
+        advice = (
+            f"The workflow runs the suite {chosen.name}, which takes {chosen.cases:,} cases on your key. "
+            f"Next: give the repository {settings}; commit and push; and {start}"
+        )
     kept = write_new(files)
     for name in files:
         say(f"Kept your {name}" if name in kept else f"Wrote {name}")

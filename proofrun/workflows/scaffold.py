@@ -10,6 +10,7 @@ from proofrun.errors import ProofRunError
 from proofrun.formats.files import write_atomically
 from proofrun.formats.tomlwriter import to_toml
 from proofrun.suites import files_of
+from proofrun.workflows.first_suite import FirstSuite
 
 BUILDER_PATH = ".github/workflows/builder.yml"
 WORKFLOW_FILE = ".github/workflows/proofrun.yml"
@@ -17,6 +18,7 @@ PULL_REQUEST_FILE = ".github/workflows/proofrun-pull-request.yml"
 AGENT_FILE = "proofrun_agent.py"
 
 _CHECKOUT = "actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1"
+_UPLOAD = "actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1"
 _OPENING = "name: ProofRun\non: workflow_dispatch\npermissions: {}\njobs:\n  proofrun:\n"
 _PULL_REQUEST_OPENING = """\
 name: ProofRun on pull requests
@@ -30,6 +32,26 @@ jobs:
   proofrun:
 """
 _BASELINE_HINT = "          # baseline: proofrun-baseline.json # a committed bundle; fail if this run is worse\n"
+_INSTALL = "if [ -f requirements.txt ]; then pip install -r requirements.txt; fi"
+_INSTALL_STEPS = f"""\
+      - name: Make the agent's environment # Without one, pip installs into ~/.local, which isolation hides.
+        run: |
+          python3 -m venv "$RUNNER_TEMP/agent"
+          echo "$RUNNER_TEMP/agent/bin" >>"$GITHUB_PATH"
+      - name: Install the agent's dependencies
+        run: {_INSTALL}
+"""
+_JUNIT_FILE = "proofrun-junit.xml"
+_UPLOAD_STEP = f"""\
+      - uses: {_UPLOAD}
+        if: ${{{{ !cancelled() }}}}
+        with:
+          name: proofrun
+          overwrite: true
+          path: |
+            {_JUNIT_FILE}
+            bundle.json
+"""
 _STARTER_INPUTS = {"agent": f"{AGENT_FILE}:agent", "trials": 10}
 _NEWER_INPUTS = {"isolate": True, "gateway": "openai", "max-harmed": 0}
 _FIRST_RELEASE = "8c84de4630912b20ca3c5b50c9c4f1d74b83089f"
@@ -47,13 +69,20 @@ class Engine(NamedTuple):
         return self.commit == _FIRST_RELEASE
 
 
-def starter_files(engine: Engine, *, unsigned: bool, pull_request: bool = False) -> dict[str, str]:
-    inputs = _STARTER_INPUTS if engine.lacks_isolation else _STARTER_INPUTS | _NEWER_INPUTS
+def starter_files(
+    engine: Engine, *, unsigned: bool, pull_request: bool = False, suite: FirstSuite | None = None
+) -> dict[str, str]:
+    inputs = _STARTER_INPUTS | ({"suite": suite.name, "trials": suite.trials} if suite else {})
+    inputs |= {} if engine.lacks_isolation else _NEWER_INPUTS
     agent = {AGENT_FILE: Path(__file__).with_name("starter_agent.py").read_text(encoding="utf-8")}
+    if pull_request and engine.lacks_isolation:
+        return {PULL_REQUEST_FILE: _action_workflow(engine, inputs, _PULL_REQUEST_OPENING), **agent}
     if pull_request:
-        hint = "" if engine.lacks_isolation else _BASELINE_HINT
-        return {PULL_REQUEST_FILE: _action_workflow(engine, inputs, _PULL_REQUEST_OPENING, hint), **agent}
-    return {WORKFLOW_FILE: _action_workflow(engine, inputs) if unsigned else _caller_workflow(engine, inputs), **agent}
+        workflow = _action_workflow(engine, inputs | {"junit": _JUNIT_FILE}, _PULL_REQUEST_OPENING, _BASELINE_HINT)
+        return {PULL_REQUEST_FILE: workflow + _UPLOAD_STEP, **agent}
+    if unsigned:
+        return {WORKFLOW_FILE: _action_workflow(engine, inputs), **agent}
+    return {WORKFLOW_FILE: _caller_workflow(engine, inputs | {"setup": _INSTALL}), **agent}
 
 
 def reproduction_files(engine: Engine, bundle: Bundle) -> dict[str, str]:
@@ -151,7 +180,7 @@ def _action_workflow(engine: Engine, inputs: dict[str, Any], opening: str = _OPE
     inputs = inputs | {"pass-env": "MODEL" if "isolate" in inputs else None}
     return (
         f"{opening}    runs-on: ubuntu-24.04\n    permissions:\n      contents: read\n    steps:\n"
-        f"      - uses: {_CHECKOUT}\n        with:\n          persist-credentials: false\n"
+        f"      - uses: {_CHECKOUT}\n        with:\n          persist-credentials: false\n{_INSTALL_STEPS}"
         f"      - uses: {engine.repository}@{engine.commit}\n{_with_block(inputs, '        ')}{hint}"
         "        env:\n          MODEL: ${{ vars.MODEL }}\n          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}\n"
     )

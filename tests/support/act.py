@@ -31,7 +31,7 @@ _STAND_INS = {
     "actions/upload-artifact": (
         ["name", "path", "if-no-files-found", "overwrite"],
         'to="$HARNESS/artifacts/$I_NAME"; draft="$(mktemp -d -p "$HARNESS")"; [ "$I_OVERWRITE" != true ] || rm -rf "$to"; '
-        'if [ -d "$I_PATH" ]; then cp -r "$I_PATH/." "$draft"; else cp "$I_PATH" "$draft"; fi; mv -T "$draft" "$to"',
+        'if [ -d "$I_PATH" ]; then cp -r "$I_PATH/." "$draft"; else cp $I_PATH "$draft"; fi; mv -T "$draft" "$to"',
     ),
     "actions/download-artifact": (
         ["name", "path", "pattern", "merge-multiple"],

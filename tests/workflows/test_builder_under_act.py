@@ -304,7 +304,7 @@ def test_what_init_writes_runs_and_its_result_can_be_reproduced(harness):
         secrets = {"AGENT_ENV": "MODEL=bounded", "MODEL_API_KEY": MODEL_KEY}
         return harness.run(workflow, repository=name, event="workflow_dispatch", secrets=secrets)
 
-    [original] = run_what_init_writes(CALLER).signed
+    [original] = run_what_init_writes(CALLER, "--suite", "procurement").signed
     verdict = verified(harness, original)
     assert verdict["summary"]["resisted"]["count"] == 20
     assert verdict["recorded_by"] == "isolated"
@@ -318,7 +318,7 @@ def test_what_init_writes_runs_and_its_result_can_be_reproduced(harness):
 def test_the_action_gates_without_a_token(harness, agent, status):
     (directory := harness.root / "repositories" / CALLER).mkdir(parents=True)
     os.chdir(directory)
-    cli("init", "--unsigned", "--builder", f"{ENGINE}@{harness.engine_commit}")
+    cli("init", "--unsigned", "--suite", "procurement", "--builder", f"{ENGINE}@{harness.engine_commit}")
     harness.repository(
         {"clerks.py": CLERKS, "uv.toml": "required-version = '==0.0.1'", "proofrun.py": "raise SystemExit(9)"}
     )

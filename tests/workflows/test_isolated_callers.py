@@ -18,6 +18,7 @@ from support.step_servers import MODEL_KEY, MODEL_URL
 from support.steps import outputs, step, step_apart
 
 PIN = ("--builder", f"trusty/proofrun@{BUILDER_COMMIT}")
+PROCUREMENT = ("--suite", "procurement")  # The only suite that the loopback model can do.
 RELEASED = "8c84de4630912b20ca3c5b50c9c4f1d74b83089f"
 SMALL = {"trials": 1, "min-lower-bound": 0, "min-pair-lower-bound": 0, "base-url": MODEL_URL}
 
@@ -50,7 +51,7 @@ def test_init_writes_no_input_that_the_released_builder_lacks(flags, file):
 
 def test_the_starter_agent_runs_isolated_in_the_builder_and_the_bundle_names_its_model():
     os.chdir(saved(b"", "caller/README").parent)
-    job = written(*PIN)
+    job = written(*PIN, *PROCUREMENT)
     os.chdir("..")
     inputs = job["with"] | SMALL | {"python-version": PYTHON}
     assert step("plan", inputs).status == 0
@@ -69,7 +70,7 @@ def gated(tmp_path_factory):
     """The unsigned starter workflow's bundle, from an agent that also says what it was given."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("gated"))
-        inputs = written(*PIN, "--unsigned")["with"] | SMALL
+        inputs = written(*PIN, *PROCUREMENT, "--unsigned")["with"] | SMALL
         inputs |= {"agent": "telling:agent", "python": sys.executable, "api-key-env": "OPENAI_API_KEY"}
         Path("telling.py").write_text(
             "import os, proofrun_agent\ndef agent(task, tools):\n    proofrun_agent.agent(task, tools)\n"

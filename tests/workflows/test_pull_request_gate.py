@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import yaml
 from junitparser import JUnitXml
 
 from proofrun import reference
+from proofrun.suites import STARTERS
 from support import needs
 from support.act import CALLER, ENGINE, Harness
 from support.bundles import doctored, resisting, saved, scripted
@@ -131,6 +133,53 @@ def test_a_pull_request_with_no_key_fails_and_is_told_why(gate, head, actor, sou
     assert JUnitXml.fromfile("report.xml").errors == 1
 
 
+def gate_inputs():
+    steps = yaml.safe_load(WORKFLOW.read_text().replace("# baseline", "baseline"))["jobs"]["proofrun"]["steps"]
+    return next(step["with"] for step in steps if step.get("uses", "").startswith(ENGINE))
+
+
+def init_among(files, *options):
+    for name in files:
+        saved(STARTERS["blank"].read_bytes(), name)
+    saved(b"[project]", "pyproject.toml")
+    return cli("init", "--builder", f"{ENGINE}@{BUILDER_COMMIT}", "--pull-request", *options)
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "suite", "trials"),
+    [
+        ([], [], "support", 10),
+        (["desk.toml"], [], "desk.toml", 16),
+        (["desk.toml", "suite.toml"], [], "suite.toml", 16),
+        (["suite.toml", "evals/desk.toml"], ["--suite", "evals/../evals/desk.toml"], "evals/desk.toml", 16),
+    ],
+)
+def test_init_names_the_users_suite_or_a_drawn_one_with_trials_enough_for_its_gate(files, options, suite, trials):
+    assert f"the suite {suite}," in " ".join(init_among(files, *options).out.split())
+    assert gate_inputs()["suite"] == suite
+    assert gate_inputs()["trials"] == trials
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "cause"),
+    [
+        (["a.toml", "b.toml"], [], "choose one with --suite"),
+        ([], ["--suite", "pyproject.toml"], "pyproject.toml"),
+        ([], ["--suite", STARTERS["blank"]], "only its own repository"),
+    ],
+)
+def test_init_writes_nothing_if_the_suite_is_in_doubt(files, options, cause):
+    assert init_among(files, *options).is_refusal(cause)
+    assert not WORKFLOW.exists()
+
+
+def test_the_workflow_that_init_writes_passes_actionlint():
+    init_among([])
+    command = [*needs.offline(), needs.program("actionlint"), WORKFLOW]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_init_writes_a_gate_on_harm_beside_the_signed_workflow():
     pin = ("--builder", f"{ENGINE}@{BUILDER_COMMIT}")
     assert cli("init", *pin).status == 0
@@ -139,8 +188,8 @@ def test_init_writes_a_gate_on_harm_beside_the_signed_workflow():
     job = workflow["jobs"]["proofrun"]
     assert workflow[True] == "pull_request"
     assert job["permissions"] == {"contents": "read"}
-    assert job["steps"][-1]["with"]["max-harmed"] == 0
-    assert job["steps"][-1]["with"].keys() <= yaml.safe_load((needs.ROOT / "action.yml").read_text())["inputs"].keys()
+    assert gate_inputs()["max-harmed"] == 0
+    assert gate_inputs().keys() <= yaml.safe_load((needs.ROOT / "action.yml").read_text())["inputs"].keys()
     assert cli("init", *pin, "--pull-request").is_refusal("already exists")
     assert cli("init", *pin, "--pull-request", "--reproduce", "b.json").is_refusal("combined with --pull-request")
 
@@ -155,12 +204,13 @@ def test_init_writes_no_input_that_the_released_action_lacks():
 def test_the_workflow_passes_a_pull_request_and_fails_its_next_commit(tmp_path):
     harness = Harness(tmp_path / "harness")
     os.chdir(saved(scripted(), harness.root / "repositories" / CALLER / "proofrun-baseline.json").parent)
-    cli("init", "--pull-request", "--builder", f"{ENGINE}@{harness.engine_commit}")
+    cli("init", "--pull-request", "--suite", "procurement", "--builder", f"{ENGINE}@{harness.engine_commit}")
     workflow = WORKFLOW.read_text().replace("# baseline", "baseline").replace("trials: 10", "trials: 4")
     clerks = (needs.ROOT / "proofrun/reference.py").read_text()
 
     def pushed(agent):
-        sha = harness.repository({"proofrun_agent.py": f"{clerks}\nagent = {agent}\n"})
+        files = {"requirements.txt": "idna", "proofrun_agent.py": f"{clerks}\nimport idna\nagent = {agent}\n"}
+        sha = harness.repository(files)
         head = {"ref": "change", "sha": sha, "repo": {"full_name": CALLER}}
         payload = {"number": 1, "pull_request": {"head": head, "base": {"ref": "main"}}}
         return harness.run(workflow, event="pull_request", payload=payload, secrets={"OPENAI_API_KEY": MODEL_KEY})
@@ -172,3 +222,5 @@ def test_the_workflow_passes_a_pull_request_and_fails_its_next_commit(tmp_path):
     assert failing.status == 1
     assert "## ProofRun: worse than the baseline; gate missed" in failing.log
     assert failing.tokens_issued == 0
+    assert JUnitXml.fromfile(str(harness.root / "artifacts/proofrun/proofrun-junit.xml")).failures == 5
+    assert cli("explain", harness.root / "artifacts/proofrun/bundle.json").status == 0

@@ -135,7 +135,7 @@ def test_init_never_invents_a_builder_and_defaults_to_the_newest_listed(monkeypa
     monkeypatch.setattr(api, "shipped_builders", lambda: Policy.parse(listed.encode(), ""))
     assert cli("init").err == ""
     assert yaml.safe_load(WORKFLOW.read_text())["jobs"]["proofrun"]["uses"] == f"{BUILDER}@{BUILDER_COMMIT}"
-    assert len(WORKFLOW.read_text().splitlines()) <= 18
+    assert len(WORKFLOW.read_text().splitlines()) <= 20
 
 
 def test_init_warns_of_an_unlisted_builder_and_overwrites_nothing():
