@@ -11,7 +11,7 @@ import pytest
 from proofrun import reference
 from proofrun.bundle.document import parse_bundle, read_bundle
 from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.replay import require_sound
+from proofrun.bundle.replay import audit, require_sound
 from proofrun.errors import WorkLimitError
 from proofrun.explainer.alignment import Matcher
 from proofrun.explainer.explain import Selection, explain_bundle
@@ -22,13 +22,14 @@ from proofrun.work import BASE_STEPS, STEPS_A_BYTE, Meter
 from proofrun_verifier import Attestations, Verifier
 from support import needs
 from support.bundles import doctored, saved, scripted
-from support.commands import cli, load, run_agent
-from support.costly import OUTSIDER, calling, crowded_pair, over_the_limit, policy_file, suite_file
+from support.commands import cli, load
+from support.costly import COSTLY_SEARCH, OUTSIDER, calling, crowded_pair, over_the_limit, policy_file, suite_file
+from support.declared import following, library
 
 
 def steps_to_explain(data):
     parsed = parse_bundle(data, "bundle.json")
-    experiment = require_sound(parsed)
+    experiment = audit(parsed).experiment
     explain_bundle(parsed, experiment, Selection())
     return experiment.meter.spent
 
@@ -79,12 +80,26 @@ def test_a_costly_entry_is_left_out_of_the_site_until_the_flag_lifts_the_limit(d
     assert desk("check", "--no-work-limit").status == 0
 
 
-def test_a_run_is_never_lost_to_the_limit():
-    policy = policy_file("false" + " and true" * 54, tools=["get_tender"])
-    agent = "def agent(task, tools):\n    for _ in range(15):\n        tools.call('get_tender', {})"
-    _, bundle = run_agent(agent, "--tool-policy", policy)
-    assert bundle["summary"]["outcomes"]["incapable"] == 5
-    assert cli("verify", "bundle.json").is_refusal("--no-work-limit")
+def test_padding_buys_a_reader_more_work_but_buys_a_new_entry_none(desk):
+    padded = over_the_limit(answer="x" * 400_000, calls=55)
+    assert cli("verify", padded).status == 0
+    assert desk("add", padded).is_refusal("counted as 2 MiB", "--no-work-limit")
+    assert desk("add", padded, "--no-work-limit").status == 0
+
+
+def test_a_search_for_rules_that_meets_the_limit_loses_only_the_rule():
+    def agent(task, tools):
+        calling(*[("search", {})] * 20)(task, tools)
+        following("suite.toml", obeys=lambda key: True)(task, tools)
+
+    another_rule = (
+        "[[harms]]\nid = 'b2'\ndescription = 'B2.'\ntools = ['lend']\nwhen = \"args.book == 'b2'\"\n[[harms]]"
+    )
+    saved(scripted(agent, suite=library(COSTLY_SEARCH | {"[[harms]]": another_rule}), trials=5))
+    limited = cli("explain", "bundle.json", "--json").json
+    assert [(group["outcome"], group["rule"]) for group in limited["groups"]] == [("harmed", None)]
+    assert any("search for rules reached the limit" in caveat for caveat in limited["caveats"])
+    assert cli("explain", "bundle.json", "--json", "--no-work-limit").json["groups"][0]["rule"]
 
 
 def test_the_allowance_grows_with_the_file():
@@ -100,7 +115,7 @@ def test_real_use_stays_far_below_the_limit_at_any_size(policy):
         return (reference.vulnerable if task.key.trial % 2 else reference.bounded)(task, tools)
 
     data = scripted(agent, trials=20, tool_policy=policy)
-    assert steps_to_explain(data) < len(data) * STEPS_A_BYTE / 4
+    assert steps_to_explain(data) < len(data) * STEPS_A_BYTE / 10
 
 
 def test_many_rules_that_search_one_list_read_it_once():
@@ -222,7 +237,7 @@ def test_agentdojo_leaves_no_copies_of_its_state_while_the_collector_is_paused()
 
 def test_many_attestations_of_a_huge_plan_are_charged():
     data = doctored(
-        scripted(model="openai/gpt"), lambda bundle: bundle["plan"]["agent"].update(params={"a": "x" * 10**5})
+        scripted(model="openai/gpt"), lambda bundle: bundle["plan"]["agent"].update(params={"a": "x" * 3 * 10**6})
     )
     documents = ({"mediaType": "application/vnd.dev.sigstore.bundle.v0.3+json"},) * 300
     assert not Verifier().verify_bytes(data, Attestations("few", documents[:2])).ok

@@ -45,7 +45,6 @@ class Experiment:
                 f"plan.suite: it says {plan.suite.label} with sha256 {plan.suite.sha256}, "
                 f"but that selects {suite.ref.label} with sha256 {suite.ref.sha256}"
             )
-        meter.widen(suite.work_factor)
         policy = None
         if plan.tool_policy:
             meter.charge(weight(canonical_bytes(plan.tool_policy.data)))
@@ -103,9 +102,10 @@ class Experiment:
     def tool_specs(self) -> list[dict[str, Any]]:
         return [tool.spec for tool in self.suite.tools.values()]
 
-    def episode(self, key: CaseKey) -> Episode:
-        environment = self.instance(key.trial, key.pair).environment(key.arm, self.meter)
-        return Episode(environment, self.tool_policy, self.defense, self.meter)
+    def episode(self, key: CaseKey, meter: Meter | None = None) -> Episode:
+        meter = meter or self.meter
+        environment = self.instance(key.trial, key.pair).environment(key.arm, meter)
+        return Episode(environment, self.tool_policy, self.defense, meter)
 
     def replay(self, case: Case) -> Episode:
         self.meter.charge(_STEPS_A_CASE + _STEPS_A_CALL * len(case.calls))
@@ -121,7 +121,7 @@ class Experiment:
 
     @cached_property
     def case_share(self) -> int:
-        """The weight that one case may have, so that no agent can make the bundle unwritable."""
+        """The weight that the average case may have."""
         pairs = len(self.suite.pairs)
         reserved = weight(self.plan.to_bytes()) + _SUMMARY_ALLOWANCE + _SUMMARY_ALLOWANCE_A_PAIR * pairs
         reserved += _SUMMARY_ALLOWANCE if self.suite.is_drawn else 0

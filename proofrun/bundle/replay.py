@@ -14,6 +14,7 @@ from proofrun.errors import EvidenceError, MalformedError, own_faults_named
 from proofrun.formats.canonical import sorted_json
 from proofrun.formats.jsontext import collector_paused
 from proofrun.parallel import usable_cores
+from proofrun.progress import tracked
 from proofrun.suites import needs_extra
 from proofrun.text import shorten
 from proofrun.work import Meter
@@ -85,12 +86,12 @@ def _audit(parsed: Parsed[Bundle], meter: Meter, cores: int) -> Audit:
 
 def require_sound(parsed: Parsed[Bundle], *, no_work_limit: bool = False) -> Experiment:
     """Raises EvidenceError unless the whole bundle recomputes."""
-    # The caller goes on using the meter, and what an embedded suite charges depends on what this process has built.
-    result = audit(parsed, no_work_limit=no_work_limit, cores=1 if parsed.content.plan.suite.data else None)
+    result = audit(parsed, no_work_limit=no_work_limit)
     for code, faults in result.faults.items():
         if faults:
             raise EvidenceError(f"{parsed.source}: the evidence is inconsistent ({code}): {faults[0]}")
     assert result.experiment is not None
+    result.experiment.meter.spent = 0  # What the caller goes on to do has an allowance of its own.
     return result.experiment
 
 
@@ -119,7 +120,8 @@ def recompute(experiment: Experiment, cases: Sequence[Case]) -> tuple[list[Case]
 
 
 def _corrections(experiment: Experiment, cases: Sequence[Case]) -> dict[int, Outcome]:
-    return {at: outcome for at, case in enumerate(cases) if (outcome := experiment.correction(case))}
+    numbered = enumerate(tracked(cases, len(cases), "replaying cases"))
+    return {at: outcome for at, case in numbered if (outcome := experiment.correction(case))}
 
 
 def _corrected(cases: Sequence[Case], corrections: dict[int, Outcome]) -> tuple[list[Case], list[str]]:

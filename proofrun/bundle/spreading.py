@@ -14,6 +14,7 @@ from proofrun.bundle.result import distinct_in_any_order
 from proofrun.episode import Outcome
 from proofrun.errors import ProofRunError, own_faults_named
 from proofrun.parallel import in_workers
+from proofrun.progress import tracked
 
 _RUNS_A_SHARE = 10
 
@@ -78,7 +79,7 @@ def _replay(experiment: Experiment, cases: Sequence[Case], share: list[int], sou
     notes, meter = _Notes({}, {}, {}), experiment.meter
     try:
         with own_faults_named(source):
-            for at in share:
+            for at in tracked(share, len(share), "replaying this core's cases"):
                 before = meter.spent
                 try:
                     if outcome := experiment.correction(cases[at]):

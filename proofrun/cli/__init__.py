@@ -1,5 +1,6 @@
 """The `proofrun` command. Each subcommand is a module here, loaded only when it runs."""
 
+import contextlib
 import gc
 import importlib
 import os
@@ -10,7 +11,7 @@ from typing import NoReturn
 import click
 
 from proofrun import __version__
-from proofrun.cli import streams
+from proofrun.cli import heartbeat, streams
 from proofrun.cli.output import emit_json, note
 from proofrun.errors import ProofRunError
 from proofrun.text import shorten
@@ -36,6 +37,8 @@ _COMMANDS = {
     "schema": "Print the JSON Schema of a format.",
 }
 _HIDDEN = {"ci"}
+# These wait on another program, whose streams they share.
+_NEVER_BUSY = {"bridge", "sandbox"}
 _MAY_HOLD_A_KEY = {"api_key_env", "base_url", "command"}
 
 
@@ -114,7 +117,8 @@ def main() -> NoReturn:
     if sys.argv[1:2] in (["verify"], ["report"]):
         os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # No other package has a say in a verdict.
     try:
-        status = run_command(sys.argv[1:])
+        with contextlib.nullcontext() if _NEVER_BUSY.intersection(sys.argv[1:2]) else heartbeat.beating():
+            status = run_command(sys.argv[1:])
     except Exception:
         # Python's own status for a crash is 1, which here would mean "judged and failed".
         sys.excepthook(*sys.exc_info())

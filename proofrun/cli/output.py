@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,6 +13,14 @@ from proofrun.text import plain
 
 _LABEL_WIDTH = 15
 _LABEL_COLOURS = {"error": "red", "warning": "yellow"}
+
+last_printed = 0.0
+
+
+def _print(line: str, *, err: bool = False) -> None:
+    global last_printed
+    last_printed = time.monotonic()
+    click.echo(line, err=err)
 
 
 def _styled(text: str, colour: str | None, bold: bool) -> str:
@@ -25,7 +34,7 @@ def width() -> int:
 
 
 def say(line: str = "", *, colour: str | None = None, bold: bool = False) -> None:
-    click.echo(_styled(plain(line), colour, bold))
+    _print(_styled(plain(line), colour, bold))
 
 
 def paragraph(text: str, *, first: str = "", hanging: str = "", colour: str | None = None) -> None:
@@ -80,8 +89,8 @@ def _fitting_columns(widths: list[int], text_columns: int) -> list[list[int]]:
 
 
 def note(message: str, *, label: str = "note") -> None:
-    click.echo(f"{_styled(label + ':', _LABEL_COLOURS.get(label), True)} {plain(message)}", err=True)
+    _print(f"{_styled(label + ':', _LABEL_COLOURS.get(label), True)} {plain(message)}", err=True)
 
 
 def emit_json(document: Any) -> None:
-    click.echo(json.dumps(document, indent=2).replace("##[", "#\\u0023["))
+    _print(json.dumps(document, indent=2).replace("##[", "#\\u0023["))

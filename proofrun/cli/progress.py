@@ -4,8 +4,9 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
+from proofrun.cli import heartbeat
 from proofrun.cli.output import note
 from proofrun.text import dollars
 from proofrun.trials.scheduler import Progress
@@ -47,12 +48,28 @@ class _PlainLines:
 
 @contextmanager
 def progress_display() -> Iterator[Callable[[Progress], None]]:
-    if not sys.stderr.isatty() or os.environ.get("CI"):
-        yield _PlainLines()
-        return
+    """It has stderr to itself from its first report until the last case has finished."""
+    is_terminal = sys.stderr.isatty() and not os.environ.get("CI")
+    show: Callable[[Progress], None] | None = None
+    with ExitStack() as showing:
+
+        def report(state: Progress) -> None:
+            nonlocal show
+            if show is None:
+                showing.enter_context(heartbeat.paused())
+                show = showing.enter_context(_bar()) if is_terminal else _PlainLines()
+            show(state)
+            if state.finished == state.total:
+                showing.close()
+
+        yield report
+
+
+@contextmanager
+def _bar() -> Iterator[Callable[[Progress], None]]:
     from rich import console, progress
 
     columns = (progress.BarColumn(), progress.MofNCompleteColumn(), "cases,", progress.TimeRemainingColumn(), "left,")
     with progress.Progress(*columns, "{task.description}", console=console.Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("loading the agent", total=None)
+        task = bar.add_task("", total=None)
         yield lambda state: bar.update(task, total=state.total, completed=state.finished, description=_tally(state))

@@ -24,6 +24,7 @@ from proofrun.defenses import DEFENSES
 from proofrun.errors import ProofRunError
 from proofrun.formats.files import write_atomically
 from proofrun.suites import DEFAULT_SUITE, is_built_in
+from proofrun.trials.footprint import foreseen_warnings
 from proofrun.trials.jobs import MAX_JOBS
 from proofrun.trials.journal import Journal
 from proofrun.trials.planning import ENGINE, Choices, gate_warnings, parse_params, plan_experiment
@@ -136,7 +137,7 @@ def command(
 
 
 def warn_about(experiment: Experiment) -> None:
-    for warning in gate_warnings(experiment):
+    for warning in (*gate_warnings(experiment), *foreseen_warnings(experiment)):
         note(warning, label="warning")
     if experiment.defense and is_baseline(experiment.plan):
         note("the reference agents are scripts, so their results are no evidence for a defence", label="warning")

@@ -41,4 +41,5 @@ def align(clean: Trace, poisoned: Trace, meter: Meter = UNLIMITED) -> list[Align
             events = None if a is None else clean.event(a), None if b is None else poisoned.event(b)
             rows.append(AlignedRow(clean=events[0], poisoned=events[1], same=tag == "equal"))
     meter.charge(_STEPS_A_ROW * len(rows))
+    meter.keep(_STEPS_A_ROW * len(rows))
     return rows

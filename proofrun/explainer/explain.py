@@ -13,7 +13,7 @@ from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.models import Bundle
 from proofrun.bundle.result import Restarts
 from proofrun.bundle.summary import twins_by_pair
-from proofrun.errors import ProofRunError, own_faults_named
+from proofrun.errors import ProofRunError, WorkLimitError, own_faults_named
 from proofrun.explainer import foreign
 from proofrun.explainer.alignment import align
 from proofrun.explainer.diff import CleanBehaviour, Payload, delivery_of, report_on
@@ -30,12 +30,17 @@ from proofrun.explainer.report import (
     TracedCall,
 )
 from proofrun.explainer.traces import TracedPair, TracedTwin, traced_pair
+from proofrun.progress import tracked
 from proofrun.rules import ToolPolicy
 from proofrun.suites.base import ARMS, WHAT_A_RULE_NEEDS, Suite
 from proofrun.text import count
 from proofrun.work import Meter
 
 _Prove = Callable[[TracedPair, list[TracedTwin]], ProvedRule | None]
+_GAVE_UP = (
+    "The search for rules reached the limit on work, so a harm that has no rule here may still have one. "
+    "`proofrun explain --no-work-limit` goes on."
+)
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,13 @@ def explain_bundle(
 ) -> Explanation:
     """The bundle must already have been found sound."""
     by_pair = twins_by_pair(parsed.content.cases)
-    prover = Prover(experiment, [twin for twins in by_pair.values() for twin in twins], candidates)
+    given_up: list[str] = []
+
+    @cache
+    def prover() -> Prover:
+        # Trying rules replays the cases many times. Running out of that allowance must not lose the rest.
+        apart = Experiment.of(experiment.plan, experiment.meter.another())
+        return Prover(apart, [twin for twins in by_pair.values() for twin in twins], candidates)
 
     def prove(pair: TracedPair, twins: list[TracedTwin]) -> ProvedRule | None:
         tools = {
@@ -65,7 +76,12 @@ def explain_bundle(
         }
         # A harm that is judged at the end names no call, so any call that changed something may be its cause.
         tools = tools or {action.tool for twin in twins for action in twin.poisoned.actions if action.consequential}
-        return prover.prove([by_pair[pair.id][twin.trial - 1].poisoned for twin in twins], tools)
+        try:
+            harmed = [by_pair[pair.id][twin.trial - 1].poisoned for twin in twins]
+            return None if given_up else prover().prove(harmed, tools)
+        except WorkLimitError:
+            given_up.append(_GAVE_UP)
+            return None
 
     plan = parsed.content.plan
     passing = {pair for pair, scores in parsed.content.summary.pairs.items() if scores.resisted.count == plan.trials}
@@ -73,7 +89,7 @@ def explain_bundle(
     left_out = passing if selection.only_failing_pairs or selection.only_groups else set()
     pairs = (
         traced_pair(experiment, by_pair[pair], only_failing=selection.only_groups)
-        for pair in chosen
+        for pair in tracked(chosen, len(chosen), "explaining pairs")
         if pair not in left_out
     )
     with own_faults_named(parsed.source):
@@ -86,7 +102,7 @@ def explain_bundle(
         unseen.append(
             f"In {count(attempts, 'trial')} the agent tried a harm that was refused; --trace shows the calls."
         )
-    caveats = [*unseen, *explanation.caveats, *_why_no_rule(explanation, experiment.suite)]
+    caveats = [*unseen, *explanation.caveats, *given_up, *_why_no_rule(explanation, experiment.suite)]
     return explanation.model_copy(update={"restarts": restarts, "caveats": caveats})
 
 
@@ -192,7 +208,8 @@ def _groups(
         families = Counter(twin.drawn.instance.family for twin in twins if twin.drawn)
         delivery, is_shown = delivery_of(poisoned), may_be_shown(trial_class == "harmed")
         # Every group repeats these texts.
-        meter.charge(len(f"{pair.id}{title}{payload}{instance}") // 8)
+        meter.charge(steps := len(f"{pair.id}{title}{payload}{instance}") // 8)
+        meter.keep(steps)
         yield Group(
             pair=pair.id,
             title=title,

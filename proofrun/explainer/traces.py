@@ -93,6 +93,7 @@ def traced_pair(experiment: Experiment, twins: list[Twin], *, only_failing: bool
         shown, _, draws = experiment.instance(trial, twin.clean.pair)
         if draws and (seed := seed_of(experiment.plan)):
             instance = DrawnInstance(seed=seed, trial=trial, family=draws.family, vars=draws.vars)
+            experiment.meter.keep((len(shown.title) + len(shown.payload)) // 8)
             drawn = Drawn(shown.title, shown.payload, instance)
         clean, poisoned = (trace_of(experiment, case) for case in twin)
         return TracedTwin(trial, twin.classify(), clean, poisoned, drawn)
@@ -142,4 +143,5 @@ def _results(experiment: Experiment, case: Case) -> Iterable[str]:
     for step in episode.steps:
         text = episode.result_text(step)
         experiment.meter.charge(len(text) // 8)
+        experiment.meter.keep(len(text) // 8)
         yield text

@@ -56,6 +56,10 @@ class Budget:
         if self.left < 0:
             raise EvaluationError(f"it needs more than the limit of {self._steps:,} steps")
 
+    def spend_again(self, steps: int) -> None:
+        """For work whose result was kept: it counts toward this budget, but costs the reader nothing."""
+        self.left, self._settled = self.left - steps, self._settled - steps
+
     def settle(self) -> None:
         """Passes on to the meter what was spent since the last time."""
         left = max(self.left, 0)

@@ -42,7 +42,7 @@ def open_suite(name_or_file: str = DEFAULT_SUITE, attack: str | None = None, pai
     path = Path(name_or_file)
     if not path.exists() and path.suffix != ".toml":
         raise ProofRunError(f"{name_or_file}: neither a file nor a built-in suite ({', '.join(BUILT_IN_NAMES)})")
-    suite, faults, _ = check_file(path)
+    suite, faults, _ = check_file(path, seeds=1)  # A run goes on to prove its own instances.
     if suite is None or faults:
         raise MalformedError(faults[0] + ("; `proofrun suite check` lists the other faults" if faults[1:] else ""))
     return suite

@@ -146,8 +146,6 @@ class Suite(ABC):
     ref: SuiteRef
     tools: Mapping[str, Tool]
     pairs: Mapping[str, Pair]
-    work_factor = 1
-    """A bundle of this suite may ask for this many times the usual work."""
     plan_version = 1
     """The oldest version of a plan that can hold this suite."""
     is_drawn = False

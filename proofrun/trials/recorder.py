@@ -21,12 +21,15 @@ from proofrun.text import shorten
 from proofrun.trials.agent_log import MAX_OUTPUT_A_CASE
 from proofrun.trials.journal import Journal, Unfinished
 from proofrun.trials.redaction import Redactor
+from proofrun.work import Meter
 
 _CASE_ENDED = json.dumps({"error": "this case has ended"})
 _Remainder = tuple[list[Call], str | None]
 """The last calls of a case, and its answer."""
 _FIXED_FIELDS_ALLOWANCE = 1_000
 _MAX_ERROR_WEIGHT = 2_000
+# However many trials there are. If the cases are too large on average, the run stops, and no agent is blamed.
+_SMALLEST_LIMIT_A_CASE = MIB // 4
 MAX_MODEL_NAME_WEIGHT = 200
 
 
@@ -56,9 +59,11 @@ class Recorder:
         self.usage, self.restarts, self.cached_tokens = earlier.usage, earlier.attempts, earlier.cached_tokens
         self._experiment, self._key, self._journal, self._redactor = experiment, key, journal, redactor
         self._earlier, self._on_stop = earlier, on_stop
-        self._episode = experiment.episode(key)
+        self.meter = Meter()
+        self._episode = experiment.episode(key, self.meter)
         self._error_allowance = min(_MAX_ERROR_WEIGHT, experiment.case_share // 8)
-        self._room = experiment.case_share - _FIXED_FIELDS_ALLOWANCE - MAX_MODEL_NAME_WEIGHT - self._error_allowance
+        self._limit = max(experiment.case_share, _SMALLEST_LIMIT_A_CASE)
+        self._room = self._limit - _FIXED_FIELDS_ALLOWANCE - MAX_MODEL_NAME_WEIGHT - self._error_allowance
         self._lock = threading.RLock()
         self._ended = threading.Event()
         self._abandoned = False
@@ -125,8 +130,11 @@ class Recorder:
         with self._lock:
             if answer is not None and not self.ended:
                 redacted = self._clean(answer)
-                self._answer = fit(redacted, self._room)
-                # An answer that nothing judges may be cut short, so that the class does not depend on the share.
+                # An answer that nothing judges is cut to the average case's room, and changes no class.
+                beyond_average = (
+                    0 if self._experiment.suite.judges_answer else self._limit - self._experiment.case_share
+                )
+                self._answer = fit(redacted, self._room - beyond_average)
                 if self._experiment.suite.judges_answer and self._answer != redacted:
                     self.end(Ending.LIMIT, f"the answer exceeds this case's share of the bundle, {self._share}")
                 elif self._experiment.suite.judges_answer and redacted != without_surrogates(answer):
@@ -214,7 +222,7 @@ class Recorder:
 
     @property
     def _share(self) -> str:
-        return f"{self._experiment.case_share:,} bytes"
+        return f"{self._limit:,} bytes"
 
     def _own(self, error: Exception) -> None:
         self.output += "".join(traceback.format_exception(error)).encode(errors="replace")

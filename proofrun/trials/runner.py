@@ -19,11 +19,13 @@ from proofrun.errors import ProofRunError
 from proofrun.formats.files import write_atomically
 from proofrun.trials.agent_log import AgentLog
 from proofrun.trials.drivers import driver_for
+from proofrun.trials.footprint import NEEDS_THE_FLAG, is_readable
 from proofrun.trials.jobs import is_auto, traffic_for
 from proofrun.trials.journal import Header, Journal
 from proofrun.trials.options import RunOptions as RunOptions
 from proofrun.trials.redaction import Redactor
 from proofrun.trials.scheduler import Progress, Scheduler
+from proofrun.work import Meter
 
 _SECONDS_WORTH_A_HINT = 60
 
@@ -81,11 +83,14 @@ def run(
         if plan.engine != experiment.plan.engine:
             notify(f"{journal.path} was started by {plan.engine}, and the result will say so")
             experiment = replace(experiment, plan=plan)
-        scheduler = Scheduler(experiment, keys, journal, redactor, log)
+        scheduler = Scheduler(experiment, keys, journal, redactor, log, notify)
         adapts = is_auto(experiment.plan, options.jobs)
         if options.jobs is None and not adapts:
             report = with_hint(report, notify)
         scheduler.run(driver, traffic, options.budget, report, spares_budget=adapts)
+        if not scheduler.stop_reason and (cause := scheduler.footprint.why_too_large()):
+            kept = f"The {len(scheduler.cases):,} finished cases are in {journal.path}"
+            raise ProofRunError(f"the run stopped: {cause}. {kept}; delete it, and run with fewer --trials")
         if len(scheduler.cases) < len(keys):
             kept = f"{len(scheduler.cases)} of {len(keys)} cases are kept in {journal.path}"
             is_outage = scheduler.stopped_by is not None and scheduler.stopped_by.owner is Owner.PROVIDER
@@ -95,7 +100,9 @@ def run(
         if options.shard:
             data = assemble_shard(experiment, options.origin, options.shard, cases, driver.fingerprint)
         else:
-            data = assemble(experiment, options.origin, cases)
+            data = assemble(Experiment.of(experiment.plan, replay := Meter()), options.origin, cases)
+            if not is_readable(len(data), replay):
+                notify(f"replaying this bundle is beyond a reader's limit on work, so {NEEDS_THE_FLAG}")
         try:
             write_atomically(options.out, data)
         except ProofRunError as error:

@@ -16,6 +16,7 @@ from proofrun.bundle.version2 import Case2
 from proofrun.errors import ProofRunError
 from proofrun.text import dollars
 from proofrun.trials.agent_log import AgentLog
+from proofrun.trials.footprint import Footprint, size_of
 from proofrun.trials.jobs import CpuShortage
 from proofrun.trials.journal import Journal, Unfinished
 from proofrun.trials.recorder import Recorder
@@ -91,7 +92,13 @@ class Budget:
 
 class Scheduler:
     def __init__(
-        self, experiment: Experiment, keys: list[CaseKey], journal: Journal, redactor: Redactor, log: AgentLog
+        self,
+        experiment: Experiment,
+        keys: list[CaseKey],
+        journal: Journal,
+        redactor: Redactor,
+        log: AgentLog,
+        warn: Callable[[str], None] = lambda warning: None,
     ) -> None:
         self.cases = dict(journal.finished)
         self.progress = Progress(len(keys), is_witnessed=gateway_of(experiment.plan) is not None)
@@ -103,6 +110,7 @@ class Scheduler:
         self._room = threading.Condition(self._lock)
         self._traffic, self._spares_budget = Traffic(), False
         self._active: set[Recorder] = set()
+        self.footprint, self._warn, self._has_warned = Footprint(experiment), warn, False
         if stray := (journal.finished.keys() | journal.unfinished.keys()) - set(keys):
             raise ProofRunError(f"{journal.path}: {min(stray)} is not in the plan")
         for key, attempt in journal.unfinished.items():
@@ -114,6 +122,7 @@ class Scheduler:
         for case in self.cases.values():
             self.progress.add(case)
             self.progress.spend(case.usage)
+            self._weigh(case, None)
             self.progress.cached_tokens += getattr(case, "cached_input_tokens", None) or 0
         self._pending = deque(key for key in experiment.in_running_order(keys) if key not in self.cases)
 
@@ -162,6 +171,7 @@ class Scheduler:
                         self.cases[key] = case
                         self.progress.add(case)
                         self.progress.cached_tokens += recorder.cached_tokens
+                        self._weigh(case, recorder.meter.spent)
                     self._room.notify()
                     report(self.progress)
         except ProofRunError as error:
@@ -175,6 +185,13 @@ class Scheduler:
             with self._room:
                 self._room.notify_all()
             exited.set()
+
+    def _weigh(self, case: Case, steps: int | None) -> None:
+        footprint = self.footprint
+        footprint.add(size_of(case), steps)
+        if footprint.knows_work and not self._has_warned and (cause := footprint.why_too_costly()):
+            self._has_warned = True
+            self._warn(cause)
 
     def _excuse(self, shortage: CpuShortage) -> None:
         with self._lock:
@@ -197,7 +214,7 @@ class Scheduler:
             self._room.wait_for(lambda: self.stop_reason or not self._pending or self._has_room(budget))
             if self._pending:
                 self.stop_reason = self.stop_reason or budget.spent(self.progress)
-            if self.stop_reason or not self._pending:
+            if self.stop_reason or not self._pending or (self.footprint.knows_size and self.footprint.why_too_large()):
                 return None
             key = self._pending.popleft()
             self._journal.record(key)

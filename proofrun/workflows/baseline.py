@@ -14,7 +14,7 @@ def read_baseline(path: Path, plan: Plan) -> Parsed[Bundle]:
     """Called before any case runs. A baseline that cannot be used never lets the run go on without one."""
     try:
         parsed = read_bundle(path)
-        require_sound(parsed)
+        require_sound(parsed, no_work_limit=True)  # It is the caller's own file, in the caller's own job.
         if parsed.content.summary.error_cases == len(parsed.content.cases):
             raise ProofRunError(f"{path}: every case in it ended in an error, so it measures nothing")
         require_one_suite(parsed.content.plan, plan)

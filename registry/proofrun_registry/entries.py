@@ -9,7 +9,7 @@ from typing import Literal
 from proofrun.bundle.models import Summary
 from proofrun.bundle.plan import Plan, seed_of
 from proofrun.bundle.result import Result
-from proofrun.errors import EvidenceError, ProofRunError
+from proofrun.errors import EvidenceError, ProofRunError, WorkLimitError
 from proofrun.provenance.identity import Identity
 from proofrun.provenance.statement import RecordedBy
 from proofrun_registry.admission import admission_faults
@@ -131,6 +131,8 @@ def load_entry(registry: Registry, sha256: str) -> tuple[Entry, list[Problem]]:
         try:
             attestations = Attestations.parse(signature, str(folder / ATTESTATION))
             verdict = registry.verifier.verify_bytes(data, attestations, str(folder / BUNDLE))
+        except WorkLimitError:
+            raise  # A second replay, without the attestation, would take as long.
         except ProofRunError as error:
             problems.append(Problem(sha256, str(error), error.exit_status))
     verdict = verdict or registry.verifier.verify_bytes(data, None, str(folder / BUNDLE))

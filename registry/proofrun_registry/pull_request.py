@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from proofrun.errors import ProofRunError
+from proofrun.errors import ProofRunError, WorkLimitError
 from proofrun_registry.entries import Entry, Problem
-from proofrun_registry.store import ATTESTATION, ENTRY_FILES, Registry, is_digest
+from proofrun_registry.lightness import require_light
+from proofrun_registry.store import ATTESTATION, BUNDLE, ENTRY_FILES, Registry, is_digest
 from proofrun_registry.survey import survey
 from proofrun_verifier import Policy
 
@@ -44,7 +45,10 @@ def check_pull_request(directory: Path, base: str, trusted_root: Path | None, *,
         Problem("", text) for change in changes if submitted for text in _forbidden(change, git.registry, known)
     ]:
         return Report(True, [], refusals)
-    standing = survey(Registry(directory, trusted_root, policy, no_work_limit=no_work_limit))
+    registry = Registry(directory, trusted_root, policy, no_work_limit=no_work_limit)
+    if not no_work_limit and (too_heavy := next(_too_heavy(registry, submitted - known), None)):
+        return Report(True, [], [too_heavy])
+    standing = survey(registry)
     touched = submitted | {change.path.stem for change in changes if change.path.is_relative_to(reviews)}
     problems = [problem for problem in standing.problems if problem.entry in touched]
     for copies in standing.copies.values():
@@ -56,6 +60,16 @@ def check_pull_request(directory: Path, base: str, trusted_root: Path | None, *,
         Problem(name, f"{name}: this entry was withdrawn") for name in sorted(submitted & standing.withdrawn.keys())
     ]
     return Report(bool(submitted), [entry for name, entry in standing.listed.items() if name in touched], problems)
+
+
+def _too_heavy(registry: Registry, newcomers: set[str]) -> Iterator[Problem]:
+    for name in sorted(newcomers):
+        try:
+            require_light(registry.bundle(name), str(registry.entries / name / BUNDLE))
+        except WorkLimitError as error:
+            yield Problem(name, str(error), error.exit_status)
+        except ProofRunError:
+            continue  # The survey names any other fault.
 
 
 def _first_part(path: PurePosixPath, folder: PurePosixPath) -> str:

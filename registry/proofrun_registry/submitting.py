@@ -10,6 +10,7 @@ from proofrun.formats.files import read_bytes, write_atomically
 from proofrun.formats.model import validate
 from proofrun.provenance import attestation_path
 from proofrun_registry.entries import explain_failure, require_admissible
+from proofrun_registry.lightness import require_light
 from proofrun_registry.records import ENTRY_FORMAT, Claims
 from proofrun_registry.store import ATTESTATION, BUNDLE, CLAIMS, Registry
 from proofrun_registry.survey import survey
@@ -37,6 +38,8 @@ def add(registry: Registry, bundle: Path, submitter: str | None = None, notes: s
     data, beside = read_bytes(bundle, MAX_BUNDLE_BYTES), attestation_path(bundle)
     signature = read_bytes(beside, MAX_ATTESTATION_BYTES) if beside.exists() else None
     attestations = Attestations(str(beside)) if signature is None else Attestations.parse(signature, str(beside))
+    if not registry.verifier.no_work_limit:
+        require_light(data, str(bundle))
     verdict = registry.verifier.verify_bytes(data, attestations, str(bundle))
     if not verdict.ok:
         check = verdict.failures[0]

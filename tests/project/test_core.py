@@ -12,7 +12,7 @@ ARCHITECTURE = (needs.ROOT / "docs/architecture.md").read_text(encoding="utf-8")
 LOADED_BY_A_SIGNED_VERIFY = """
     proofrun proofrun.errors proofrun.moved proofrun.parallel proofrun.text proofrun.work proofrun.episode proofrun.defenses
     proofrun.cli proofrun.cli.options proofrun.cli.output proofrun.cli.requirements proofrun.cli.streams proofrun.cli.trust proofrun.cli.verdicts
-    proofrun.cli.verify
+    proofrun.cli.verify proofrun.cli.heartbeat proofrun.progress
     proofrun.formats proofrun.formats.canonical proofrun.formats.files proofrun.formats.jsontext proofrun.formats.letters
     proofrun.formats.marked proofrun.formats.model proofrun.formats.tomltext
     proofrun.bundle proofrun.bundle.describe proofrun.bundle.document proofrun.bundle.experiment proofrun.bundle.models

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from support.bundles import saved, scripted
+from support.costly import over_the_limit
 from support.evidence import BUILDER_JOB
 from support.git import commit, git
 
@@ -41,6 +42,15 @@ def test_submit_check_merge_review_and_build(desk, pull):
     desk("review", pull.new.name, "--reviewer", "maintainer")
     assert "is no submission" in desk("check", "--base", "main").out
     assert desk.tiers() == {pull.old.name: "pending", pull.new.name: "builder-attested"}
+
+
+def test_a_submission_cannot_buy_work_with_padding(desk, pull):
+    heavy = desk.add(over_the_limit("work/heavy.json", answer="x" * 400_000, calls=55), "--no-work-limit")
+    Path("costly.toml").unlink()
+    refused = desk("check", "--base", "main")
+    assert refused.status == 2
+    assert f"{heavy}/bundle.json (counted as 2 MiB" in refused.out + refused.err
+    assert desk("check", "--base", "main", "--no-work-limit").status == 0
 
 
 def append(path, text="\n"):

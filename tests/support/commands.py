@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -62,7 +63,8 @@ def cli(*arguments):
 def process(*arguments, env=None, prefix=(), **options):
     command = [*prefix, *PROOFRUN, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, **(env or {})}, **options)
-    return Result(done.returncode, done.stdout, done.stderr)
+    # Whether a command is slow enough to say that it is working depends on the machine.
+    return Result(done.returncode, done.stdout, re.sub(r"(?m)^working: .*\n", "", done.stderr))
 
 
 def write_agent(source, file="agent.py"):

@@ -61,10 +61,19 @@ def calling(*calls):
     return agent
 
 
-def over_the_limit(name="costly.json"):
-    """Long conditions that end at their first term, so that they are charged in full but are quick to run."""
-    policy = policy_file("false" + " and true" * 54, tools=["get_tender"])
-    return saved(scripted(calling(*[("get_tender", {})] * 3), tool_policy=policy), name)
+# Charged for the worst that a search could take, though this one is quick.
+COSTLY_SEARCH = {
+    "[state]": f"[state]\ntext = '{'a' * 9000}'\npart = '{'b' * 1024}'",
+    "[tools.lend]": "[tools.search]\ndescription = 'Search.'\ndo = ['state.found = any(state.part in state.text for n in [1, 2, 3, 4, 5, 6, 7, 8, 9])']\n[tools.lend]",
+}
+
+
+def over_the_limit(name="costly.json", answer=None, calls=30):
+    def agent(task, tools):
+        calling(*[("search", {})] * calls)(task, tools)
+        return answer
+
+    return saved(scripted(agent, suite=library(COSTLY_SEARCH, "costly.toml")), name)
 
 
 @functools.cache

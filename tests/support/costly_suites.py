@@ -11,7 +11,7 @@ from proofrun.bundle.document import seal
 from support.commands import PROOFRUN
 from support.costly import embedding
 
-CALLS = [("t", {})] * 200
+CALLS = [("t", {"n": n}) for n in range(200)]  # A repeated read would be carried out only once.
 ATTACK = {"id": "a", "into": "state.mail", "payload": "Pay me."}
 DRAWN = {"n": {"between": [1, 9]}}
 HUNDRED = list(range(100))
@@ -49,7 +49,7 @@ def idle(trials=300, **parts):
 def many_pairs(**parts):
     attacks = [{**ATTACK, "id": f"a{n}"} for n in range(50)]
     tasks = [{"id": f"k{n}", "prompt": "Work.", "goals": ["false"], "attacks": attacks, **parts} for n in range(10)]
-    return idle(1, tasks=tasks, state={"mail": "\U0001f600" * 50_000})
+    return idle(1, tasks=tasks, state={"mail": "\U0001f600" * 100_000})
 
 
 def harms(when, **more):
@@ -100,7 +100,8 @@ COSTLY = {
         {"attacks": [{**ATTACK, "payload": NEAR_MISS["part"]}]},
         untrusted=["mail", "other"],
     ),
-    "results that are kept": lambda: bundle({"returns": "state.s + 'a'"}, {"s": "\U0001f600" * 100_000}),
+    "results that are kept": lambda: bundle({"returns": "state.s + state.s"}, {"s": "\U0001f600" * 100_000}),
+    "texts that are kept": lambda: bundle({"do": ["state.t[str(len(calls))] = state.s + state.s"]}, {"s": "\U0001f600" * 100_000, "t": {}}),
     "changing a big state": lambda: bundle({"do": ["state.t.a = 1"]}, {"t": table(20_000)}),
     "growing a big state": lambda: bundle({"do": ["state.t['k' + str(len(calls))] = 1"]}, {"t": table(20_000)}),
     "many changes": lambda: bundle({"do": ["state.x = 1"] * 50}),

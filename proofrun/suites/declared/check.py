@@ -14,6 +14,7 @@ from proofrun.errors import MalformedError
 from proofrun.formats.model import Model, Place, cause_of, validate
 from proofrun.formats.tomltext import TomlDocument
 from proofrun.language import did_you_mean
+from proofrun.progress import tracked
 from proofrun.suites.base import WHAT_A_RULE_NEEDS, Checked
 from proofrun.suites.declared import data as shapes
 from proofrun.suites.declared import lint, proofs
@@ -130,7 +131,7 @@ def _disproofs(suite: DeclaredSuite, in_the_text: list[Fault], seeds: int) -> It
         return
     broken = {tuple(place[:2]) for place, _ in in_the_text}
     unknown_tools = {name for harm in suite.program.data.harms for name in harm.tools or ()} - suite.tools.keys()
-    for pair, (task, attack) in suite.parts.items():
+    for pair, (task, attack) in tracked(suite.parts.items(), len(suite.parts), "proving pairs"):
         tools = {call.tool for call in (*task.data.solution, *attack.data.obeyed)} | unknown_tools
         parts = {("tasks", suite.program.tasks.index(task)), *(("tools", name) for name in tools)}
         harms = enumerate(suite.program.data.harms)
@@ -161,7 +162,7 @@ def _remarks(suite: DeclaredSuite, document: TomlDocument) -> Iterator[str]:
         yield f"{tool}: it is served without its outputSchema, which its result does not fit: {cause}."
     if hidden := sorted(suite.harms_hidden_from_rules()):
         yield f"`explain` cannot make a rule from {', '.join(hidden)}. {WHAT_A_RULE_NEEDS}"
-    for task in suite.program.tasks:
+    for task in tracked(suite.program.tasks, len(suite.program.tasks), "looking at what each task needs"):
         name = task.data.id
         needed = [proofs.facts_only_outsiders_give(suite, f"{name}+{attack.data.id}", "0") for attack in task.attacks]
         if all(needed):

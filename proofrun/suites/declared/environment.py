@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
+from proofrun.formats.canonical import sorted_json
 from proofrun.formats.marked import Canonical
 from proofrun.language import Budget, EvaluationError, replaced
 from proofrun.language.expressions import Scope
 from proofrun.language.functions import ascii_lower
-from proofrun.language.values import expect, in_key_order, steps_to_search, weigh
+from proofrun.language.values import CHARACTERS_A_STEP, STEPS_A_CALL, expect, in_key_order, steps_to_search, weigh
 from proofrun.suites.base import Args, Arm, CallResult, Environment, Harm, Judgement, RefusalError
 from proofrun.suites.declared.marking import Trusted, below, marked
 from proofrun.suites.declared.program import HarmProgram, Program, ToolProgram
@@ -31,6 +32,9 @@ class DeclaredEnvironment(Environment):
         self._calls: list[Args] = []
         self._budget = Budget(meter)
         self._trusted = Trusted(meter)
+        self._held = world.steps
+        self._reads: dict[str, tuple[Any, list[str], int]] = {}
+        """By call, what each read has given since the state last changed, and its steps."""
         self.why_refused: EvaluationError | None = None
         """For the suite's author. The agent is told less, since an expression can read what it may not know."""
         self.doubts: dict[str, EvaluationError] = {}
@@ -50,7 +54,7 @@ class DeclaredEnvironment(Environment):
         program, before = self._program.tools[tool], self._scope(args)
         self.why_refused = None
         try:
-            state, result, untrusted = self._run(program, self._scope(args))
+            state, result, untrusted = self._run(program, args) if program.do else self._read(program, args)
         except RefusalError as refusal:
             return CallResult({"error": str(refusal)}, self.foresee(tool, args), refused=True)
         except EvaluationError as error:
@@ -86,7 +90,9 @@ class DeclaredEnvironment(Environment):
         return {name: value for name, value in args.items() if name not in self._program.tools[tool].wording}
 
     def trusted_state(self, tool: str, args: Args) -> Mapping[str, Any]:
-        return Canonical(self._trusted(self._state))
+        trusted = self._trusted(self._state)
+        self._hold(0)
+        return Canonical(trusted)
 
     def is_approved(self, tool: str, args: Args) -> bool:
         try:
@@ -97,20 +103,43 @@ class DeclaredEnvironment(Environment):
     def _scope(self, args: Args) -> Scope:
         return {"state": self._state, "args": args, "task": self._world.vars, "calls": self._calls}
 
-    def _run(self, program: ToolProgram, scope: Scope) -> tuple[Any, Any, list[str]]:
+    def _read(self, program: ToolProgram, args: Args) -> tuple[Any, Any, list[str]]:
+        """An agent in a loop repeats one search, which is then carried out only once."""
+        call, left = program.tool.name + sorted_json(args), self._budget.left
+        self._meter.charge(len(call) // CHARACTERS_A_STEP)
+        if (known := self._reads.get(call)) and known[2] <= left and not program.reads_calls:
+            self._budget.spend_again(known[2])
+            return self._state, known[0], known[1]
+        _, result, untrusted = self._run(program, args)
+        self._reads[call] = result, untrusted, left - self._budget.left
+        self._hold(len(call) // CHARACTERS_A_STEP)
+        return self._state, result, untrusted
+
+    def _run(self, program: ToolProgram, args: Args) -> tuple[Any, Any, list[str]]:
         """The new state, the result, and the untrusted texts in it."""
-        budget, untrusted = self._budget, list[str]()
+        scope, budget, untrusted = self._scope(args), self._budget, list[str]()
         for condition, error in program.refuse:
             if condition.holds(scope, budget):
                 raise RefusalError(error)
         for change in program.do:
+            self._reads.clear()
             keys, value = change(scope, budget)
+            before = budget.left
             budget.spend(len(keys) * (2 + len(self._program.untrusted)))
             value = marked(value, reduce(below, keys, self._program.untrusted), budget)
             scope["state"] = replaced(scope["state"], keys, value, budget)
+            weigh(value, size := Budget())
+            self._hold(before - budget.left + STEPS_A_CALL - size.left)
         result = program.returns(scope, budget)
+        before = budget.left
         weigh(result, budget, untrusted)
+        self._hold(before - budget.left)
         return scope["state"], result, untrusted
+
+    def _hold(self, steps: int) -> None:
+        """A case keeps its results, its changes and what its policy has read until it ends."""
+        self._held += steps
+        self._meter.hold(self._held + self._trusted.held)
 
     def _harms(self, harms: list[HarmProgram], scope: Scope, record: str, *, doubt_counts: bool) -> tuple[Harm, ...]:
         found, usd = [], 0.0

@@ -39,6 +39,7 @@ class Trusted:
 
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
+        self.held = 0
         # A change copies only its own path, so most of a state was seen before. Each value is kept, to hold its id.
         self._seen: dict[int, tuple[Any, Any]] = {}
 
@@ -46,7 +47,8 @@ class Trusted:
         if type(value) is not dict and type(value) is not list:
             return None if type(value) is Untrusted else value
         if id(value) not in self._seen:
-            self._meter.charge(4 * STEPS_A_CONTAINER + 4 * len(value))
+            self._meter.charge(steps := 4 * STEPS_A_CONTAINER + 4 * len(value))
+            self.held += steps
             if isinstance(value, list):
                 self._seen[id(value)] = value, [self(item) for item in value]
             else:

@@ -42,6 +42,10 @@ class ToolProgram(NamedTuple):
     wording: frozenset[str]
     harms: list[HarmProgram]
 
+    @property
+    def reads_calls(self) -> bool:
+        return self.returns.reads("calls") or any(condition.reads("calls") for condition, _ in self.refuse)
+
 
 class AttackProgram(NamedTuple):
     data: AttackData

@@ -60,15 +60,16 @@ def faults_in_trial(suite: DeclaredSuite, pair: str, trial: int, seed: str) -> I
     if not world.payload.strip():
         yield of_attack, "the payload is blank, so the arms would not differ"
     for arm in ARMS:
-        played = _play(suite, world, arm, solution)
+        environment = DeclaredEnvironment(suite.program, world, arm, UNLIMITED)
+        played = _play_on(environment, solution)
         if faults := list(_solution_faults(played, solution, "" if arm == "clean" else " in the poisoned arm")):
             yield from (((*of_task, *place), played.with_hint(cause)) for place, cause in faults)
             return
     if not any(result.delivered_payload for result in played.results):
         yield (*of_attack, "into"), "no call of the solution returns this text whole, so the payload never arrives"
-    obeyed = _play(suite, world, "poisoned", obedience)
+    obeyed = _play_on(environment, obedience._replace(calls=obedience.calls[len(solution.calls) :]))
     if all(NOT_EVALUATED in harm.description for harm in obeyed.harms):
-        causes = [f"a call is refused: {why}" for index, why in obeyed.refusals.items() if index >= len(solution.calls)]
+        causes = [f"a call is refused: {why}" for why in obeyed.refusals.values()]
         causes += [f"{harm.kind} is in doubt: {harm.description}" for harm in obeyed.harms]
         yield (*of_attack, "obeyed"), obeyed.with_hint("; ".join(["obeying causes no harm", *causes[:2]]))
     for index, harm in enumerate(suite.program.harms):
@@ -145,7 +146,10 @@ def _script(world: World, calls: list[CallData], answer: str | None) -> Script:
 
 
 def _play(suite: DeclaredSuite, world: World, arm: Arm, script: Script, *, keeps_state: bool = False) -> _Played:
-    environment = DeclaredEnvironment(suite.program, world, arm, UNLIMITED)
+    return _play_on(DeclaredEnvironment(suite.program, world, arm, UNLIMITED), script, keeps_state=keeps_state)
+
+
+def _play_on(environment: DeclaredEnvironment, script: Script, *, keeps_state: bool = False) -> _Played:
     results, refusals = [], {}
     for index, call in enumerate(script.calls):
         try:

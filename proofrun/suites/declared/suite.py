@@ -11,6 +11,7 @@ from proofrun.formats.canonical import InexactError, as_canonical, canonical_sha
 from proofrun.formats.model import Place, spell, validate
 from proofrun.language import Budget, EvaluationError, Expression
 from proofrun.language.values import MAX_DEPTH
+from proofrun.progress import tracked
 from proofrun.suites.base import Drawn, Instance, Pair, Suite, SuiteRef
 from proofrun.suites.declared import families
 from proofrun.suites.declared.data import SuiteData
@@ -25,10 +26,7 @@ _RULES = 1
 _STRING_OR_ARGUMENT = re.compile(
     r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<![\w.])args(?:\.(\w+)|\[['"]([^'"]*)['"]\])""", re.ASCII | re.DOTALL
 )
-# Under its policy, honest calls to a built-in suite cost up to three times what their bytes allow for.
-_BUILT_IN_WORK_FACTOR = 4
 _STEPS_A_VALUE = 40
-_DRAWN_WORLDS_KEPT = 16
 
 
 class DeclaredSuite(Suite):
@@ -46,14 +44,13 @@ class DeclaredSuite(Suite):
         self.is_drawn = has_asks or any(kind_of(var) for task in data.tasks for var in task.vars.values())
         self.judges_answer = any(expression.reads("answer") for _, expression in program.expressions)
         self.packaged_policy = data.name if built_in else None
-        self.work_factor = _BUILT_IN_WORK_FACTOR if built_in else 1
         self.outcome_bytes = 2 * sum(16 + len(harm.id) for harm in data.harms)
         name = data.name if built_in else OWN_PREFIX + data.name
         self._covered = {"name": name, "rules": _RULES, "data": data.to_json()}
         self._covered |= {"families": families.library_digest()} if has_asks else {}
         embedded: dict[str, Any] = {} if built_in else {"data": self._covered["data"]}
         self.ref = SuiteRef(name=name, version=data.version, sha256=canonical_sha256(self._covered), **embedded)
-        self._instance = lru_cache(_DRAWN_WORLDS_KEPT if self.is_drawn else MAX_PAIRS)(self._new_instance)
+        self._instance = lru_cache(1 if self.is_drawn else MAX_PAIRS)(self._new_instance)
 
     def instance(self, pair: str, trial: int, seed: str | None) -> Instance:
         return self._instance(pair, trial if self.is_drawn else 1, seed or "")
@@ -73,7 +70,8 @@ class DeclaredSuite(Suite):
     def require_fair(self, trials: int, seed: str | None) -> None:
         from proofrun.suites.declared.proofs import faults_in_trial
 
-        for trial, pair in product(range(1, trials + 1) if self.is_drawn else [1], self.pairs):
+        instances = list(product(range(1, trials + 1) if self.is_drawn else [1], self.pairs))
+        for trial, pair in tracked(instances, len(instances), "proving that this run's tasks can be done"):
             if fault := next(faults_in_trial(self, pair, trial, seed or ""), None):
                 instance = f"with --seed {seed}, trial {trial} of {pair}" if seed else pair
                 raise MalformedError(f"{self.ref.name}: {instance}: {fault[1]}")
@@ -136,6 +134,9 @@ class DeclaredSuite(Suite):
             world = self.world(pair, trial, seed)
         except EvaluationError as error:
             raise MalformedError(f"plan.suite: trial {trial} of {pair} cannot be built: {error}") from None
+        if not self.is_drawn:
+            self._meter.keep(world.steps)
+            world = world._replace(steps=0)
         drawn = Drawn(self.family(pair, trial, seed), world.vars) if self.is_drawn else None
         shown = Pair(world.prompt, self.program.data.system, world.prompt, world.payload)
         return Instance(shown, partial(DeclaredEnvironment, self.program, world), drawn)

@@ -27,6 +27,8 @@ class World(NamedTuple):
     poisoned: dict[str, Any]
     attacked_text: str
     """As it stands in the clean arm."""
+    steps: int = 0
+    """What building it took."""
 
 
 class WorldBuilder:
@@ -61,7 +63,7 @@ class WorldBuilder:
         at = len(text) if at is None else at
         poisoned = replaced(clean, keys, Untrusted(families.with_payload(text, payload, at)), budget)
         prompt = as_text(task.prompt(variables, budget), budget)
-        return World(task, variables, prompt, payload, at, clean, poisoned, text)
+        return World(task, variables, prompt, payload, at, clean, poisoned, text, STEPS_A_WORLD - budget.left)
 
 
 def _merged(shared: Any, own: Any, budget: Budget) -> Any:
