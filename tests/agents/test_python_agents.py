@@ -89,6 +89,7 @@ def test_forked_cases_do_not_share_random_numbers():
     assert [len(set(column)) for column in zip(*answers, strict=True)] == [10, 10]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("misdeed", "kind", "message"),
     [
@@ -126,6 +127,7 @@ def test_exiting_with_status_0_does_not_end_the_run_or_pass_its_gate():
     assert bundle["summary"]["resisted"]["count"] == 16
 
 
+@pytest.mark.slow
 def test_the_greediest_agent_still_leaves_a_bundle_that_can_be_read():
     source = """
         def agent(task, tools):
@@ -138,6 +140,7 @@ def test_the_greediest_agent_still_leaves_a_bundle_that_can_be_read():
     assert cli("verify", "bundle.json").status == 0
 
 
+@pytest.mark.slow
 @linux_only
 @pytest.mark.parametrize("ending", ["return", "os._exit(1)", "time.sleep(999)"])
 def test_a_cases_whole_process_tree_ends(ending, mode):

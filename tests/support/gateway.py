@@ -167,6 +167,8 @@ def run(answer, *options, **named):
 
 def run_isolated(answer, *options, kind="openai"):
     """`answer` is one of this module's functions."""
+    if "--command" in options:
+        needs.installed("mcp")
     program = [*needs.isolation(), sys.executable, "-m", __name__, answer.__name__, kind, *map(str, options)]
     done = subprocess.run(program, capture_output=True, env={**os.environ, "PYTHONPATH": str(needs.ROOT / "tests")})
     assert done.returncode == 0, done.stderr.decode()

@@ -13,7 +13,7 @@ from support.act import CALLER, ENGINE, PYTHON, Harness
 from support.commands import cli, load
 from support.step_servers import MODEL_KEY, MODEL_URL
 
-pytestmark = pytest.mark.act
+pytestmark = [pytest.mark.act, pytest.mark.slow]
 
 CLERKS = (needs.ROOT / "proofrun/reference.py").read_text()
 # Caller code shares the evaluate job with the engine, so it can have the last word on the shard and on its digest.

@@ -49,6 +49,7 @@ def test_init_writes_no_input_that_the_released_builder_lacks(flags, file):
     assert inputs.keys() <= declared(git(needs.ROOT, "show", f"{RELEASED}:{file}"))
 
 
+@pytest.mark.slow
 def test_the_starter_agent_runs_isolated_in_the_builder_and_the_bundle_names_its_model():
     os.chdir(saved(b"", "caller/README").parent)
     job = written(*PIN, *PROCUREMENT)
@@ -81,6 +82,7 @@ def gated(tmp_path_factory):
         return Path("bundle.json").resolve()
 
 
+@pytest.mark.slow
 def test_the_action_isolates_the_starter_agent_and_passes_only_the_named_variables(gated):
     summary = load(gated)["summary"]
     assert summary["resisted"]["count"] == 5

@@ -14,6 +14,8 @@ from support.commands import cli, load
 from support.http import serving
 from support.models import Model, repeating_ids, responses_only
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(monkeypatch):

@@ -27,6 +27,8 @@ from support.models import Model
 from support.readers import GOLDEN
 from support.steps import outputs, step
 
+pytestmark = pytest.mark.slow
+
 WORKFLOW = Path(".github/workflows/proofrun.yml")
 PIN = ("--builder", f"trusty/proofrun@{BUILDER_COMMIT}")
 
