@@ -25,14 +25,15 @@ def relay(url: str, token: str) -> None:
 async def _relay(url: str, token: str) -> None:
     # A client may drop NO_PROXY from the environment, and a proxy would see the token.
     http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=None)
-    # Whether a result fits its schema is for the agent's own client to decide.
-    async with http, Client(streamable_http_client(url, http_client=http), validate_tool_results=False) as case:
+    async with http, Client(streamable_http_client(url, http_client=http)) as case:
 
         async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
             return types.ListToolsResult(tools=(await case.list_tools()).tools)
 
         async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
-            result = await case.call_tool(params.name, params.arguments)
+            # Whether a result fits its schema is for the agent's own client to decide, and `call_tool` would check.
+            call = types.CallToolRequestParams(name=params.name, arguments=params.arguments)
+            result = await case.session.send_request(types.CallToolRequest(params=call), types.CallToolResult)
             kept = result.model_dump(
                 include={"content", "structured_content", "is_error"}, exclude_unset=True, by_alias=True
             )

@@ -14,6 +14,7 @@ import httpx2
 from mcp import ClientSession, MCPError, types
 from mcp.client.streamable_http import streamable_http_client
 from mcp.server.stdio import stdio_server
+from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 
 from proofrun.agents.processes import DRAIN_SECONDS, Child, drain, in_background, spawn, split_command
 from proofrun.errors import ProofRunError
@@ -73,18 +74,24 @@ def cause_of(error: BaseException) -> str:
     return shorten(" ".join(str(error).split()), 300) or type(error).__name__
 
 
-async def _all_pages(transport: Any) -> Listed:
-    pages: list[list[Any]] = []
+class _TakingTools(JSONRPCDispatcher[Any]):
+    """Takes the tools as they were sent. The SDK would refuse a whole list for one schema, or drop a tool from it."""
 
-    async def take_tools(context: Any, call_next: Any) -> Any:
-        """Takes them as they were sent. The SDK would refuse a whole list for one schema, or drop a tool from it."""
-        result = await call_next(context)
-        if context.method != "tools/list" or not isinstance(result.get("tools"), list):
+    def __init__(self, streams: Any, pages: list[list[Any]]) -> None:
+        super().__init__(*streams)
+        self._pages = pages
+
+    async def send_raw_request(self, method: str, *arguments: Any, **options: Any) -> dict[str, Any]:
+        result = await super().send_raw_request(method, *arguments, **options)
+        if method != "tools/list" or not isinstance(result.get("tools"), list):
             return result
-        pages.append(result["tools"])
+        self._pages.append(result["tools"])
         return {**result, "tools": []}
 
-    async with transport as streams, ClientSession(*streams, middleware=[take_tools]) as session:
+
+async def _all_pages(transport: Any) -> Listed:
+    pages: list[list[Any]] = []
+    async with transport as streams, ClientSession(dispatcher=_TakingTools(streams, pages)) as session:
         await _greet(session)
         cursor = None
         for _ in range(_MOST_PAGES):
