@@ -11,7 +11,7 @@ import pytest
 from support import gateway, needs
 from support.commands import cli, load, run_agent
 from support.gateway import refusal, working
-from support.model_runs import error_kinds, first_call, from_turn, run
+from support.model_runs import choice, error_kinds, first_call, from_turn, run
 from support.models import PROVIDERS, Model, repeating_ids, responses_only
 
 ONE_TWIN = ("--shard", "1/5")
@@ -82,9 +82,11 @@ def test_an_id_that_the_loop_makes_up_suits_mistrals_models():
     assert error_kinds(run("openai", Model(quirk=strict), *ONE_TWIN)[1]) == {None}
 
 
-def test_a_server_that_refuses_the_null_content_that_it_sent_gets_an_empty_text():
+@pytest.mark.parametrize("nothing", [None, ""])
+def test_a_server_that_refuses_its_own_way_to_say_nothing_gets_the_other(nothing):
     def strict(request, turn, reply):
-        if any(message["content"] is None for message in request.body["messages"]):
+        choice(reply)["message"]["content"] = nothing
+        if any(message["content"] == nothing for message in request.body["messages"]):
             return 400, {"error": "Invalid 'content': 'content' field must be a string or an array of objects."}, {}
         return None
 

@@ -15,7 +15,7 @@ _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 # What programs need in order to start. The rest of /etc may hold the machine's own secrets.
 _SETTINGS = (
     *("ld.so.*", "alternatives", "passwd", "group", "nsswitch.conf", "hosts", "localtime", "os-release", "mime.types"),
-    *("java-*", "ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust"),
+    *("protocols", "services", "java-*", "ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust"),
 )
 # Not the whole prefix: ~/.local and ~/.cargo keep credentials beside their programs.
 _PARTS_OF_AN_INSTALLATION = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")

@@ -73,9 +73,11 @@ def echo(arguments: object, call: ToolCall) -> str:
 
 
 def _without(refused_fields: frozenset[str], message: Json) -> Json:
-    """A server that refuses `content` means the null that stands beside calls. Others refuse an empty text there."""
+    """`content` is always sent. Beside calls, some servers refuse a null there and others an empty text."""
     kept = {name: value for name, value in message.items() if name not in refused_fields}
-    return {**kept, "content": message["content"] or ""} if "content" in refused_fields else kept
+    if "content" in refused_fields:
+        kept["content"] = "" if message["content"] is None else message["content"] or None
+    return kept
 
 
 def _calls_in(message: Json) -> Iterator[Json]:

@@ -14,6 +14,7 @@ NEEDED = {
     "a tool from pipx": ["home/share/pipx/tool/bin/tool", "home/share/pipx/tool/lib/tool.py"],
 }
 PRIVATE = ["home/src/work.py", "home/pkg/mod/private.go", "home/conf/token", "home/share/keyring", "home/notes/a.txt"]
+PROTOCOLS = "/etc/protocols"
 LINKS = {
     "go": "go/bin/go",
     "tool": "home/share/pipx/tool/bin/tool",
@@ -35,7 +36,8 @@ def seen(tmp_path_factory):
     for name, target in LINKS.items():
         Path(root, "home/bin", name).symlink_to(root / target)
     (work / "agent.py").write_text(
-        f"import json, os\ndef agent(task, tools): return json.dumps([n for n in {names} if os.path.exists('../' + n)])"
+        "import json, os\ndef agent(task, tools):\n"
+        f"    return json.dumps([n for n in {[*names, PROTOCOLS]} if os.path.exists(os.path.join('..', n))])"
     )
     path = os.pathsep.join([os.environ["PATH"], *(str(root / name / "bin") for name in ("home", "python", "jdk"))])
     options = "--agent", "agent.py:agent", "--isolate", "--pass-env", "PATH", *write_suite(work), *ONCE
@@ -47,6 +49,10 @@ def seen(tmp_path_factory):
 @pytest.mark.parametrize("name", NEEDED)
 def test_a_program_on_the_path_comes_with_what_it_needs(seen, name):
     assert set(NEEDED[name]) <= seen
+
+
+def test_the_machines_names_for_protocols_are_seen(seen):
+    assert (PROTOCOLS in seen) == os.path.exists(PROTOCOLS)
 
 
 def test_what_only_lies_beside_a_folder_of_programs_stays_hidden(seen):
