@@ -42,7 +42,7 @@ class ChatCompletions(Conversation):
             for raw in _calls_in(message):
                 function = raw.get("function") or raw.get("custom") or raw
                 arguments = function.get("arguments", function.get("input"))
-                sent = tool_call(raw.get("id"), function.get("name"), arguments)
+                sent = tool_call(raw.get("id") or "", function.get("name"), arguments)
                 if not sent.id or sent not in as_sent or choice is reply["choices"][0]:
                     as_sent.append(sent)
                     turn.calls.append(call := self._call(sent.id, sent.name, arguments))

@@ -20,7 +20,7 @@ class Responses(Conversation):
     def read(self, reply: Json) -> Turn:
         if (status := reply.get("status")) not in ("completed", "incomplete", None):
             raise UnclearError(Ending.UNUSABLE_REPLY, f"the response's status is {status}", may_pass=True)
-        turn, parts, items = Turn(), list[Json](), []
+        turn, parts, items = Turn(), list[Json](), list[Json]()
         for item in reply["output"]:
             if item.get("type") == "function_call":
                 call = self._call(item.get("call_id"), item.get("name"), item.get("arguments"))
