@@ -249,6 +249,7 @@ def test_real_llama_cpp_replies_run_no_call_and_never_score(file, provider, stat
     assert classes(bundle) == {"error" if kind else "incapable": 5}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "failure",
     [
@@ -278,6 +279,7 @@ def test_waiting_to_retry_is_not_charged_to_the_cases_time():
     assert run("openai", model, "--timeout", 4)[1]["cases"][0]["error"] is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("failure", "attempts", "cause"),
     [

@@ -34,6 +34,7 @@ def test_a_plain_suite_with_as_many_calls_and_cases_is_charged_little(plain):
     assert meter.spent < 250_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in COSTLY if name not in JUDGED])
 def test_each_kind_of_costly_work_is_charged(name):
     with pytest.raises(WorkLimitError):
