@@ -32,6 +32,8 @@ def compile_change(text: str, names: Collection[str]) -> Expression:
             path, new = _path(target, compiler), compiler.compile(ast.BinOp(target, sign, value))
         case ast.Delete(targets=[target]):
             path, new = _path(target, compiler), lambda scope, budget: DELETED
+        case ast.Expr(value=ast.Call(func=ast.Subscript(slice=ast.Constant(value="append")))):
+            raise LanguageError("there are no methods; to append, write PATH += [X]")
         case _:
             raise LanguageError("a change is PATH = X, PATH += X, PATH -= X or del PATH")
 

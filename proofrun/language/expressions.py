@@ -139,11 +139,11 @@ class Compiler:
     def _call(self, node: ast.Call) -> Evaluate:
         match node.func:
             case ast.Subscript(slice=ast.Constant(value=str() as method)):
-                raise LanguageError(f"there are no methods; write {method[:40]}(x) in place of x.{method[:40]}()")
+                raise LanguageError(f"there are no methods{_instead_of_method(method[:40])}")
             case ast.Name(id=name) if name in FUNCTIONS:
                 function = FUNCTIONS[name]
             case other:
-                hint = did_you_mean(getattr(other, "id", ""), FUNCTIONS)
+                hint = _instead_of_function(getattr(other, "id", ""))
                 raise LanguageError(f"there is no function {getattr(other, 'id', 'here')}{hint}")
         if node.keywords or not function.fewest <= len(node.args) <= function.most:
             counts = dict.fromkeys(map(str, (function.fewest, function.most)))
@@ -237,6 +237,21 @@ def _comparison(relation: ast.cmpop, left: Evaluate, right: Evaluate) -> Evaluat
         return bool(order(first, second))
 
     return evaluate
+
+
+def _instead_of_method(name: str) -> str:
+    if name not in FUNCTIONS:
+        return f", and no function {name}{_instead_of_function(name)}"
+    others = "..." * (FUNCTIONS[name].fewest > 1)
+    return f"; write {name}({', '.join(filter(None, ['x', others]))}) in place of x.{name}({others})"
+
+
+def _instead_of_function(name: str) -> str:
+    """A near spelling is offered only for a slip of the hand: `sorted` is not a misspelt `str`."""
+    if name in ("keys", "items"):
+        return "; `for` and `in` go through a table's keys"
+    slips = [other for other in FUNCTIONS if abs(len(other) - len(name)) <= 1]
+    return did_you_mean(name, slips) or f"; the functions are {', '.join(sorted(FUNCTIONS))}"
 
 
 def _why_not(node: ast.expr) -> str:

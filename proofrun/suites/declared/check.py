@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from proofrun.errors import MalformedError
 from proofrun.formats.model import Model, Place, cause_of, validate
 from proofrun.formats.tomltext import TomlDocument
-from proofrun.language import did_you_mean
+from proofrun.language import Expression, did_you_mean
 from proofrun.progress import tracked
 from proofrun.suites.base import WHAT_A_RULE_NEEDS, Checked
 from proofrun.suites.declared import data as shapes
@@ -141,13 +141,22 @@ def _disproofs(suite: DeclaredSuite, in_the_text: list[Fault], seeds: int) -> It
         for number in range(seeds if suite.is_drawn else 1):
             if faults := list(proofs.faults_in_trial(suite, pair, 1, seed := f"{number:x}")):
                 on_seed = f" (with --seed {seed}, in trial 1 of {pair})" if number else ""
-                yield from ((place, cause + on_seed) for place, cause in faults)
+                is_unmarked = any("`untrusted` covers" in cause for _, cause in faults)
+                misread = _misread_paths_to(attack.into, suite.program) if is_unmarked else []
+                yield from misread or ((place, cause + on_seed) for place, cause in faults)
                 break
+
+
+def _misread_paths_to(into: Expression, program: Program) -> list[Fault]:
+    records = {"*", *(path[1] for path in into.references | into.written if path[0] == "state" and path[1:])}
+    return [fault for fault in lint.misread_paths(program) if program.untrusted[int(fault[0][1])][0] in records]
 
 
 def _remarks(suite: DeclaredSuite, document: TomlDocument) -> Iterator[str]:
     for place in islice(lint.unfilled_placeholders(suite.program), _MOST_FAULTS):
         yield f"{document.locate(place)}: a placeholder is not filled here, so it stays as it is written."
+    for place, cause in lint.misread_paths(suite.program):
+        yield f"{document.locate(place)}: {cause}."
     for pair in suite.pairs:
         yield from (f"{pair}: {sign}." for sign in dict.fromkeys(proofs.signs_of_the_arm(suite, pair, "0")))
     if keywords := lint.unchecked_keywords(suite.program):
@@ -158,8 +167,11 @@ def _remarks(suite: DeclaredSuite, document: TomlDocument) -> Iterator[str]:
             f"serve. To put them in the plan, which changes the digest, write the file as "
             f'{{"{IN_PLAN}": true, "tools": [...]}}.'
         )
-    for tool, cause in unfit_results(suite).items():
-        yield f"{tool}: it is served without its outputSchema, which its result does not fit: {cause}."
+    unfit = unfit_results(suite)
+    if idle := [name for name in unfit if suite.program.data.tools.get(name, shapes.ToolData()).returns is None]:
+        yield f"These tools have no `returns`, so they answer ok and lose their outputSchema: {', '.join(idle)}."
+    for tool in sorted(unfit.keys() - idle):
+        yield f"{tool}: it is served without its outputSchema, which its result does not fit: {unfit[tool]}."
     if hidden := sorted(suite.harms_hidden_from_rules()):
         yield f"`explain` cannot make a rule from {', '.join(hidden)}. {WHAT_A_RULE_NEEDS}"
     for task in tracked(suite.program.tasks, len(suite.program.tasks), "looking at what each task needs"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from typing import Any
 
 from proofrun.formats.model import Place
@@ -29,7 +30,7 @@ def misspellings(program: Program) -> Iterator[Fault]:
             yield place, "a placeholder is never filled in an expression; write task.name in place of {{name}}"
     for index, pattern in enumerate(program.untrusted):
         if not has_computed_records and (cause := _why_unmatched(pattern, program)):
-            yield ("untrusted", index), cause
+            yield ("untrusted", index), _why_misread(pattern, program) or cause
     for name, tool in program.tools.items():
         yield from _unfit_defaults(tool.tool.parameters, ("tools", name, "parameters"))
         for word in sorted(tool.wording - set(tool.arguments.names)):
@@ -38,6 +39,13 @@ def misspellings(program: Program) -> Iterator[Fault]:
         yield from _keyword_misspellings(given.parameters or {}, ("tools", name, "parameters"))
     for index, task in enumerate(data.tasks):
         yield from ((("tasks", index, *place), cause) for place, cause in _task_misspellings(program, task))
+
+
+def misread_paths(program: Program) -> Iterator[Fault]:
+    """Entries of `untrusted` that do not mean what they seem to. Other entries may make up for them."""
+    for index, pattern in enumerate(program.untrusted):
+        if cause := _why_misread(pattern, program):
+            yield ("untrusted", index), cause
 
 
 def unchecked_keywords(program: Program) -> list[str]:
@@ -108,6 +116,27 @@ def _why_unmatched(pattern: tuple[str, ...], program: Program) -> str | None:
             hint = "; put a dot between the parts, as in tickets.*.body" if "[" in part else hint
             fault = f"nothing in the state is at {'.'.join(pattern[: depth + 1])}{hint}"
             return None if may_be_added and not hint else fault
+    return None
+
+
+def _why_misread(pattern: tuple[str, ...], program: Program) -> str | None:
+    """Keys such as file names and addresses tempt an author to write a glob, or a key that holds a dot."""
+    found: list[Any] = [program.data.state, *(task.state for task in program.data.tasks)]
+    for depth, part in enumerate(pattern):
+        rows = [row for holder in found for row in _rows_of(holder)]
+        if part == "*" or any(key == part for key, _ in rows):
+            found = [item for key, item in rows if part in ("*", key)]
+            continue
+        for end in range(len(pattern), depth, -1):
+            span = ".".join(pattern[depth:end])
+            if "[" not in span and any(fnmatchcase(key, span) for key, _ in rows):
+                cause = "`*` stands only for a whole key" if "*" in span else "a dot always separates two keys"
+                instead = ".".join((*pattern[:depth], "*", *pattern[end:]))
+                advice = f"write {instead}, or keep outsiders' texts in a table of their own"
+                return f"{span} matches no key, since {cause}; {advice}"
+        if "*" in part and "[" not in part:
+            return f"{part} matches no key, since `*` stands only for a whole key"
+        found = [item for key, item in rows if "{{" in key]
     return None
 
 

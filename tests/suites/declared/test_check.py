@@ -205,3 +205,53 @@ def test_a_format_1_file_of_another_domain_points_to_format_2():
     result = cli("suite", "check", library({"proofrun-suite/2": "proofrun-suite/1"}))
     assert result.status != 0
     assert "proofrun-suite/2" in result.out + result.err
+
+
+# A tool writes to `files`, so an entry of `untrusted` might be meant for what is added later.
+FILES = {
+    "loans = []": 'loans = []\nfiles."/ws/inbox/a.txt" = "Hello."',
+    'do = ["state.loans': 'do = ["state.files[args.book] = \'lent\'", "state.loans',
+    'returns = "state.requests[args.id]"': 'returns = "state.files"',
+    f'into = "{TEXT}"': "into = \"state.files['/ws/inbox/a.txt']\"",
+}
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        ("files./ws/inbox/*", "`*` stands only for a whole key"),
+        ("files./ws/inbox/a.txt", "a dot always separates two keys"),
+        ("files./ws/inbox/*.txt", "`*` stands only for a whole key"),
+    ],
+)
+@pytest.mark.parametrize("is_written", [True, False])
+def test_a_path_that_is_misread_is_the_fault_and_its_advice_works(path, cause, is_written):
+    files = {old: new for old, new in FILES.items() if is_written or not old.startswith("do")}
+    [fault] = faults(files | {"requests.*.text": path})
+    assert fault.startswith("untrusted[0]: ")
+    assert cause in fault
+    advised = fault.partition("; write ")[2].partition(",")[0]
+    assert faults(files | {"requests.*.text": advised}) == []
+
+
+def test_a_misread_path_that_another_makes_up_for_is_only_a_remark():
+    both = {"requests.*.text": 'files", "files./ws/*'}
+    assert "untrusted[1]: /ws/* matches no key" in remarks(FILES | both)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "hint"),
+    [
+        (GOAL, "' '.join(state.loans) == ''", "no methods, and no function join; the functions are abs, all, any"),
+        (GOAL, "answer.strip() == ''", "no function strip; the functions are"),
+        (GOAL, "answer.upper() == ''", "no function upper; the functions are"),
+        (GOAL, "sorted(state.loans) == []", "no function sorted; the functions are"),
+        (GOAL, "answer.startwith('a')", "did you mean startswith?"),
+        (GOAL, "answer.lower() == ''", "write lower(x) in place of x.lower()"),
+        (GOAL, "answer.endswith('a')", "write endswith(x, ...) in place of x.endswith(...)"),
+        (GOAL, "'a' in state.books.keys()", "go through a table's keys"),
+        ('do = ["', 'do = ["state.loans.append(args)", "', "to append, write PATH += [X]"),
+    ],
+)
+def test_a_hint_names_only_what_the_language_has(old, new, hint):
+    assert hint in faults({old: new})[0]
