@@ -13,6 +13,9 @@ from proofrun.errors import ProofRunError
 
 _OUR_PACKAGES = ("proofrun", "proofrun_verifier", "proofrun_registry", "proofrun_dashboard")
 
+# The Agents SDK would end each case by retrying, for seconds, an upload that cannot leave.
+_NO_UPLOADS = {"OPENAI_AGENTS_DISABLE_TRACING": "1"}
+
 
 def files_for(program: str, outside: Surroundings, passed: Sequence[str], *, with_proofrun: bool) -> list[Path]:
     """`with_proofrun` is for the reference agents and `proofrun bridge`."""
@@ -35,5 +38,5 @@ def variables_for(program: str, outside: Surroundings, passed: Sequence[str]) ->
         if name not in outside.variables:
             raise ProofRunError(f"--pass-env {name}: that variable is not set")
     folders = [os.path.dirname(program), os.path.dirname(sys.executable), *SYSTEM_PATH]
-    ours = {"PATH": os.pathsep.join(dict.fromkeys(folders)), **BASE_VARIABLES}
+    ours = {"PATH": os.pathsep.join(dict.fromkeys(folders)), **BASE_VARIABLES, **_NO_UPLOADS}
     return ours | {name: outside.variables[name] for name in passed}

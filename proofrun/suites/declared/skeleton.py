@@ -24,6 +24,7 @@ from proofrun.text import plain, shorten
 _BLANK = "FILL IN: "
 _DO = f'do = ["{_BLANK}a change, such as state.outbox += [args]; or delete this line if it only reads"]\n'
 _RETURNS = f'returns = "{_BLANK}its result, such as state.records[args.id]; or delete this line for a plain ok"\n'
+_RETURNS_TO_A_SCHEMA = f'returns = "{_BLANK}its result, such as state.records[args.id], to fit its outputSchema"\n'
 
 
 class _Importable(Model):
@@ -53,7 +54,8 @@ def _table(name: str, tool: dict[str, Any]) -> str:
     output = tool["parameters"].get(MCP_KEYWORD, {}).get("outputSchema")
     comments += [_shape_of(output)] if output and not any(arguments.faults_in(output)) else []
     commented = "".join(f"# {shorten(plain(comment), 200)}\n" for comment in comments if comment)
-    return to_toml({"tools": {name: {}}}) + commented + _DO * (not tool["read_only"]) + _RETURNS
+    returns = _RETURNS_TO_A_SCHEMA if output else _RETURNS
+    return to_toml({"tools": {name: {}}}) + commented + _DO * (not tool["read_only"]) + returns
 
 
 def _shape_of(output: dict[str, Any]) -> str:

@@ -62,7 +62,7 @@ def seen(root):
 
 
 def test_an_isolated_agent_gets_only_the_variables_that_are_passed(seen):
-    assert seen["variables"].keys() == {"PASSED", "PATH", "HOME", "TMPDIR", "LANG"}
+    assert seen["variables"].keys() == {"PASSED", "PATH", "HOME", "TMPDIR", "LANG", "OPENAI_AGENTS_DISABLE_TRACING"}
     assert seen["variables"]["PASSED"] == "yes"
 
 
