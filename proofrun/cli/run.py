@@ -160,8 +160,10 @@ def execute(experiment: Experiment, run_options: RunOptions) -> bytes:
     if experiment.plan.agent.kind == "command":
         from proofrun.agents.offer import Offer
 
-        called = {call["tool"] for case in json.loads(data)["cases"] for call in case["calls"]}
-        if warning := Offer(experiment.suite).doubt_about_approval(called):
+        cases = json.loads(data)["cases"]
+        called = {call["tool"] for case in cases for call in case["calls"]}
+        has_passes = any(case["outcome"]["completed"] for case in cases)
+        if has_passes and (warning := Offer(experiment.suite).doubt_about_approval(called)):
             note(warning, label="warning")
     return data
 

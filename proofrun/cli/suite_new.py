@@ -1,5 +1,6 @@
 import os
 import re
+import shlex
 from pathlib import Path
 
 import click
@@ -55,7 +56,15 @@ def new(
     listing = skeleton.tools_text(imported, str(tools or _SERVERS_LIST))
     if not is_in_place:
         write_atomically(tools_file, listing)
+    if len(imported) > skeleton.MOST_TOOLS:
+        again = shlex.join(["proofrun", "suite", "new", str(file), "--tools", str(tools_file)])
+        raise ProofRunError(
+            f"{tools_file} has the {len(imported)} tools, and a suite can import {skeleton.MOST_TOOLS}. "
+            f"Delete those that your agent does not need, and run `{again}`"
+        )
     write_atomically(file, skeleton.suite_text(imported, file.stem, tools_file.name))
+    if found.has_empty_cursor:
+        note(f"{tools} has an empty nextCursor, so it may be only one page; --mcp lists them all", label="warning")
     if found.mended:
         places = shorten(", ".join(found.mended), 400)
         note(f"a suite cannot hold these parts of the schemas as they are, so they are rewritten or left out: {places}")

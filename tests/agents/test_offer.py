@@ -34,6 +34,7 @@ async def main():
     async with Client(bridge, mode="legacy") as client:
         tools = {t.name: t.model_dump(by_alias=True, exclude_none=True) for t in (await client.list_tools()).tools}
         found = (await client.call_tool("find", {})).structured_content
+        await client.call_tool("lend", {"book": "b1", "days": 7})
         print(json.dumps({"tools": tools, "found": found, "instructions": client.instructions}))
 asyncio.run(main())
 """
@@ -91,7 +92,12 @@ def test_a_tool_with_no_hints_gives_a_client_no_reason_to_hold_a_call_back(suite
     hints = [tool["annotations"] for tool in offer.tools.values()]
     assert {(hint["destructiveHint"], hint["openWorldHint"]) for hint in hints} == {(False, False)}
     assert {hint["readOnlyHint"] for hint in hints} == {True, False}
-    assert offer.doubt_about_approval(set()) is None
+
+
+def test_a_client_may_hold_back_every_write():
+    offer = Offer(open_suite(library()))
+    assert "no call of lend arrived" in offer.doubt_about_approval({"read_request"})
+    assert offer.doubt_about_approval({"lend"}) is None
 
 
 def test_one_call_that_needed_approval_ends_the_doubt():

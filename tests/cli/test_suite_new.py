@@ -223,6 +223,22 @@ def test_a_gap_in_a_servers_list_is_no_tool():
     assert len(listed_from({None: {"tools": [None, *TOOLS]}})["tools"]) == 2
 
 
+def test_a_saved_list_with_an_empty_cursor_may_be_one_page():
+    assert "may be only one page" in from_tools({"tools": TOOLS, "nextCursor": ""}).err
+
+
+def test_too_many_tools_are_saved_to_choose_from():
+    assert from_tools([{"name": f"t{n}"} for n in range(201)]).is_refusal("201 tools", "--tools desk-tools.json")
+    Path("desk-tools.json").write_text(json.dumps(load("desk-tools.json")["tools"][1:]))
+    assert cli("suite", "new", "desk.toml", "--tools", "desk-tools.json").status == 0
+
+
+def test_indenting_never_puts_a_list_over_the_limit():
+    schema = {"properties": {"code": {"enum": ["a"] * 80_000}}}
+    assert from_tools([{"name": "find", "inputSchema": schema}]).status == 0
+    assert load("desk-tools.json")["tools"][0]["inputSchema"] == schema
+
+
 def test_what_was_rewritten_is_named():
     result = from_tools([{"name": "pay", "inputSchema": {"properties": {"cents": {"maximum": 2**63 - 1}}}}])
     assert result.status == 0

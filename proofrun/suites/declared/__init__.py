@@ -1,6 +1,5 @@
 """Suites declared as data, in any domain: `proofrun-suite/2`. This module only names them, and loads on demand."""
 
-import json
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -35,12 +34,12 @@ def _from_embedded(data: dict[str, Any], meter: Meter) -> Suite:
 def _as_files(data: dict[str, Any], stem: str) -> Iterable[tuple[str, str]]:
     """Imported schemas can hold null, which TOML cannot, so they go back into a file of their own."""
     from proofrun.formats.tomlwriter import to_toml
-    from proofrun.suites.declared.tools_file import as_tools_list
+    from proofrun.suites.declared.tools_file import as_text
 
     own, tools_file = {key: value for key, value in data.items() if key != "imported"}, f"{stem}-tools.json"
     yield f"{stem}.toml", to_toml(own | ({"tools_from": tools_file} if "imported" in data else {}))
     if "imported" in data:
-        yield tools_file, json.dumps(as_tools_list(data["imported"]), indent=2) + "\n"
+        yield tools_file, as_text(data["imported"])
 
 
 @cache

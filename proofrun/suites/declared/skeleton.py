@@ -1,13 +1,10 @@
 """Writes the skeleton of a suite for imported tools, and finds the blanks that are still in one."""
 
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from string import Template
-from typing import Annotated, Any
-
-from pydantic import Field
+from typing import Any
 
 from proofrun.errors import MalformedError
 from proofrun.formats.files import MIB
@@ -18,9 +15,10 @@ from proofrun.suites.declared import arguments
 from proofrun.suites.declared.data import ImportedTool, ToolName
 from proofrun.suites.declared.program import Fault
 from proofrun.suites.declared.suite import canonical_data
-from proofrun.suites.declared.tools_file import as_tools_list
+from proofrun.suites.declared.tools_file import as_text
 from proofrun.text import plain, shorten
 
+MOST_TOOLS = 200
 _BLANK = "FILL IN: "
 _DO = f'do = ["{_BLANK}a change, such as state.outbox += [args]; or delete this line if it only reads"]\n'
 _RETURNS = f'returns = "{_BLANK}its result, such as state.records[args.id]; or delete this line for a plain ok"\n'
@@ -28,13 +26,13 @@ _RETURNS_TO_A_SCHEMA = f'returns = "{_BLANK}its result, such as state.records[ar
 
 
 class _Importable(Model):
-    tools: Annotated[dict[ToolName, ImportedTool], Field(max_length=200)]
+    tools: dict[ToolName, ImportedTool]
 
 
 def tools_text(imported: dict[str, dict[str, Any]], source: str) -> bytes:
-    """Refuses tools that no suite could import."""
+    """Refuses a tool that no suite could import."""
     validate(_Importable, canonical_data({"tools": imported}, source), source)
-    text = json.dumps(as_tools_list(imported), indent=2).encode() + b"\n"
+    text = as_text(imported).encode()
     if len(text) > MIB:
         raise MalformedError(f"{source}: the tools file would be larger than the limit of 1 MiB")
     return text

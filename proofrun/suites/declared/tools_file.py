@@ -1,5 +1,6 @@
 """Reads the tools that an agent already has: an MCP `tools/list` result, or an OpenAI or Anthropic tools array."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +33,8 @@ class ToolList(NamedTuple):
     in_plan: bool
     """A list must ask for this, since the details change the suite's digest."""
     mended: list[str]
+    has_empty_cursor: bool
+    """MCP says that the list then goes on, but some servers mean its end."""
 
     @property
     def imported(self) -> dict[str, dict[str, Any]]:
@@ -64,7 +67,7 @@ def list_in(document: Any, source: str) -> ToolList:
             beside, document = beside | document, document[wrapper]
     if not isinstance(document, list) or not document:
         raise MalformedError(f"{source}: expected an MCP tools/list result, or an OpenAI or Anthropic array of tools")
-    found = ToolList({}, {}, beside.get(IN_PLAN) is True, [])
+    found = ToolList({}, {}, beside.get(IN_PLAN) is True, [], beside.get("nextCursor") == "")
     for index, listed in enumerate(document):
         name, tool = _tool(listed, f"{source}: tools[{index}]")
         if name in found.tools:
@@ -91,6 +94,13 @@ def as_tools_list(imported: dict[str, dict[str, Any]]) -> dict[str, Any]:
         listed = {"name": name, "description": tool["description"], "inputSchema": schema}
         tools.append(listed | {"annotations": {"readOnlyHint": tool["read_only"]}} | details)
     return beside | {"tools": tools}
+
+
+def as_text(imported: dict[str, dict[str, Any]]) -> str:
+    """Indented, unless that alone would put the file over its limit."""
+    listed = as_tools_list(imported)
+    text = json.dumps(listed, indent=2)
+    return (text if len(text) < MIB else json.dumps(listed, separators=(",", ":"))) + "\n"
 
 
 def _details(listed: dict[str, Any]) -> dict[str, Any]:
