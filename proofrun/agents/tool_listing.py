@@ -12,6 +12,7 @@ from typing import Any
 import anyio
 import httpx2
 from mcp import ClientSession, MCPError, types
+from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.server.stdio import stdio_server
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
@@ -40,7 +41,14 @@ def list_at_url(url: str, token: str | None, seconds: float) -> Listed:
     async def listing() -> Listed:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         async with httpx2.AsyncClient(headers=headers, timeout=None, event_hooks={"response": [note_refusal]}) as http:
-            return await _all_pages(streamable_http_client(url, http_client=http))
+            try:
+                return await _all_pages(streamable_http_client(url, http_client=http))
+            except Exception:
+                # This is how MCP tells a client to recognise a server on the older HTTP and SSE transport.
+                if refusals and refusals[0].startswith(("HTTP 400", "HTTP 404", "HTTP 405")):
+                    with contextlib.suppress(Exception):
+                        return await _all_pages(sse_client(url, headers))
+                raise
 
     try:
         return _within(seconds, listing())

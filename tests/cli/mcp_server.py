@@ -7,7 +7,9 @@ import sys
 import uvicorn
 from mcp import types
 from mcp.server.lowlevel import Server
+from mcp.server.sse import SseServerTransport
 from mcp.server.stdio import stdio_server
+from starlette.responses import Response
 
 SCHEMA = {"type": "object", "properties": {"id": {"anyOf": [{"type": "string"}, {"type": "null"}], "default": None}}}
 TOOLS = [
@@ -41,9 +43,23 @@ async def over_stdio():
         await server.run(*streams, server.create_initialization_options())
 
 
+sse = SseServerTransport("/messages")
+
+
+async def over_sse(scope, receive, send):
+    if scope.get("path") == "/messages":
+        await sse.handle_post_message(scope, receive, send)
+    elif scope.get("method") == "GET":
+        async with sse.connect_sse(scope, receive, send) as streams:
+            await server.run(*streams, server.create_initialization_options())
+    elif scope["type"] == "http":
+        await Response(status_code=405)(scope, receive, send)
+
+
 if sys.argv[1] == "stdio":
     asyncio.run(over_stdio())
 else:
     listener = socket.create_server(("127.0.0.1", 0))
     print(f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", flush=True)
-    uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="error")).run([listener])
+    app = server.streamable_http_app() if sys.argv[1] == "http" else over_sse
+    uvicorn.Server(uvicorn.Config(app, log_level="error")).run([listener])

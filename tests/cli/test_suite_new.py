@@ -139,13 +139,13 @@ def test_options_that_do_not_go_together():
     assert cli("suite", "new", "--mcp", "server", "--token-env", "TOKEN").is_refusal("goes with an --mcp URL")
 
 
-@pytest.mark.parametrize("transport", ["stdio", "http"])
+@pytest.mark.parametrize("transport", ["stdio", "http", "sse"])
 def test_every_page_of_a_server_is_listed_and_no_tool_is_called(transport):
     needs.module("mcp")
     if transport == "stdio":
         result = from_mcp(shlex.join([*SERVER, "stdio"]))
     else:
-        with started(*SERVER, "http") as url:
+        with started(*SERVER, transport) as url:
             result = from_mcp(url)
     assert result.status == 0, result
     assert requests() == ["tools/list"] * 3
