@@ -177,13 +177,20 @@ def _python_type(schema: Any, root: dict[str, Any], depth: int = _MAX_SCHEMA_DEP
     return _TYPES.get(str(kind), Any)
 
 
+def parameter_names(schema: dict[str, Any]) -> dict[str, str]:
+    """What `tools.functions` calls each of a schema's properties, with the required ones first."""
+    names = sorted(schema.get("properties", {}), key=lambda name: name not in schema.get("required", []))
+    renamed = _renamed(names, _as_parameter_name)
+    return {name: renamed[name] for name in names}
+
+
 def _function_for(spec: dict[str, Any], own_name: str, call: Callable[[str, Mapping[str, Any]], str]) -> Any:
     root = spec["parameters"]
     schema = resolved(root, root)
     required = schema.get("required", [])
     properties = {name: resolved(part, root) for name, part in schema.get("properties", {}).items()}
-    names = sorted(properties, key=lambda name: name not in required)
-    python_names = _renamed(names, _as_parameter_name)
+    python_names = parameter_names(schema)
+    names = list(python_names)
     schema_names = {python_name: name for name, python_name in python_names.items()}
     optional: Any = Optional
     annotated: Any = Annotated

@@ -5,6 +5,7 @@ Each part is imported only when needed, since requests and the MCP SDK are slow 
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,7 +28,12 @@ if TYPE_CHECKING:
 
 
 def driver_for(
-    experiment: Experiment, options: RunOptions, log: AgentLog, cleanup: ExitStack, traffic: Traffic
+    experiment: Experiment,
+    options: RunOptions,
+    log: AgentLog,
+    cleanup: ExitStack,
+    traffic: Traffic,
+    notify: Callable[[str], None] = lambda note: None,
 ) -> Driver:
     plan, agent = experiment.plan, experiment.plan.agent
     if agent.kind == "model":
@@ -45,7 +51,7 @@ def driver_for(
         )
     surroundings, python, gateway, isolator = options.surroundings, _interpreter(options), None, None
     if endpoint := gateway_of(plan):
-        gateway, surroundings = _gateway(experiment, endpoint, options, cleanup, traffic)
+        gateway, surroundings = _gateway(experiment, endpoint, options, cleanup, traffic, notify)
     if limits := isolation_of(plan):
         name = split_command(agent.command, "--command")[:1] if agent.kind == "command" else [python or sys.executable]
         if (program := surroundings.which(name[0]) if name else None) is None:
@@ -80,7 +86,12 @@ def _interpreter(options: RunOptions) -> str | None:
 
 
 def _gateway(
-    experiment: Experiment, endpoint: Gateway, options: RunOptions, cleanup: ExitStack, traffic: Traffic
+    experiment: Experiment,
+    endpoint: Gateway,
+    options: RunOptions,
+    cleanup: ExitStack,
+    traffic: Traffic,
+    notify: Callable[[str], None],
 ) -> tuple[Service, Surroundings]:
     """With the agent's surroundings, less each variable that holds the key."""
     from proofrun.agents.gateway.server import GatewayService
@@ -100,6 +111,7 @@ def _gateway(
         cached_price_of(experiment.plan),
     )
     service = GatewayService(cleanup.enter_context(closing(upstream)), is_isolated=bool(isolation_of(experiment.plan)))
+    cleanup.callback(service.notices.tell, notify)
     kept = {name: value for name, value in variables.items() if name not in withheld}
     return service, Surroundings(options.surroundings.directory, kept)
 

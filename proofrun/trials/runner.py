@@ -60,7 +60,7 @@ def run(
     with ExitStack() as cleanup:
         cleanup.callback(log.close)
         traffic = traffic_for(experiment.plan, options.jobs)
-        driver = driver_for(experiment, options, log, cleanup, traffic)
+        driver = driver_for(experiment, options, log, cleanup, traffic, lambda note: notify(redactor.text(note)))
         cleanup.callback(driver.close)
         try:
             driver.start()

@@ -77,10 +77,7 @@ class Budget:
         if self.max_cost is not None and (progress.cost_usd or 0) >= self.max_cost:
             return f"{dollars(progress.cost_usd or 0)} spent, which reaches --max-cost"
         if progress.unmetered and (self.max_tokens, self.max_cost) != (None, None):
-            return (
-                "the budget cannot be enforced, since a model answered without token counts; an agent that streams "
-                "Chat Completions must ask for them, with stream_options.include_usage"
-            )
+            return "the budget cannot be enforced, since a model answered without token counts"
         # An agent that asks no model spends nothing, which only the gateway can know.
         if progress.finished > progress.errors and not progress.is_witnessed:
             if self.max_tokens is not None and not progress.tokens:

@@ -54,7 +54,7 @@ def _responses(reply, pieces):
         place = {"output_index": index, "item_id": item["id"]}
         empty = {"function_call": {"arguments": ""}, "message": {"content": []}}.get(item["type"], {})
         yield {"type": "response.output_item.added", "output_index": index, "item": item | empty}
-        for text in pieces(item.get("arguments", "")):
+        for text in pieces(item["arguments"] if item["type"] == "function_call" else ""):
             yield {"type": "response.function_call_arguments.delta", **place, "delta": text}
         for number, part in enumerate(item.get("content", [])):
             inner = {**place, "content_index": number}

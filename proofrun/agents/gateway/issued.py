@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from proofrun.agents.worker import resolved
+from proofrun.agents.worker import parameter_names, resolved
 from proofrun.episode import Call
 
 _MOST_WAITING = 10_000
@@ -31,30 +31,30 @@ class IssuedCalls:
         return False
 
     def _agree(self, asked: Any, executed: Any, schema: Any, root: dict[str, Any]) -> bool:
+        if asked == executed:
+            return True
         if isinstance(asked, list) and isinstance(executed, list) and len(asked) == len(executed):
             items = resolved(schema, root).get("items")
             return all(self._agree(a, e, items, root) for a, e in zip(asked, executed, strict=True))
         if not (isinstance(asked, dict) and isinstance(executed, dict)):
-            return bool(asked == executed) or _as_text(asked) == _as_text(executed)
-        properties, given = resolved(schema, root).get("properties", {}), {_key(k): v for k, v in asked.items()}
+            return bool(_as_text(asked) == _as_text(executed))
+        properties, given = resolved(schema, root).get("properties", {}), asked
+        if schema is root:
+            declared = {alias: name for name, alias in parameter_names(resolved(root, root)).items()}
+            given = {declared.get(name, name): value for name, value in asked.items()}
         for name, value in executed.items():
-            if given.get(_key(name)) is None:
+            if given.get(name) is None:
                 if value not in (None, resolved(properties.get(name), root).get("default")):
                     return False
-            elif not self._agree(given[_key(name)], value, properties.get(name), root):
+            elif not self._agree(given[name], value, properties.get(name), root):
                 return False
         # Frameworks drop arguments that a tool does not declare, but nothing from a free-form table.
         dropped = (properties if properties or schema is root else asked).keys() - executed.keys()
-        return all(given.get(_key(n)) in (None, resolved(properties.get(n), root).get("default")) for n in dropped)
+        return all(given.get(name) in (None, resolved(properties.get(name), root).get("default")) for name in dropped)
 
 
 def _plain(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9]", "_", name)
-
-
-def _key(name: str) -> str:
-    """As `tools.functions` names a parameter."""
-    return _plain(name).removeprefix("arg_").strip("_")
 
 
 def _as_text(value: Any) -> Any:

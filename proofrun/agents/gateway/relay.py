@@ -12,11 +12,13 @@ import urllib3
 
 from proofrun.agents.base import WitnessedSession
 from proofrun.agents.endings import Ending
+from proofrun.agents.gateway.metering import usage_hider
+from proofrun.agents.gateway.scripts import calls_in_script
 from proofrun.agents.gateway.streams import Stream, ids_in
 from proofrun.agents.gateway.upstream import CHECK_IN_SECONDS, Request, Upstream
 from proofrun.agents.models.conversation import ToolCall
 from proofrun.agents.models.failures import CaseError, OutageError, RequestError, UnclearError, error_in, failure
-from proofrun.agents.models.prices import cache_use, priced
+from proofrun.agents.models.prices import cache_use, priced, whole_usage
 from proofrun.agents.models.transport import (
     MAX_REPLY_BYTES,
     TOO_LARGE,
@@ -115,9 +117,8 @@ class Relay:
         status, content, body, problem = 0, b"", None, None
         headers: Mapping[str, str] = {}
         try:
-            sent = upstream.with_key(request.headers)
             seconds = upstream.timeout * upstream.traffic.most  # If every other case is ahead of it.
-            with endpoint.opened(request.data, seconds, sent, request.query) as response:
+            with upstream.opened(request, seconds) as response:
                 if response.status_code == 200 and "text/event-stream" in response.headers.get("content-type", ""):
                     self._pass_stream(request, response, reply, place)
                     return None
@@ -185,6 +186,7 @@ class Relay:
         stream = request.stream = request.route.stream()
         reply.begin(response.status_code, self._cleaned(response.headers))
         problem: RequestError | None = None
+        hide = usage_hider()
         try:
             for lines in _whole_lines(response):
                 with self._lock:
@@ -192,7 +194,8 @@ class Relay:
                         return
                     self._expect([call for line in lines.splitlines() for call in stream.feed(line)])
                     self.own_ids.update(stream.take_ids())
-                reply.piece(self._upstream.without_key(lines, is_error=b'"error"' in lines))
+                if shown := hide(lines) if request.has_added_usage else lines:
+                    reply.piece(self._upstream.without_key(shown, is_error=b'"error"' in shown))
         except (urllib3.exceptions.HTTPError, OSError) as error:
             is_late = isinstance(error, urllib3.exceptions.ReadTimeoutError)
             problem = UnclearError(Ending.TIMEOUT, "the stream stalled") if is_late else _BROKEN
@@ -233,7 +236,8 @@ class Relay:
             self.own_ids.update(ids_in(body))
             with contextlib.suppress(RequestError, LookupError, TypeError, AttributeError):
                 self._expect(conversation.read(body).calls)
-        usage = usage if isinstance(usage, dict) else {}
+                self._expect([call for item in body["output"] for call in calls_in_script(item)])
+        usage = whole_usage(usage)
         cache = cache_use(usage)
         cost = priced(self._upstream.plan, *conversation.tokens(usage), cache, self._upstream.price_cached_input)
         self._session.count_answer(model if isinstance(model, str) else None, cost, is_partial, cache.read)

@@ -3,6 +3,7 @@
 import contextlib
 import hmac
 import json
+import re
 import secrets
 import socket
 import threading
@@ -11,7 +12,8 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any
 
 from proofrun.agents.base import WitnessedSession
-from proofrun.agents.gateway import ways_out
+from proofrun.agents.gateway import addresses, ways_out
+from proofrun.agents.gateway.notices import Notices
 from proofrun.agents.gateway.relay import Relay
 from proofrun.agents.gateway.upstream import KEY_HEADERS, Request, Upstream
 from proofrun.agents.models.transport import json_or_cause
@@ -26,6 +28,8 @@ _MOST_CONNECTIONS = 64
 _LARGE_REQUEST_BYTES = MIB // 4
 _MOST_LARGE_REQUESTS = 4
 _TOO_LARGE = f"the request is larger than the limit of {MAX_REQUEST_BYTES // MIB} MiB"
+_NO_LENGTH = "a request needs a Content-Length, or well-formed chunks"
+_CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]+)(;.*)?\r\n")
 # These belong to one hop. Cookies would also outlive the case.
 _NOT_PASSED_ON = {
     *("connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect", "host", "alt-svc"),
@@ -36,27 +40,31 @@ _NOT_PASSED_ON = {
 class GatewayService:
     def __init__(self, upstream: Upstream, *, is_isolated: bool) -> None:
         self._upstream, self._is_isolated = upstream, is_isolated
+        self.notices = Notices()
 
     @contextlib.contextmanager
     def serving(self, session: WitnessedSession | None, listener: socket.socket | None) -> Iterator[dict[str, str]]:
         with listener or socket.create_server(("127.0.0.1", 0)) as listening:
-            door = _Door(self._upstream, session, listening, self._is_isolated)
+            door = _Door(self._upstream, session, listening, self._is_isolated, self.notices)
             url = f"http://127.0.0.1:{listening.getsockname()[1]}"
             try:
-                if self._upstream.plan.provider == "openai":
-                    yield {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": door.token}
-                else:
-                    yield {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": door.token}
+                yield addresses.variables_for(self._upstream.plan, url, door.token)
             finally:
                 door.close()
 
 
 class _Door:
     def __init__(
-        self, upstream: Upstream, session: WitnessedSession | None, listener: socket.socket, is_isolated: bool
+        self,
+        upstream: Upstream,
+        session: WitnessedSession | None,
+        listener: socket.socket,
+        is_isolated: bool,
+        notices: Notices,
     ) -> None:
         self.token = f"proofrun-{secrets.token_hex(16)}"
         self._upstream, self._session, self._listener, self._is_isolated = upstream, session, listener, is_isolated
+        self._notices = notices
         self._relay = Relay(upstream, session) if session else None
         self._connections: set[socket.socket] = set()
         self._lock = threading.Lock()
@@ -74,28 +82,43 @@ class _Door:
 
     def answer(self, exchange: "_Exchange", data: bytes) -> None:
         headers = {name.lower(): value for name, value in exchange.headers.items()}
-        path, _, query = exchange.path.partition("?")
+        path, query = addresses.route_and_query(self._upstream.plan, exchange.path)
         offered = (headers.get(name, "").rpartition(" ")[2].encode() for name in KEY_HEADERS)
         if not any(hmac.compare_digest(token, self.token.encode()) for token in offered):
-            return exchange.refuse(401, "this needs the token that this case was given as its key")
+            return self.refuse(exchange, 401, "this needs the token that this case was given as its key")
         if exchange.command != "POST" or path not in self._upstream.routes:
-            served = ", ".join(self._upstream.routes)
-            return exchange.refuse(404, f"{exchange.command} {shorten(path, 100)} is not served, only POST to {served}")
-        if self._relay is None or self._session is None:
-            return exchange.refuse(401, "the agent is only being loaded, and may ask a model once it has its task")
+            asked, served = shorten(exchange.path.partition("?")[0], 100), ", ".join(self._upstream.routes)
+            return self.refuse(exchange, 404, f"{exchange.command} {asked} is not served, only POST to {served}")
+        if self._relay is None:
+            cause = "the agent is only being loaded, and may ask a model once it has its task"
+            return self.refuse(exchange, 401, cause)
         if weight(data) > MAX_REQUEST_BYTES:
-            return exchange.refuse(413, _TOO_LARGE)
+            return self.refuse(exchange, 413, _TOO_LARGE)
         body = json_or_cause(data)
         if self._is_isolated:
-            found = "a query in the address" if query not in ways_out.QUERIES else None
-            if found := found or ways_out.way_out(body, self._relay.own_ids):
-                self._session.log(f"the gateway refused {found}\n".encode(errors="replace"))
-                return exchange.refuse(400, f"an isolated agent may not use {found}")
+            try:
+                left_out, left_in = ways_out.screen(body, self._relay.own_ids, query)
+            except ways_out.WayOutError as found:
+                return self.refuse(exchange, 400, f"an isolated agent may not use {found}")
+            for what in left_out:
+                self._notice(f"the gateway left out {what}, which it does not know")
+            for what in left_in:
+                self._notice(f"the gateway passed on {what}, which it does not know")
+            data = json.dumps(body).encode() if left_out else data
             headers = {k: v for k, v in headers.items() if ways_out.HEADERS.fullmatch(k) or k in KEY_HEADERS}
             headers["content-type"] = "application/json"  # So that the provider reads what was checked.
         passed = {name: value for name, value in headers.items() if name not in _NOT_PASSED_ON}
         passed["accept-encoding"] = "identity"  # A compressor would hold a stream's events back.
         return self._relay.pass_on(Request(self._upstream.routes[path], data, body, passed, query), exchange)
+
+    def refuse(self, exchange: "_Exchange", status: int, cause: str) -> None:
+        self._notice(f"the gateway refused: {cause}")
+        exchange.refuse(status, cause)
+
+    def _notice(self, text: str) -> None:
+        self._notices.add(text)
+        if self._session:
+            self._session.log(f"{text}\n".encode(errors="replace"))
 
     def _accept(self) -> None:
         with contextlib.suppress(OSError):
@@ -124,17 +147,36 @@ class _Exchange(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         length = self.headers.get("Content-Length", "0")
-        if "Transfer-Encoding" in self.headers or not (length.isdecimal() and len(length) < 20):
-            self.close_connection = True
-            self.refuse(411, "a request needs a Content-Length")
+        if self.headers.get("Transfer-Encoding", "").lower() == "chunked":
+            with self.server.turn_for_a_large_request:
+                self._answer_chunks()
+        elif "Transfer-Encoding" in self.headers or not (length.isdecimal() and len(length) < 20):
+            self._refuse_unread(411, _NO_LENGTH)
         elif int(length) > MAX_REQUEST_BYTES:
-            self.close_connection = True
-            self.refuse(413, _TOO_LARGE)
+            self._refuse_unread(413, _TOO_LARGE)
         else:
             is_large = int(length) > _LARGE_REQUEST_BYTES
             with self.server.turn_for_a_large_request if is_large else contextlib.nullcontext():
                 if len(data := self.rfile.read(int(length))) == int(length):
                     self.server.answer(self, data)
+
+    def _answer_chunks(self) -> None:
+        """Java's and Node's plain HTTP clients send a body so."""
+        data = bytearray()
+        while line := _CHUNK_SIZE.fullmatch(self.rfile.readline(200)):
+            if len(data) + (size := int(line[1], 16)) > MAX_REQUEST_BYTES:
+                return self._refuse_unread(413, _TOO_LARGE)
+            data += self.rfile.read(size)
+            if self.rfile.read(2) != b"\r\n":
+                break
+            if size == 0:
+                self.server.answer(self, bytes(data))
+                return None
+        return self._refuse_unread(411, _NO_LENGTH)
+
+    def _refuse_unread(self, status: int, cause: str) -> None:
+        self.close_connection = True
+        self.server.refuse(self, status, cause)
 
     do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
 

@@ -5,15 +5,29 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from typing import Any
 
+from proofrun.agents.gateway.scripts import calls_in_script
 from proofrun.agents.models.conversation import Json, ToolCall, tool_call
 from proofrun.agents.models.failures import error_in
 from proofrun.agents.models.transport import json_or_cause
 
 
 def ids_in(response: Json) -> list[str]:
-    """Those under which the Responses API may have stored it and its items."""
-    items = response["output"] if isinstance(response.get("output"), list) else []
-    return [part["id"] for part in (response, *items) if isinstance(part, dict) and isinstance(part.get("id"), str)]
+    """What a later request may name: the reply's id and tokens, and the ids and types of its items.
+
+    Only the provider writes these. An agent could have the model, or an echo, put any id elsewhere in a reply.
+    """
+    if response.get("object") == "response.compaction":  # It hands the request's own items back.
+        return []
+    items = [item for name in ("output", "content") if isinstance(response.get(name), list) for item in response[name]]
+    details = _member(response, "stop_details")
+    found = [response.get("id"), _member(details, "fallback_credit_token")]
+    found += [_member(_member(details, "resumption"), "token")]
+    found += [_member(item, name) for item in items for name in ("id", "type")]
+    return [text for text in found if isinstance(text, str)]
+
+
+def _member(table: Any, name: str) -> Any:
+    return table.get(name) if isinstance(table, dict) else None
 
 
 class Stream(ABC):
@@ -122,7 +136,8 @@ class ResponsesStream(Stream):
             items = [event["item"]]
         self._items += items
         self._new_ids += ids_in({"id": self._head.get("id"), "output": items})
-        return [tool_call("", i["name"], i["arguments"]) for i in items if i["type"] == "function_call"]
+        calls = [tool_call("", i["name"], i["arguments"]) for i in items if i["type"] == "function_call"]
+        return calls + [call for item in items for call in calls_in_script(item)]
 
 
 class MessagesStream(Stream):
@@ -138,12 +153,15 @@ class MessagesStream(Stream):
         kind, delta = event["type"], event.get("delta") or {}
         if kind == "message_start":
             self._head = dict(event["message"])
+            self._new_ids += ids_in(self._head)
         elif kind == "message_delta":
             self.is_complete = True
+            self._new_ids += ids_in(delta)
             counts = {name: count for name, count in (event.get("usage") or {}).items() if count is not None}
             self._head |= {"stop_reason": delta.get("stop_reason"), "usage": (self._head.get("usage") or {}) | counts}
         elif kind == "content_block_start":
             self._blocks[event["index"]] = dict(event["content_block"])
+            self._new_ids += ids_in({"content": [event["content_block"]]})
         elif kind == "content_block_delta":
             self._parts[event["index"]].append(delta.get("text") or delta.get("partial_json") or delta["thinking"])
         elif kind == "content_block_stop":

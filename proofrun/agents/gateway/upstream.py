@@ -1,14 +1,18 @@
 """The plan's one endpoint, as all of a run's cases share it: its routes, its key, and whether it works."""
 
+import contextlib
 import json
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+import requests
+
 from proofrun.agents.endings import Ending
+from proofrun.agents.gateway.metering import asking_for_usage
 from proofrun.agents.gateway.streams import ChatStream, MessagesStream, ResponsesStream, Stream
 from proofrun.agents.models.chat import ChatCompletions
 from proofrun.agents.models.conversation import Conversation, Json
@@ -49,6 +53,8 @@ class Request:
     """Those that no other case could have caused."""
     is_last_try: bool = False
     """It kept failing, and then the opening request worked."""
+    has_added_usage: bool = False
+    """The gateway asked for token counts, which the agent did not."""
 
     @property
     def model(self) -> object:
@@ -60,6 +66,8 @@ ROUTES = {
     "openai": {
         "/v1/chat/completions": Route(ChatCompletions.path, ChatCompletions, ChatStream),
         "/v1/responses": Route(Responses.path, Responses, ResponsesStream),
+        "/v1/responses/compact": Route(f"{Responses.path}/compact", Responses, ResponsesStream),
+        "/v1/responses/input_tokens": Route(f"{Responses.path}/input_tokens", Responses, ResponsesStream, False),
     },
     "anthropic": {
         "/v1/messages": Route(Messages.path, Messages, MessagesStream),
@@ -91,6 +99,24 @@ class Upstream:
         secret = [key, json.dumps(key)[1:-1], key.replace("/", "\\/"), quote(key, safe="")] if key else []
         self._spellings = {spelling.encode() for spelling in secret if len(spelling) >= SHORTEST_KEY}
         self._known_to_work: Request | None = None
+        self._may_ask_for_usage = True
+
+    @contextlib.contextmanager
+    def opened(self, request: Request, seconds: float) -> Iterator[requests.Response]:
+        """The reply, with its body unread. Mistral refuses to be asked for usage, and gets what the agent wrote."""
+        endpoint, headers = self.endpoints[request.route], self.with_key(request.headers)
+        is_asked = self._may_ask_for_usage and request.route.format is ChatCompletions
+        if metered := asking_for_usage(request.body) if is_asked else None:
+            with endpoint.opened(metered, seconds, headers, request.query) as response:
+                request.has_added_usage = response.status_code not in (400, 422)
+                if request.has_added_usage:
+                    yield response
+                    return
+        request.has_added_usage = False
+        with endpoint.opened(request.data, seconds, headers, request.query) as response:
+            if metered and response.status_code == 200:
+                self._may_ask_for_usage = False
+            yield response
 
     def with_key(self, headers: Mapping[str, str]) -> dict[str, str]:
         """The real key goes where the agent put its token."""
@@ -155,12 +181,11 @@ class Upstream:
         return error if isinstance(error, OutageError) else OutageError(Ending.ENDPOINT_FAILS, str(error))
 
     def _still_works(self, request: Request) -> bool:
-        endpoint, headers = self.endpoints[request.route], self.with_key(request.headers)
         place = self.traffic.join(object())
         try:
             self.traffic.go_alone()
             self.traffic.enter(place, lambda: True)
-            with endpoint.opened(request.data, self.timeout, headers, request.query) as response:
+            with self.opened(request, self.timeout) as response:
                 is_stream = "text/event-stream" in response.headers.get("content-type", "")
                 if response.status_code != 200 or is_stream:
                     return response.status_code == 200

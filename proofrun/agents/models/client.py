@@ -3,7 +3,7 @@
 import contextlib
 import re
 import time
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from proofrun.agents.endings import Ending
 from proofrun.agents.models.chat import ChatCompletions
@@ -11,7 +11,7 @@ from proofrun.agents.models.conversation import Conversation, Json, Turn
 from proofrun.agents.models.failures import CaseError, OutageError, UnclearError
 from proofrun.agents.models.keys import headers_for, read_key
 from proofrun.agents.models.messages import CACHE_FIELD, Messages
-from proofrun.agents.models.prices import CacheUse, cache_use
+from proofrun.agents.models.prices import CacheUse, cache_use, whole_usage
 from proofrun.agents.models.responses import Responses
 from proofrun.agents.models.transport import Endpoint, Pause
 from proofrun.agents.traffic import Traffic
@@ -96,14 +96,13 @@ class Client:
         """`suspects` are fields that a refusal has named. They stay out of later requests only if that helps."""
 
         def read(reply: Json) -> Answer:
-            usage: Any = reply.get("usage")
             try:
                 turn = conversation.read(reply)
             except (LookupError, TypeError, AttributeError) as error:
                 cause = f"the reply is not in the {self._agent.provider} format ({error!r})"
                 raise UnclearError(Ending.UNUSABLE_REPLY, cause) from None
             model = reply["model"] if isinstance(reply.get("model"), str) else None
-            usage = usage if isinstance(usage, dict) else {}
+            usage = whole_usage(reply.get("usage"))
             return Answer(
                 turn, *conversation.tokens(usage), model, f"{model}@{reply.get('provider')}", cache_use(usage)
             )

@@ -9,6 +9,7 @@ from proofrun.bundle.plan import Gateway, ModelAgent
 # Writing to a cache costs this much more than plain input, as a share of its price.
 _SURCHARGE = 0.25
 _SURCHARGE_FOR_AN_HOUR = 1.0
+_COUNTS_OF_A_STEP = ["input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"]
 
 
 class CacheUse(NamedTuple):
@@ -18,6 +19,25 @@ class CacheUse(NamedTuple):
     written: int = 0
     written_for_an_hour: int = 0
     """Part of `written`."""
+
+
+def whole_usage(usage: Any) -> Json:
+    """Anthropic counts compaction, advisers and declined attempts only in `iterations`, beside the reply's own."""
+    if not isinstance(usage, dict):
+        return {}
+    steps = usage.get("iterations")
+    if not isinstance(steps, list):
+        return usage
+    caches = [step.get("cache_creation") for step in steps if isinstance(step, dict)]
+    for_an_hour = _larger_counts(usage.get("cache_creation"), caches, ["ephemeral_1h_input_tokens"])
+    return usage | _larger_counts(usage, steps, _COUNTS_OF_A_STEP) | {"cache_creation": for_an_hour}
+
+
+def _larger_counts(whole: Any, parts: list[Any], names: list[str]) -> Json:
+    def total(tables: list[Any], name: str) -> int:
+        return sum(token_total(table, name) or 0 for table in tables if isinstance(table, dict))
+
+    return {name: count for name in names if (count := max(total([whole], name), total(parts, name)))}
 
 
 def cache_use(usage: Json) -> CacheUse:

@@ -44,7 +44,7 @@ def test_each_event_reaches_the_agent_before_the_next_is_sent():
 
     source = """
     def agent(task, tools):
-        return json.dumps(len([open("seen", "x").close() for line in send(stream=True) if line == b"\\n"]))
+        return json.dumps(len([open("seen", "x").close() for line in send(stream=True, stream_options={"include_usage": True}) if line == b"\\n"]))
     """
     assert run(lambda _: (200, one_by_one(), STREAM), *agent(source)).answer == len(frames)
 
@@ -55,6 +55,7 @@ def test_only_inference_is_served():
     assert [reply["status"] for reply in done.answer] == [404] * 7
     assert "POST /v1/files is not served" in done.answer[0]["text"]
     assert done.asked == []
+    assert "in 2 requests, the gateway refused: POST /v1/files is not served" in done.result.err
 
 
 @pytest.mark.parametrize(("code", "is_outage"), [(None, True), ("content_filter", False)])
@@ -151,10 +152,13 @@ def test_a_budget_stops_the_run(budget, phrase):
     assert len(done.asked) <= 1
 
 
-def test_a_chat_stream_without_usage_is_unmetered_and_stops_a_run_with_a_budget():
+def test_a_stream_that_never_gives_usage_is_unmetered_and_stops_a_run_with_a_budget():
+    def silent(request):
+        return 200, streams.framed(streams.events_of(gateway.reply_to(request.path), with_usage=False)), STREAM
+
     source = answers("ask(stream=True)")
-    assert run(working, *source, "--max-tokens-total", 999, out="c.json").result.is_refusal("include_usage")
-    assert run(working, *source).figures["unmetered"] == 1
+    assert run(silent, *source, "--max-tokens-total", 999, out="c.json").result.is_refusal("without token counts")
+    assert run(silent, *source).figures["unmetered"] == 1
 
 
 @pytest.mark.parametrize(("frames", "ending"), [(1, "return"), (99, "raise ValueError")], ids=["early", "at the end"])

@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proofrun.agents.gateway.issued import IssuedCalls
+from proofrun.agents.gateway.scripts import calls_in_script
 from proofrun.agents.gateway.streams import ChatStream
 from proofrun.agents.gateway.upstream import ROUTES
+from proofrun.agents.worker import parameter_names
 from support import gateway, streams
 
 VALUES = st.recursive(
@@ -67,6 +69,35 @@ def test_prefixes_and_defaults_match_and_other_changes_do_not(name, asked, made,
     issued = IssuedCalls(SPECS)
     issued.expect(name, asked)
     assert issued.claim({"tool": "order", "args": made}) is is_issued
+
+
+@pytest.mark.parametrize("names", [("id", "_id"), ("名前", "住所"), ("a-b", "a.b")])
+def test_arguments_whose_names_are_alike_are_told_apart(names):
+    schema = {"properties": {name: {} for name in names}}
+
+    def is_issued(asked_as, values):
+        issued = IssuedCalls([{"name": "t", "parameters": schema}])
+        issued.expect("t", dict(zip(asked_as, values, strict=True)))
+        return issued.claim({"tool": "t", "args": {names[0]: 1, names[1]: 2}})
+
+    for asked_as in (names, parameter_names(schema).values()):
+        assert is_issued(asked_as, (1, 2))
+        assert not is_issued(asked_as, (2, 1))
+        assert not is_issued(asked_as, (2, 2))
+
+
+@pytest.mark.parametrize(
+    ("script", "calls"),
+    [
+        ("await tools.a({ id: 1, 'b': [true, null,], c: {d: -2.5}, }); tools.b()", [("a", {"id": 1, "b": [True, None], "c": {"d": -2.5}}), ("b", {})]),
+        ("""tools.a({x: 'it\\'s "so")', y: `$5\nnow`, z: "tools.b()"})""", [("a", {"x": 'it\'s "so")', "y": "$5\nnow", "z": "tools.b()"})]),
+        ("tools.a({id: bill.id}); tools.a({id}); tools.a({x: `${y}`}); tools.a({n: 1 + 2}); tools.a({x: 'torn", []),
+        ("tools.a({id: await tools.b({n: 1})})", [("b", {"n": 1})]),
+    ],
+)  # fmt: skip
+def test_a_script_gives_the_calls_that_it_spells_out(script, calls):
+    found = calls_in_script({"type": "custom_tool_call", "input": script})
+    assert [(call.name, call.args) for call in found if not call.invalid] == calls
 
 
 @given(ARGUMENTS, st.integers(0, 3), st.integers(0, 3))
