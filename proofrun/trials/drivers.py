@@ -109,6 +109,7 @@ def _gateway(
         experiment.plan.limits.timeout_seconds,
         traffic,
         cached_price_of(experiment.plan),
+        Journal(options.out).answering_model(),
     )
     service = GatewayService(cleanup.enter_context(closing(upstream)), is_isolated=bool(isolation_of(experiment.plan)))
     cleanup.callback(service.notices.tell, notify)

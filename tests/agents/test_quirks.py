@@ -47,6 +47,20 @@ def test_an_agent_cannot_stop_the_run_by_having_those_words_quoted_back():
     )
 
 
+def test_a_resume_remembers_that_the_model_had_worked():
+    source, allowance = gateway.agent(ASKS_ONCE), [1]
+
+    def prepaid(request):
+        return working(request) if allowance and allowance.pop() else refusal(400, "No funds, and no code to say so.")
+
+    with gateway.provider(prepaid, []) as url:
+        assert gateway.command(url, *source).is_refusal("1 of 2 cases")
+        assert gateway.command(url, *source, "--resume").is_refusal("No funds", "1 of 2 cases")
+        allowance.append(1)
+        assert gateway.command(url, *source, "--resume").status == 0
+    assert error_kinds(load("b.json")) == {None}
+
+
 def test_after_a_resume_an_agent_still_cannot_stop_the_run_by_naming_a_bad_model():
     source = gateway.agent("def agent(task, tools): assert ask(model=open('name').read())['status'] == 200")
     replies = [refusal(429)] * 3 + [None]
