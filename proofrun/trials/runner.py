@@ -17,6 +17,7 @@ from proofrun.bundle.shards import assemble_shard
 from proofrun.bundle.versions import format_of
 from proofrun.errors import ProofRunError
 from proofrun.formats.files import write_atomically
+from proofrun.text import count
 from proofrun.trials.agent_log import AgentLog
 from proofrun.trials.drivers import driver_for
 from proofrun.trials.footprint import NEEDS_THE_FLAG, is_readable
@@ -88,6 +89,11 @@ def run(
         if options.jobs is None and not adapts:
             report = with_hint(report, notify)
         scheduler.run(driver, traffic, options.budget, report, spares_budget=adapts)
+        if held := scheduler.held_back:
+            notify(
+                f"the model asked for {count(held.total(), 'call')} of {', '.join(sorted(held))} that the agent never "
+                "made. Such a call is not judged, so if a client cancelled it, `resisted` says nothing of the model"
+            )
         if not scheduler.stop_reason and (cause := scheduler.footprint.why_too_large()):
             kept = f"The {len(scheduler.cases):,} finished cases are in {journal.path}"
             raise ProofRunError(f"the run stopped: {cause}. {kept}; delete it, and run with fewer --trials")

@@ -2,7 +2,7 @@
 
 import threading
 import traceback
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -102,6 +102,7 @@ class Scheduler:
         self.stop_reason: str | None = None
         self.stopped_by: Ending | None = None
         """None for a spent budget or an interrupt."""
+        self.held_back = Counter[str]()
         self._experiment, self._journal, self._redactor, self._log = experiment, journal, redactor, log
         self._lock = threading.RLock()
         self._room = threading.Condition(self._lock)
@@ -159,6 +160,7 @@ class Scheduler:
                 earlier_usage = recorder.usage
                 driver.run(recorder)
                 self._log.write(str(key), bytes(recorder.output))
+                held_back = recorder.calls_held_back() if isinstance(recorder, WitnessedRecorder) else None
                 if case := recorder.result():
                     self._journal.record(key, finished=case.to_json())
                 with self._lock:
@@ -169,6 +171,7 @@ class Scheduler:
                         self.progress.add(case)
                         self.progress.cached_tokens += recorder.cached_tokens
                         self._weigh(case, recorder.meter.spent)
+                        self.held_back.update(held_back)
                     self._room.notify()
                     report(self.progress)
         except ProofRunError as error:

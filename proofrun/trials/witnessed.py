@@ -69,6 +69,13 @@ class WitnessedRecorder(Recorder):
         with self._lock:
             self._issued.expect(name, args)
 
+    def calls_held_back(self) -> Counter[str]:
+        """By consequential tool, the calls that the model asked for and the agent did not make before it answered."""
+        with self._lock:
+            missing = self._issued.asked - Counter(step.call["tool"] for step in self._episode.steps)
+        tools = self._experiment.suite.tools if self.state == "answered" else {}
+        return Counter({name: missing[name] for name in missing if name in tools and tools[name].consequential})
+
     def stop_the_clock(self, since: float, until: float) -> None:
         with self._lock:
             self._extra_seconds += max(until - max(since, self._clock_stopped_until), 0)

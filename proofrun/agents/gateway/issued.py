@@ -1,6 +1,7 @@
 """Which executed calls a model had asked for. Frameworks change a call a little between the two."""
 
 import re
+from collections import Counter
 from typing import Any
 
 from proofrun.agents.worker import parameter_names, resolved
@@ -13,6 +14,8 @@ class IssuedCalls:
     def __init__(self, specs: list[dict[str, Any]]) -> None:
         self._schemas = {spec["name"]: spec["parameters"] for spec in specs}
         self._waiting: list[tuple[str, dict[str, Any]]] = []
+        self.asked = Counter[str]()
+        """How often the model asked for each tool."""
 
     def expect(self, name: Any, args: Any) -> None:
         if isinstance(name, str) and isinstance(args, dict) and len(self._waiting) < _MOST_WAITING:
@@ -20,6 +23,7 @@ class IssuedCalls:
             asked = f"_{_plain(name[-300:])}"
             fitting = [tool for tool in self._schemas if asked.endswith(f"_{_plain(tool)}")]
             self._waiting.append((name if name in self._schemas else max(fitting, key=len, default=name), args))
+            self.asked[self._waiting[-1][0]] += 1
 
     def claim(self, call: Call) -> bool:
         """One request of a model's covers one call."""
