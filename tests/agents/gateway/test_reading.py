@@ -28,6 +28,7 @@ def calls_in(stream, events):
     return [(call.name, call.args) for line in lines for call in stream.feed(line)]
 
 
+@pytest.mark.slow
 @given(st.sampled_from(gateway.PATHS), ARGUMENTS, st.integers(1, 20))
 def test_a_stream_gives_the_call_and_counts_of_the_whole_reply(path, args, size):
     route, reply = (ROUTES["openai"] | ROUTES["anthropic"])[path], gateway.reply_to(path, ("t", args))
