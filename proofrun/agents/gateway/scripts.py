@@ -21,7 +21,7 @@ def calls_in_script(item: Any) -> list[ToolCall]:
         return []
     script, calls, position = item["input"], [], 0
     while call := _CALL.search(script, position):
-        position, parts = call.end(), []
+        position, parts = call.end(), list[str]()
         while token := _TOKEN.match(script, position):
             position = token.end()
             if token["end"]:
