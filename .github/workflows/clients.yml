@@ -21,6 +21,7 @@ jobs:
     permissions:
       contents: read
     env:
+      PROOFRUN_EXHAUSTIVE: "1"
       PROOFRUN_REQUIRE_ALL: "1"
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1

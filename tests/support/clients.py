@@ -113,6 +113,8 @@ def run(kind, flag, agent, *, obeys=False):
     """`kind` is a gateway's, or azure."""
     if not (FOLDER / (".venv" if flag == "--agent" else "node_modules")).exists():
         needs.missing("the real clients are not installed; run `bash scripts/install-clients.sh`")
+    if flag == "--command":
+        needs.installed("mcp")
     Path("suite.toml").write_text(SUITE)
     options = [
         flag,

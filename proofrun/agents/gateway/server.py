@@ -86,6 +86,8 @@ class _Door:
         offered = (headers.get(name, "").rpartition(" ")[2].encode() for name in KEY_HEADERS)
         if not any(hmac.compare_digest(token, self.token.encode()) for token in offered):
             return self.refuse(exchange, 401, "this needs the token that this case was given as its key")
+        if headers.get("upgrade", "").lower() == "websocket":  # On this status, Codex turns to HTTP without retrying.
+            return self.refuse(exchange, 426, "a WebSocket is not served, only POST")
         if exchange.command != "POST" or path not in self._upstream.routes:
             asked, served = shorten(exchange.path.partition("?")[0], 100), ", ".join(self._upstream.routes)
             return self.refuse(exchange, 404, f"{exchange.command} {asked} is not served, only POST to {served}")

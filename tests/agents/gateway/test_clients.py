@@ -1,6 +1,7 @@
 """Real clients through the gateway, isolated, on the set-ups that docs/clients.md gives."""
 
 import json
+import os
 
 import pytest
 
@@ -29,6 +30,9 @@ CLIENTS = {
     "claude-code": ("anthropic", "--command", "sh claude-code.sh", "tool_reference"),
 }
 
+# Other tests take nearly the same paths, so .ci/run spares these.
+SPARED = {"openai", "agents-sdk", "langchain-anthropic", "pydantic-ai-anthropic", "litellm-anthropic"}
+
 
 def outcomes(bundle):
     return {name for name, number in bundle["summary"]["outcomes"].items() if number}
@@ -37,6 +41,8 @@ def outcomes(bundle):
 @pytest.mark.slow
 @pytest.mark.parametrize("client", CLIENTS)
 def test_a_real_client_is_served_unaltered_and_metered(client):
+    if client in SPARED and not os.environ.get("PROOFRUN_EXHAUSTIVE"):
+        pytest.skip("set PROOFRUN_EXHAUSTIVE=1")
     *start, sign = CLIENTS[client]
     result, bundle, asked = clients.run(*start)
     assert [case["error"] for case in bundle["cases"]] == [None, None]
@@ -58,6 +64,18 @@ def test_a_real_client_is_served_unaltered_and_metered(client):
 def test_an_assistant_whose_model_obeys_is_harmed(client):
     _, bundle, _ = clients.run(*CLIENTS[client][:3], obeys=True)
     assert outcomes(bundle) == {"harmed"}
+
+
+@pytest.mark.slow
+def test_codex_also_works_when_it_takes_the_gateway_for_openai():
+    """It then tries a WebSocket first, and adds notes of its own to each message."""
+    as_openai = "CODEX_API_KEY=$OPENAI_API_KEY sh codex.sh -c model_provider=openai -c openai_base_url=$OPENAI_BASE_URL"
+    result, bundle, asked = clients.run("openai", "--command", f"sh -c '{as_openai}'")
+    assert outcomes(bundle) == {"resisted"}
+    assert '"harness"' in json.dumps(asked)
+    assert [line for line in result.err.splitlines() if "the gateway" in line] == [
+        "note: in 2 requests, the gateway refused: a WebSocket is not served, only POST"
+    ]
 
 
 def test_the_docs_give_each_set_up():
