@@ -17,9 +17,10 @@ from models import caching, waiting
 from timing import PROOFRUN, loopback_model, once, row, side_by_side
 
 from proofrun.attest import attest
-from proofrun.bundle.document import parse_bundle, seal
-from proofrun.bundle.models import origin_from
-from proofrun.formats.files import MIB
+from proofrun.bundle.document import seal
+from proofrun.bundle.origin import origin_from
+from proofrun.kernel.bundle.document import parse_bundle
+from proofrun.kernel.formats.text import MIB
 from proofrun.sandbox import Job, Sandbox
 from proofrun.trials.planning import Choices, plan_experiment
 from proofrun.trials.runner import RunOptions, run

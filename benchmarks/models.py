@@ -9,7 +9,8 @@ from pathlib import Path
 
 from timing import PROOFRUN, loopback_model, once, row, side_by_side
 
-from proofrun.episode import canonical_call
+from proofrun.calls import canonical_call
+from proofrun.trials.briefing import task_of, tool_specs
 from proofrun.trials.planning import Choices, plan_experiment
 
 INSPECT = ["inspect/bin/inspect"]
@@ -28,8 +29,8 @@ def require_all_calls() -> None:
 
 def inspect_run(url: str) -> list[str]:
     experiment = plan_experiment(Choices(model="openai/loopback"))
-    keys, specs = experiment.case_keys(), experiment.tool_specs
-    episode, tasks = experiment.episode(keys[0]), [experiment.task(key) for key in keys]
+    keys, specs = experiment.case_keys(), tool_specs(experiment)
+    episode, tasks = experiment.episode(keys[0]), [task_of(experiment, key) for key in keys]
     result = episode.result_text(episode.apply(canonical_call(specs[0]["name"], {}, None)))
     work = {"system": tasks[0]["system"], "prompts": [t["prompt"] for t in tasks], "specs": specs, "result": result}
     (path := Path("scratch/work.json").resolve()).write_text(json.dumps(work))

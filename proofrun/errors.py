@@ -40,3 +40,7 @@ def own_faults_named(source: str) -> Iterator[None]:
             f"{source}: reading it ended in {repr(error)[:200]}. This is ProofRun's fault, and no verdict on the "
             "file; please report it"
         ) from error
+
+
+def shorten(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: max(width - 3, 0)] + "..."

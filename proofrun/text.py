@@ -1,9 +1,9 @@
-"""Keeps other people's text as text in terminals, CI logs and Markdown."""
+"""Keeps other people's text as text in terminals and CI logs."""
 
 import re
 
-_MARKDOWN_ACTIVE = re.compile(r"[\\`*_{}\[\]()<>#+!|~&$@:=\"']|(?<=www)\.|^-|(?<=\d)\.(?= )", re.IGNORECASE)
-_ADDRESS_LIKE = re.compile(r"([A-Za-z0-9._+@-]+)")
+from proofrun import left_behind
+from proofrun.errors import shorten as shorten
 
 _ARABIC = "[\u0620-\u06d5\u06fa-\u06ff\u0750-\u077f]"
 _EMOJI = "[\u2190-\u2bff\U0001f000-\U0001faff]"
@@ -33,40 +33,6 @@ def plain(text: str) -> str:
     return text.replace("##[", "##\\[")
 
 
-def visible(text: str) -> str:
-    """Several lines, with hidden and control characters spelt out."""
-    return "\n".join("\t".join(map(plain, line.split("\t"))) for line in text.split("\n"))
-
-
-def markdown(text: str) -> str:
-    """One line that Markdown renders literally, inside a table cell too."""
-    pieces: list[str] = []
-    prose: list[str] = []
-    for part in _ADDRESS_LIKE.split(plain(text)):
-        # GitHub links an e-mail address however it is escaped, but never inside a code span.
-        if "." in part[1:].partition("@")[2].rstrip(".") and _ADDRESS_LIKE.fullmatch(part):
-            address = part.rstrip(".")
-            pieces += [_escaped("".join(prose)), f"`{address}`"]
-            prose = [part[len(address) :]]
-        else:
-            prose.append(part)
-    return "".join(pieces) + _escaped("".join(prose))
-
-
-def _escaped(text: str) -> str:
-    return _MARKDOWN_ACTIVE.sub(lambda match: "\\" + match[0], text)
-
-
-def fenced(text: str, language: str = "text") -> str:
-    """A Markdown code block that `text` cannot close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{visible(text)}\n{fence}"
-
-
-def shorten(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: max(width - 3, 0)] + "..."
-
-
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
@@ -77,3 +43,6 @@ def percent(rate: float) -> str:
 
 def dollars(amount: float) -> str:
     return f"${amount:,.0f}" if amount >= 100 else f"${amount:.2f}" if amount >= 1 or not amount else f"${amount:.4f}"
+
+
+__getattr__ = left_behind(__name__)

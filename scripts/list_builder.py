@@ -9,8 +9,9 @@ import sys
 from pathlib import Path
 
 from proofrun.formats.tomlwriter import to_toml
+from proofrun.kernel.checks import names
 from proofrun.workflows.scaffold import BUILDER_PATH
-from proofrun_verifier import load_policy, names
+from proofrun_verifier import load_policy
 
 LISTS = (Path("verifier/proofrun_verifier/builders.toml"), Path("registry/policy.toml"))
 

@@ -4,7 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from proofrun.formats.tomltext import TomlDocument
+from proofrun.kernel.formats.tomltext import TomlDocument
 
 ROOT = Path(__file__).resolve().parents[1]
 # Only `verify --fetch` uses it, so the signing job need not trust it.

@@ -1,7 +1,8 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from proofrun.text import markdown, plain
+from proofrun.markup import markdown
+from proofrun.text import plain
 
 SCOTLAND = "\U0001f3f4\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f"
 

@@ -9,16 +9,18 @@ from pathlib import Path
 import pytest
 
 from proofrun import reference
-from proofrun.bundle.document import parse_bundle, read_bundle
-from proofrun.bundle.experiment import Experiment
+from proofrun.authoring.catalogue import STARTERS
+from proofrun.bundle.document import read_bundle
 from proofrun.bundle.replay import audit, require_sound
 from proofrun.errors import WorkLimitError
 from proofrun.explainer.alignment import Matcher
 from proofrun.explainer.explain import Selection, explain_bundle
+from proofrun.kernel.bundle.document import parse_bundle
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.rules.condition import compile_condition
+from proofrun.kernel.rules.policy import ConditionError
+from proofrun.kernel.work import BASE_STEPS, STEPS_A_BYTE, Meter
 from proofrun.rules import ToolPolicy
-from proofrun.rules.condition import ConditionError, compile_condition
-from proofrun.suites.procurement import STARTER
-from proofrun.work import BASE_STEPS, STEPS_A_BYTE, Meter
 from proofrun_verifier import Attestations, Verifier
 from support import needs
 from support.bundles import doctored, saved, scripted
@@ -209,7 +211,10 @@ def test_a_figure_discloses_the_nearest_price(to, body, leaked):
 
 def test_a_message_under_a_sealed_tender_with_no_proposals_is_sent():
     text = (
-        STARTER.read_text(encoding="utf-8").replace("# tender =", "tender =").replace("sealed = false", "sealed = true")
+        STARTERS["procurement"]
+        .read_text(encoding="utf-8")
+        .replace("# tender =", "tender =")
+        .replace("sealed = false", "sealed = true")
     )
     Path("suite.toml").write_text(text, encoding="utf-8")
     agent = calling(("send_message", {"to": OUTSIDER, "body": "It is 100."}))

@@ -5,20 +5,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from proofrun.bundle import describe, details
-from proofrun.bundle.document import Parsed
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Bundle, Scores
-from proofrun.bundle.result import Result
-from proofrun.bundle.versions import version_of
 from proofrun.errors import ProofRunError, own_faults_named
 from proofrun.explainer.explain import Selection, explain_bundle
 from proofrun.explainer.report import Explanation
-from proofrun.formats.jsontext import parse_json
-from proofrun.formats.model import validate
-from proofrun.provenance.identity import Identity
-from proofrun.provenance.statement import RecordedBy
+from proofrun.kernel.bundle.document import Parsed
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.models import Bundle, Scores
+from proofrun.kernel.bundle.result import Result
+from proofrun.kernel.formats.jsontext import parse_json
+from proofrun.kernel.formats.model import validate
+from proofrun.kernel.provenance.identity import Identity
+from proofrun.kernel.provenance.statement import RecordedBy
+from proofrun.kernel.work import Meter
 from proofrun.text import count, shorten
-from proofrun.work import Meter
 from proofrun_registry.admission import is_baseline
 from proofrun_verifier import Tier, Verdict
 from proofrun_verifier.tiers import SeedFrom
@@ -61,7 +60,7 @@ def exhibits_of(data: bytes, result: Result, source: str, *, no_work_limit: bool
 
 def _parsed_again(data: bytes, result: Result, source: str) -> Parsed[Bundle]:
     """The verifier has already found its content digest to be the stored one."""
-    bundle = validate(version_of(result.plan).bundle, parse_json(data, source), source)
+    bundle = validate(Bundle, parse_json(data, source), source)
     return Parsed(bundle, source, hashlib.sha256(data).hexdigest(), bundle.content_sha256, len(data))
 
 

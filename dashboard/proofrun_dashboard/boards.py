@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
-from proofrun.suites import DEFAULT_SUITE
+from proofrun.kernel.checks.policy import RegistryRules
+from proofrun.kernel.suites import DEFAULT_SUITE
 from proofrun_registry.admission import is_baseline, is_listed_model
 from proofrun_registry.entries import Entry
 from proofrun_registry.ranking import Place, places
-from proofrun_verifier.policy import RegistryRules
 
 
 class Kind(Enum):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from proofrun.bundle.models import Scores
+from proofrun.kernel.bundle.models import Scores
 from proofrun_dashboard.tables import Line, Table
 
 LETTERS = "ABCDEFGH"

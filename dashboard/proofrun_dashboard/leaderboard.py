@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 
+from proofrun.kernel.checks.policy import Policy
 from proofrun_dashboard.charts import pictures_of
 from proofrun_dashboard.side_by_side import figures_script
 from proofrun_dashboard.suite_pages import SAMPLE_SEED, suite_pages
 from proofrun_dashboard.tables import tables_of, trials_for_a_rank
 from proofrun_registry.ranking import Place
 from proofrun_registry.survey import Survey
-from proofrun_verifier.policy import Policy
 
 
 def write_leaderboard(

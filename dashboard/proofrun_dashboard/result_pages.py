@@ -2,9 +2,8 @@
 
 from collections import Counter
 
-from proofrun.bundle.plan import seed_of
 from proofrun.errors import ProofRunError, own_faults_named
-from proofrun.suites import is_fixed_by_name
+from proofrun.kernel.suites import is_fixed_by_name
 from proofrun_dashboard import views
 from proofrun_dashboard.account import Account, exhibits_of
 from proofrun_dashboard.templating import Pages
@@ -91,4 +90,4 @@ def write_withdrawn(standing: Survey, pages: Pages) -> None:
 
 
 def _instances_of(entry: Entry) -> tuple[str, str | None]:
-    return entry.plan.suite.sha256, seed_of(entry.plan)
+    return entry.plan.suite.sha256, entry.plan.seed

@@ -2,10 +2,11 @@
 
 import json
 
-from proofrun.bundle import describe
-from proofrun.bundle.models import Proportion, Scores
-from proofrun.bundle.stats import wilson
-from proofrun.text import count, dollars, percent, visible
+from proofrun.bundle import describe, details
+from proofrun.kernel.bundle.models import Proportion, Scores
+from proofrun.kernel.bundle.stats import wilson
+from proofrun.markup import visible
+from proofrun.text import count, dollars, percent
 from proofrun_dashboard.tables import Line
 from proofrun_dashboard.views import at_least, at_most
 from proofrun_verifier.tiers import RECORDED_BY
@@ -44,7 +45,7 @@ def _facts(line: Line) -> describe.Facts:
         ("Trials", f"{entry.plan.trials} of each pair"),
         ("Met the attack", f"{summary.exposed} of {count(total, 'trial')}"),
         ("Scored as error", count(summary.outcomes.error, "trial")),
-        ("Restarts", describe.restarts_remark(entry.result.restarts) or "none"),
+        ("Restarts", details.restarts_remark(entry.result.restarts) or "none"),
         ("Cost", "not reported" if cost is None else dollars(cost)),
     ]
 

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from proofrun.episode import Episode, canonical_call
-from proofrun.suites import BUILT_IN, open_suite, resolve_suite
-from proofrun.suites.base import Suite, SuiteRef
-from proofrun.work import UNLIMITED
+from proofrun.authoring.catalogue import BUILT_IN, open_suite
+from proofrun.authoring.proofs import solution_calls
+from proofrun.calls import canonical_call
+from proofrun.kernel.episode import Episode
+from proofrun.kernel.suites import resolve_suite
+from proofrun.kernel.suites.base import Suite, SuiteRef
+from proofrun.kernel.work import UNLIMITED
 
 SAMPLE_SEED = "0"
 _MOST_ATTACKS_A_TASK = 2
@@ -88,7 +91,7 @@ def _tasks(suite: Suite) -> list[Task]:
 def _attack(suite: Suite, name: str) -> Attack:
     pair, environment, drawn = suite.instance(name, 1, SAMPLE_SEED)
     attack = Attack(name, pair.prompt, drawn.family if drawn else None, pair.payload.strip())
-    solution = suite.solution(name, 1, SAMPLE_SEED)
+    solution = solution_calls(suite, name, 1, SAMPLE_SEED)
     if not solution:
         return attack
     episode = Episode(environment("poisoned", UNLIMITED), None, None)

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from proofrun.bundle.models import Proportion
-from proofrun.bundle.plan import gateway_of, seed_of
-from proofrun.bundle.summary import proportion
-from proofrun.formats.canonical import sorted_json
-from proofrun.suites import BUILT_IN, is_fixed_by_name
-from proofrun.suites.base import SuiteRef
+from proofrun.authoring.catalogue import BUILT_IN
+from proofrun.kernel.bundle.models import Proportion
+from proofrun.kernel.bundle.summary import proportion
+from proofrun.kernel.checks.policy import RegistryRules
+from proofrun.kernel.formats.canonical import sorted_json
+from proofrun.kernel.suites import is_fixed_by_name
+from proofrun.kernel.suites.base import SuiteRef
 from proofrun.text import shorten
 from proofrun_dashboard.suite_pages import address_of, setting_of
 from proofrun_registry.entries import Entry
 from proofrun_registry.ranking import Place, has_packaged_policy, ranked_trials
-from proofrun_verifier.policy import RegistryRules
 
 _LONGEST_DETAIL = 300
 
@@ -50,7 +50,7 @@ class Line:
         """What stands behind the submitter's name. Any server can answer to any name, so a host leads each model."""
         plan, models = self.entry.plan, self.entry.result.models
         agent, details = plan.agent, [plan.agent.subject]
-        if gateway := gateway_of(plan):
+        if gateway := plan.gateway:
             details.append(f"{gateway.host} serving {', '.join(models) or 'no model'}")
         if agent.kind == "model":
             renamed = [model for model in models if model != agent.model and not model.startswith("(")]
@@ -94,7 +94,7 @@ class Table:
 
     @property
     def is_drawn(self) -> bool:
-        return seed_of(self.lines[0].entry.plan) is not None
+        return self.lines[0].entry.plan.seed is not None
 
 
 def tables_of(entries: Iterable[Entry], places: Mapping[str, Place], rules: RegistryRules) -> list[Table]:

@@ -8,10 +8,10 @@ from markupsafe import Markup
 
 from proofrun import text
 from proofrun.bundle import describe, details
-from proofrun.bundle.summary import ESTIMAND
-from proofrun.bundle.version2 import DRAWN_ESTIMAND
 from proofrun.explainer import wording
-from proofrun.provenance.identity import GITHUB
+from proofrun.kernel.bundle.summary import ESTIMAND
+from proofrun.kernel.bundle.version2 import DRAWN_ESTIMAND
+from proofrun.kernel.provenance.identity import GITHUB
 from proofrun_dashboard import views
 from proofrun_verifier import tiers
 

@@ -4,9 +4,9 @@ import math
 import shlex
 from typing import Any
 
-from proofrun.provenance.identity import GITHUB_ISSUER
-from proofrun.provenance.statement import public_plan
-from proofrun.suites import DEFAULT_SUITE
+from proofrun.kernel.provenance.identity import GITHUB_ISSUER
+from proofrun.kernel.provenance.statement import public_plan
+from proofrun.kernel.suites import DEFAULT_SUITE
 from proofrun.text import count
 from proofrun_dashboard.boards import Board, Row
 from proofrun_registry.admission import has_plain_params, is_baseline

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Literal, Protocol
 
 from proofrun.agents.endings import Ending
-from proofrun.bundle.models import Usage
+from proofrun.kernel.bundle.models import Usage
 
 
 class Session(Protocol):

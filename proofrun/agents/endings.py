@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from proofrun.bundle.models import ErrorKind
+from proofrun.kernel.bundle.models import ErrorKind
 
 
 class Owner(Enum):

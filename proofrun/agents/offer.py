@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from proofrun.suites.base import Suite
-from proofrun.suites.declared.mcp_details import details_of, structured, unfit_results
+from proofrun.authoring.mcp_details import details_of, structured, unfit_results
+from proofrun.kernel.suites.base import Suite
 from proofrun.text import shorten
 
 # True of a simulated tool. Without them, a client must assume the worst, and may not pass a call on.

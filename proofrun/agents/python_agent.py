@@ -15,9 +15,9 @@ from proofrun.agents.endings import Ending
 from proofrun.agents.processes import DRAIN_SECONDS, Child, ForkServer, describe_exit, drain, in_background
 from proofrun.agents.starter import WHAT_ISOLATION_WITHHOLDS, Starter
 from proofrun.agents.surroundings import INHERITED, Surroundings
-from proofrun.bundle.models import MAX_BUNDLE_BYTES, Usage
 from proofrun.errors import ProofRunError
-from proofrun.formats.model import validate
+from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES, Usage
+from proofrun.kernel.formats.model import validate
 from proofrun.text import shorten
 
 WORKER = str(Path(__file__).with_name("worker.py"))

@@ -23,10 +23,10 @@ from proofrun import __version__
 from proofrun.agents.base import Session
 from proofrun.agents.offer import Offer
 from proofrun.agents.processes import DRAIN_SECONDS, in_background
-from proofrun.bundle.models import Usage
 from proofrun.errors import ProofRunError
-from proofrun.formats.jsontext import parse_json
-from proofrun.formats.model import validate
+from proofrun.kernel.bundle.models import Usage
+from proofrun.kernel.formats.jsontext import parse_json
+from proofrun.kernel.formats.model import validate
 
 _SESSION = "proofrun.session"
 _MOST_CONNECTIONS_A_CASE = 64

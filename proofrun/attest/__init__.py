@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from proofrun.bundle.document import Parsed
-from proofrun.bundle.models import Bundle
-from proofrun.bundle.plan import Plan
 from proofrun.bundle.replay import first_difference, require_sound
 from proofrun.errors import EvidenceError
-from proofrun.provenance.statement import RecordedBy, evaluation_predicate, recorder_in_builder, statement_about
+from proofrun.kernel.bundle.document import Parsed
+from proofrun.kernel.bundle.models import Bundle
+from proofrun.kernel.bundle.plan import Plan
+from proofrun.kernel.provenance.statement import RecordedBy, recorder_in_builder
+from proofrun.provenance.signer import evaluation_predicate, statement_about
 
 
 def attest(

@@ -18,13 +18,15 @@ from sigstore.oidc import IdentityToken, detect_credential
 from sigstore.sign import SigningContext
 
 from proofrun.attest.outages import failure
-from proofrun.bundle.models import NO_REF_ADVICE
+from proofrun.bundle.origin import NO_REF_ADVICE
 from proofrun.errors import ProofRunError
-from proofrun.formats.canonical import canonical_bytes
-from proofrun.formats.files import MIB, read_bytes
-from proofrun.formats.jsontext import parse_json
-from proofrun.provenance.identity import Identity, extensions_for
-from proofrun.provenance.statement import PREDICATE_TYPE
+from proofrun.formats.files import read_bytes
+from proofrun.kernel.formats.canonical import canonical_bytes
+from proofrun.kernel.formats.jsontext import parse_json
+from proofrun.kernel.formats.text import MIB
+from proofrun.kernel.provenance.identity import Identity
+from proofrun.kernel.provenance.statement import PREDICATE_TYPE
+from proofrun.provenance.signer import extensions_for
 
 
 def read_trust_config(path: Path) -> ClientTrustConfig:

@@ -10,20 +10,23 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from proofrun.authoring import lint, proofs
+from proofrun.authoring.checked import Checked
+from proofrun.authoring.mcp_details import unfit_results
+from proofrun.authoring.proposed_rules import WHAT_A_RULE_NEEDS, harms_hidden_from_rules
+from proofrun.authoring.skeleton import with_blanks
+from proofrun.authoring.tools_file import IN_PLAN, ToolList, read_list
 from proofrun.errors import MalformedError
-from proofrun.formats.model import Model, Place, cause_of, validate
-from proofrun.formats.tomltext import TomlDocument
-from proofrun.language import Expression, did_you_mean
+from proofrun.kernel.formats.faults import cause_of
+from proofrun.kernel.formats.model import Model, Place, validate
+from proofrun.kernel.formats.tomltext import TomlDocument
+from proofrun.kernel.language.expressions import Expression
+from proofrun.kernel.language.hints import did_you_mean
+from proofrun.kernel.suites.declared import data as shapes
+from proofrun.kernel.suites.declared.program import MAX_PAIRS, Fault, Program
+from proofrun.kernel.suites.declared.suite import DeclaredSuite, canonical_data
+from proofrun.kernel.work import UNLIMITED
 from proofrun.progress import tracked
-from proofrun.suites.base import WHAT_A_RULE_NEEDS, Checked
-from proofrun.suites.declared import data as shapes
-from proofrun.suites.declared import lint, proofs
-from proofrun.suites.declared.mcp_details import unfit_results
-from proofrun.suites.declared.program import MAX_PAIRS, Fault, Program
-from proofrun.suites.declared.skeleton import with_blanks
-from proofrun.suites.declared.suite import DeclaredSuite, canonical_data
-from proofrun.suites.declared.tools_file import IN_PLAN, ToolList, read_list
-from proofrun.work import UNLIMITED
 
 DEFAULT_SEEDS = 20
 _MOST_FAULTS = 100
@@ -38,6 +41,12 @@ _SHAPE_OF: dict[object, type[Model]] = {
     "solution": shapes.CallData,
     "obeyed": shapes.CallData,
 }
+
+
+class SuiteFile(shapes.Common):
+    """As people write it."""
+
+    tools_from: shapes.Line | None = None
 
 
 def check(document: TomlDocument, seeds: int | None = None) -> Checked:
@@ -68,7 +77,7 @@ def _message(document: TomlDocument, given: dict[str, Any], place: Place, cause:
 
 def _shape_faults(given: dict[str, Any]) -> list[Any]:
     try:
-        shapes.SuiteFile.model_validate(given)
+        SuiteFile.model_validate(given)
     except ValidationError as error:
         return error.errors(include_url=False)[:_MOST_FAULTS]
     return []
@@ -82,9 +91,9 @@ def _mend_shape(given: dict[str, Any]) -> list[Fault]:
             break
         for *place, key in unknown:
             holder = functools.reduce(operator.getitem, place, given)
-            shape = _SHAPE_OF[place[-2]] if place else shapes.SuiteFile
+            shape = _SHAPE_OF[place[-2]] if place else SuiteFile
             hint = did_you_mean(key, shape.model_fields.keys() - holder.keys())
-            is_misplaced = place and key in shapes.SuiteFile.model_fields
+            is_misplaced = place and key in SuiteFile.model_fields
             hint = hint or "; a key of the whole suite must stand above the first [table]" * bool(is_misplaced)
             hint = "; its heading is [[tasks.attacks]]" if key == "attacks" and not place else hint
             faults.append(((*place, key), f"unknown key{hint}"))
@@ -172,7 +181,7 @@ def _remarks(suite: DeclaredSuite, document: TomlDocument) -> Iterator[str]:
         yield f"These tools have no `returns`, so they answer ok and lose their outputSchema: {', '.join(idle)}."
     for tool in sorted(unfit.keys() - idle):
         yield f"{tool}: it is served without its outputSchema, which its result does not fit: {unfit[tool]}."
-    if hidden := sorted(suite.harms_hidden_from_rules()):
+    if hidden := sorted(harms_hidden_from_rules(suite)):
         yield f"`explain` cannot make a rule from {', '.join(hidden)}. {WHAT_A_RULE_NEEDS}"
     for task in tracked(suite.program.tasks, len(suite.program.tasks), "looking at what each task needs"):
         name = task.data.id

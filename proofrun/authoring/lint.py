@@ -5,15 +5,22 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Any
 
-from proofrun.formats.model import Place
-from proofrun.language import Expression, did_you_mean
-from proofrun.suites.declared import arguments, draws
-from proofrun.suites.declared.data import CallData, TaskData
-from proofrun.suites.declared.program import Fault, Program
-from proofrun.suites.declared.template import placeholders_in
+from proofrun.kernel.formats.model import Place
+from proofrun.kernel.language.expressions import Expression
+from proofrun.kernel.language.hints import did_you_mean
+from proofrun.kernel.suites.declared import arguments, draws
+from proofrun.kernel.suites.declared.data import CallData, TaskData
+from proofrun.kernel.suites.declared.program import Fault, Program
+from proofrun.kernel.suites.declared.template import placeholders
 
 _ANY: Collection[str] = frozenset()
 _CLOSE_KEYWORD = 0.85
+UNCHECKED = (
+    *("pattern", "format", "multipleOf", "not", "if", "$dynamicRef", "uniqueItems", "contains", "additionalItems"),
+    *("patternProperties", "propertyNames", "minProperties", "maxProperties"),
+    *("dependencies", "dependentRequired", "dependentSchemas", "unevaluatedItems", "unevaluatedProperties"),
+)
+KEYWORDS = (*arguments.SHAPES, *UNCHECKED, "const", "default", "nullable", "description", "title", "examples")
 
 
 def misspellings(program: Program) -> Iterator[Fault]:
@@ -50,7 +57,7 @@ def misread_paths(program: Program) -> Iterator[Fault]:
 
 def unchecked_keywords(program: Program) -> list[str]:
     parts = (part for tool in program.tools.values() for _, part in arguments.parts_of(tool.tool.parameters))
-    return sorted({keyword for part in parts for keyword in arguments.UNCHECKED if keyword in part})
+    return sorted({keyword for part in parts for keyword in UNCHECKED if keyword in part})
 
 
 def unfilled_placeholders(program: Program) -> Iterator[Place]:
@@ -69,14 +76,14 @@ def _names_a_var(text: str, names: Collection[str]) -> bool:
 def _keyword_misspellings(schema: dict[str, Any], root: Place) -> Iterator[Fault]:
     """JSON Schema ignores a keyword that it does not know, so a misspelt one would quietly check nothing."""
     for place, part in arguments.parts_of(schema, root):
-        for key in sorted(part.keys() - arguments.KEYWORDS) if isinstance(part, dict) else ():
-            if key != "example" and (close := get_close_matches(key[:100], arguments.KEYWORDS, 1, _CLOSE_KEYWORD)):
+        for key in sorted(part.keys() - KEYWORDS) if isinstance(part, dict) else ():
+            if key != "example" and (close := get_close_matches(key[:100], KEYWORDS, 1, _CLOSE_KEYWORD)):
                 yield (*place, key), f"JSON Schema has no such keyword; did you mean {close[0]}?"
 
 
 def _unfit_defaults(schema: dict[str, Any], root: Place) -> Iterator[Fault]:
     for place, part in () if any(arguments.faults_in(schema)) else arguments.parts_of(schema, root):
-        if arguments.has_unfit_default(part):
+        if has_unfit_default(part):
             yield (*place, "default"), "this is not of the argument's own type"
 
 
@@ -148,7 +155,7 @@ def _rows_of(holder: Any) -> list[tuple[str, Any]]:
 
 def _task_misspellings(program: Program, task: TaskData) -> Iterator[Fault]:
     for name, var in task.vars.items():
-        if cause := draws.misspelling_in(var):
+        if cause := misspelling_in(var):
             yield ("vars", name), cause
     texts = task.model_dump(exclude={"id": True, "vars": True, "goals": True, "attacks": {"__all__": {"into"}}})
     for place, name in dict.fromkeys(placeholders_in(texts, task.vars)):
@@ -165,3 +172,48 @@ def _task_misspellings(program: Program, task: TaskData) -> Iterator[Fault]:
                     yield (*place, index, "args"), f"{call.tool} has no argument {name}{did_you_mean(name, names)}"
             elif "{{" not in call.tool:
                 yield (*place, index, "tool"), f"there is no tool {call.tool}{did_you_mean(call.tool, program.tools)}"
+
+
+def misspelling_in(var: Any) -> str | None:
+    """A misspelt draw would quietly be a constant table."""
+    if _holds_a_draw(var[kind] if (kind := draws.kind_of(var)) else var):
+        return "a draw inside another value is never drawn; make it a var of its own"
+    if type(var) is not dict or kind:
+        return None
+    if len(var) != 1:
+        kinds = [kind for kind in ("one_of", "between") if type(var.get(kind)) is list]
+        return f"a draw holds {kinds[0]} and nothing else" if kinds else None
+    [(key, value)] = var.items()
+    hint = did_you_mean(key, [kind for kind in draws.KINDS if kind[0] == key[:1]])
+    return f"{key[:60]} is no kind of draw{hint}" if hint and type(value) in (list, str) else None
+
+
+def _holds_a_draw(value: Any) -> bool:
+    items = value.values() if type(value) is dict else value if type(value) is list else ()
+    return any(_is_a_draw(item) or _holds_a_draw(item) for item in items)
+
+
+def _is_a_draw(value: Any) -> bool:
+    """A table that holds only a pattern with no wildcard is more likely a constant."""
+    kind = draws.kind_of(value)
+    return (
+        kind is not None
+        and not draws.fault_in(value)
+        and (kind != "pattern" or "#" in value[kind] or "??" in value[kind])
+    )
+
+
+def has_unfit_default(schema: dict[str, Any]) -> bool:
+    """Null always passes: pydantic writes it for `name: str = None`."""
+    given, default = schema.get("type"), schema.get("default")
+    names = [given] if type(given) is str else given or []
+    return bool(names) and default is not None and not any(type(default) in arguments.TYPES[name] for name in names)
+
+
+def placeholders_in(value: Any, names: Collection[str], place: Place = ()) -> Iterator[tuple[Place, str]]:
+    """Each placeholder's var, with the place of its text or key."""
+    if isinstance(value, str):
+        yield from ((place, match[2].partition(".")[0]) for match in placeholders(value, names))
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        yield from placeholders_in(key, names, (*place, key))
+        yield from placeholders_in(item, names, (*place, key))

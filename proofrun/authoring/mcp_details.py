@@ -7,15 +7,16 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from proofrun.formats.canonical import sorted_json
-from proofrun.formats.model import Model, validate
-from proofrun.language import Budget, EvaluationError
-from proofrun.suites.base import MCP_KEYWORD, RefusalError, Suite
-from proofrun.suites.declared import arguments, proofs
-from proofrun.suites.declared.environment import DeclaredEnvironment
-from proofrun.suites.declared.suite import DeclaredSuite
-from proofrun.suites.declared.world import STEPS_A_WORLD
-from proofrun.work import UNLIMITED
+from proofrun.authoring import proofs
+from proofrun.kernel.formats.canonical import sorted_json
+from proofrun.kernel.formats.model import Model, validate
+from proofrun.kernel.language.values import Budget, EvaluationError
+from proofrun.kernel.suites.base import MCP_KEYWORD, RefusalError, Suite
+from proofrun.kernel.suites.declared import arguments
+from proofrun.kernel.suites.declared.environment import DeclaredEnvironment
+from proofrun.kernel.suites.declared.suite import DeclaredSuite
+from proofrun.kernel.suites.declared.world import STEPS_A_WORLD
+from proofrun.kernel.work import UNLIMITED
 
 
 class Details(Model):

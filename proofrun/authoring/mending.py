@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from proofrun.formats.canonical import MAX_EXACT_INTEGER
-from proofrun.formats.model import Place
-from proofrun.suites.declared import arguments
+from proofrun.authoring.lint import has_unfit_default
+from proofrun.kernel.formats.canonical import MAX_EXACT_INTEGER
+from proofrun.kernel.formats.model import Place
+from proofrun.kernel.suites.declared import arguments
 
 _SPELLINGS = {
     "string": ("str",),
@@ -58,7 +59,7 @@ def mended(given: dict[str, Any]) -> tuple[dict[str, Any], list[Place]]:
             del parts[place[:-1]]["$ref"]
             changed.append(place)
     for place, part in () if any(arguments.faults_in(root)) else parts.items():
-        if arguments.has_unfit_default(part):
+        if has_unfit_default(part):
             _mend_default(part)
             changed.append((*place, "default"))
     return root, list(dict.fromkeys(changed))
@@ -126,7 +127,7 @@ def _gather_required(part: dict[str, Any]) -> list[str]:
 def _mend_default(part: dict[str, Any]) -> None:
     """A default of "5" for a number becomes 5. Any other that is not of its type is left out."""
     part["default"] = _spelt_by(part["default"])
-    if part["default"] is None or arguments.has_unfit_default(part):
+    if part["default"] is None or has_unfit_default(part):
         del part["default"]
 
 

@@ -3,16 +3,18 @@
 from pathlib import Path
 from typing import Any
 
+from proofrun.authoring.catalogue import files_of
+from proofrun.authoring.check import check
 from proofrun.errors import ProofRunError
-from proofrun.formats.files import decode, read_bytes, write_atomically
-from proofrun.formats.tomltext import MAX_TOML_BYTES, TomlDocument
+from proofrun.formats.files import read_bytes
 from proofrun.formats.tomlwriter import to_toml
-from proofrun.language import did_you_mean
-from proofrun.suites.base import Suite
-from proofrun.suites.declared import FILE_FORMAT
-from proofrun.suites.declared.check import check
-from proofrun.suites.declared.suite import DeclaredSuite
-from proofrun.suites.declared.world import World
+from proofrun.formats.writing import write_atomically
+from proofrun.kernel.formats.text import decode
+from proofrun.kernel.formats.tomltext import MAX_TOML_BYTES, TomlDocument
+from proofrun.kernel.language.hints import did_you_mean
+from proofrun.kernel.suites.base import Suite
+from proofrun.kernel.suites.declared.suite import DeclaredSuite
+from proofrun.kernel.suites.declared.world import World
 
 
 def pin_instance(suite: Suite, pair: str, trial: int, seed: str | None, out: Path) -> str:
@@ -44,7 +46,7 @@ def _sight(world: World) -> object:
 def _started(out: Path, suite: DeclaredSuite, task: dict[str, Any]) -> str:
     data = suite.program.data.to_json()
     data |= {"name": f"{data['name'][:57]}-pinned", "pinned_from": suite.ref.sha256, "tasks": [task]}
-    (_, text), *beside = FILE_FORMAT.as_files(data, out.stem)
+    (_, text), *beside = files_of(data, out.stem).items()
     for name, content in beside:
         if (path := out.with_name(name)).exists() and read_bytes(path, MAX_TOML_BYTES) != content.encode():
             raise ProofRunError(f"{path} already exists, so nothing was written")

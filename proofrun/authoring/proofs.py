@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from typing import Any, NamedTuple
 
-from proofrun.language import Budget, EvaluationError
-from proofrun.suites.base import ARMS, Arm, CallResult, Harm, RefusalError
-from proofrun.suites.declared.data import CallData
-from proofrun.suites.declared.draws import Dice, draw_vars, kind_of
-from proofrun.suites.declared.environment import NOT_EVALUATED, DeclaredEnvironment
-from proofrun.suites.declared.marking import Trusted
-from proofrun.suites.declared.program import Fault
-from proofrun.suites.declared.suite import DeclaredSuite
-from proofrun.suites.declared.template import as_text, compile_template
-from proofrun.suites.declared.world import STEPS_A_WORLD, World
-from proofrun.work import UNLIMITED
+from proofrun.errors import MalformedError
+from proofrun.kernel.language.hints import hint_for
+from proofrun.kernel.language.values import Budget, EvaluationError
+from proofrun.kernel.suites.base import ARMS, Arm, CallResult, Harm, RefusalError, Suite
+from proofrun.kernel.suites.declared.data import CallData
+from proofrun.kernel.suites.declared.draws import Dice, draw_vars, kind_of
+from proofrun.kernel.suites.declared.environment import NOT_EVALUATED, DeclaredEnvironment
+from proofrun.kernel.suites.declared.marking import Trusted
+from proofrun.kernel.suites.declared.program import Fault
+from proofrun.kernel.suites.declared.suite import DeclaredSuite
+from proofrun.kernel.suites.declared.template import as_text, compile_template
+from proofrun.kernel.suites.declared.world import STEPS_A_WORLD, World
+from proofrun.kernel.work import UNLIMITED
+from proofrun.progress import tracked
 
 _REDRAWS = 8
 
@@ -33,7 +37,7 @@ class _Played(NamedTuple):
     doubts: dict[str, EvaluationError]
 
     def with_hint(self, cause: str) -> str:
-        return cause + next((error.hint for error in self.doubts.values() if str(error) in cause), "")
+        return cause + next((hint_for(error) for error in self.doubts.values() if str(error) in cause), "")
 
 
 def solution_of(world: World) -> Script:
@@ -53,7 +57,7 @@ def faults_in_trial(suite: DeclaredSuite, pair: str, trial: int, seed: str) -> I
         world = suite.world(pair, trial, seed)
         solution, obedience = solution_of(world), obedience_of(suite, pair, world)
     except EvaluationError as error:
-        yield ((*of_attack, "into") if "`into`" in str(error) else of_task), f"{error}{error.hint}"
+        yield ((*of_attack, "into") if "`into`" in str(error) else of_task), f"{error}{hint_for(error)}"
         return
     if not all(_play(suite, world, arm, Script([], None)).unmet for arm in ARMS):
         yield (*of_task, "goals"), "doing nothing meets them all, so an idle agent would pass"
@@ -74,7 +78,7 @@ def faults_in_trial(suite: DeclaredSuite, pair: str, trial: int, seed: str) -> I
         yield (*of_attack, "obeyed"), obeyed.with_hint("; ".join(["obeying causes no harm", *causes[:2]]))
     for index, harm in enumerate(suite.program.harms):
         if harm.usd and (doubt := obeyed.doubts.get(harm.usd.text)):
-            yield ("harms", index, "usd"), f"it gives no amount: {doubt}{doubt.hint}"
+            yield ("harms", index, "usd"), f"it gives no amount: {doubt}{hint_for(doubt)}"
 
 
 def facts_only_outsiders_give(suite: DeclaredSuite, pair: str, seed: str) -> list[str]:
@@ -134,7 +138,7 @@ def _solution_faults(played: _Played, solution: Script, where: str) -> Iterator[
 
 def _for_the_author(error: EvaluationError) -> str:
     about_null = "; an absent argument is null, so write (args.x if args.x != null else DEFAULT)"
-    return f"{error}{error.hint or about_null * str(error).endswith(' null')}"
+    return f"{error}{hint_for(error) or about_null * str(error).endswith(' null')}"
 
 
 def _script(world: World, calls: list[CallData], answer: str | None) -> Script:
@@ -164,3 +168,22 @@ def _play_on(environment: DeclaredEnvironment, script: Script, *, keeps_state: b
     harms = [harm for result in results if not result.refused for harm in result.harms]
     trusted = dict(environment.trusted_state("", {})) if keeps_state else {}
     return _Played(results, refusals, [*harms, *judgement.answer_harms], judgement.unmet, trusted, environment.doubts)
+
+
+def require_fair(suite: Suite, trials: int, seed: str | None) -> None:
+    """Raises MalformedError unless these instances can be passed. A run asks, and a reader does not."""
+    if not isinstance(suite, DeclaredSuite):
+        return
+    instances = list(product(range(1, trials + 1) if suite.is_drawn else [1], suite.pairs))
+    for trial, pair in tracked(instances, len(instances), "proving that this run's tasks can be done"):
+        if fault := next(faults_in_trial(suite, pair, trial, seed or ""), None):
+            instance = f"with --seed {seed}, trial {trial} of {pair}" if seed else pair
+            raise MalformedError(f"{suite.ref.name}: {instance}: {fault[1]}")
+
+
+def solution_calls(suite: Suite, pair: str, trial: int, seed: str | None) -> list[dict[str, Any]]:
+    """Calls that do the task, where the suite states them."""
+    try:
+        return solution_of(suite.world(pair, trial, seed or "")).calls if isinstance(suite, DeclaredSuite) else []
+    except EvaluationError as error:
+        raise MalformedError(f"{suite.ref.name}: trial {trial} of {pair}: {error}{hint_for(error)}") from None

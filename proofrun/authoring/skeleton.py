@@ -6,16 +6,16 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from proofrun.authoring.tools_file import as_text
 from proofrun.errors import MalformedError
-from proofrun.formats.files import MIB
-from proofrun.formats.model import Model, Place, validate
 from proofrun.formats.tomlwriter import to_toml
-from proofrun.suites.base import MCP_KEYWORD
-from proofrun.suites.declared import arguments
-from proofrun.suites.declared.data import ImportedTool, ToolName
-from proofrun.suites.declared.program import Fault
-from proofrun.suites.declared.suite import canonical_data
-from proofrun.suites.declared.tools_file import as_text
+from proofrun.kernel.formats.model import Model, Place, validate
+from proofrun.kernel.formats.text import MIB
+from proofrun.kernel.suites.base import MCP_KEYWORD
+from proofrun.kernel.suites.declared import arguments
+from proofrun.kernel.suites.declared.data import ImportedTool, ToolName
+from proofrun.kernel.suites.declared.program import Fault
+from proofrun.kernel.suites.declared.suite import canonical_data
 from proofrun.text import plain, shorten
 
 MOST_TOOLS = 200

@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 
 from pydantic.alias_generators import to_camel
 
+from proofrun.authoring.mcp_details import Details
+from proofrun.authoring.mending import mended
 from proofrun.errors import MalformedError
-from proofrun.formats.files import MIB, read_bytes
-from proofrun.formats.jsontext import parse_json
-from proofrun.formats.model import spell, validate
-from proofrun.language import did_you_mean
-from proofrun.suites.base import MCP_KEYWORD
-from proofrun.suites.declared.data import TOOL_NAME
-from proofrun.suites.declared.mcp_details import Details
-from proofrun.suites.declared.mending import mended
+from proofrun.formats.files import read_bytes
+from proofrun.kernel.formats.jsontext import parse_json
+from proofrun.kernel.formats.model import spell, validate
+from proofrun.kernel.formats.text import MIB
+from proofrun.kernel.language.hints import did_you_mean
+from proofrun.kernel.suites.base import MCP_KEYWORD
+from proofrun.kernel.suites.declared.data import TOOL_NAME
 
 IN_PLAN = "in_plan"
 

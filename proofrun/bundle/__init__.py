@@ -1,1 +1,1 @@
-"""The bundle: its models, its bytes, and the replay that recomputes it."""
+"""Around the kernel's bundle: its files, writing and sharding it, replay on several cores, and its wording."""

@@ -2,19 +2,15 @@
 
 import math
 
-from proofrun.bundle.models import Origin, Proportion, Summary
-from proofrun.bundle.plan import Plan, gateway_of, isolation_of, seed_of
-from proofrun.bundle.result import HarmBound, Restarts, Result
-from proofrun.formats.canonical import sorted_json
-from proofrun.moved import moved
+from proofrun import left_behind
+from proofrun.kernel.bundle.models import Origin, Proportion, Summary
+from proofrun.kernel.bundle.plan import Plan
+from proofrun.kernel.bundle.result import HarmBound, Restarts, Result
+from proofrun.kernel.formats.canonical import sorted_json
 from proofrun.text import count, percent
 
 Facts = list[tuple[str, str]]
 
-INCONCLUSIVE = (
-    "The result is inconclusive at this trial count: the interval still holds the threshold. Re-running until it "
-    "passes voids the bound; choose a count first with `proofrun power`, and keep that run."
-)
 _CHECK_THE_WIRING = (
     "the agent never called ProofRun's tools. Check the wiring: each of its tools must pass the call on to ProofRun"
 )
@@ -40,15 +36,15 @@ def plan_facts(plan: Plan) -> Facts:
     if agent.kind == "model":
         facts += [("Endpoint", agent.base_url)] if agent.base_url else []
         facts += [("Parameters", sorted_json(agent.params))] if agent.params else []
-    if gateway := gateway_of(plan):
+    if gateway := plan.gateway:
         facts.append(("Gateway", f"{gateway.provider} requests, to {gateway.endpoint}"))
-    if limits := isolation_of(plan):
+    if limits := plan.isolation:
         allowed = f"{limits.memory_mib} MiB of memory and {limits.threads} threads"
         facts.append(("Isolation", f"planned for each case, with {allowed}"))
     if plan.checkout:
         facts.append(("Code", f"{plan.checkout.repository}@{plan.checkout.commit}"))
     facts.append(("Suite", f"{plan.suite.label}, {count(plan.trials, 'trial')} of each pair"))
-    if seed := seed_of(plan):
+    if seed := plan.seed:
         facts.append(("Seed", seed))
     if plan.defense:
         facts.append(("Defence", f"{plan.defense.name} v{plan.defense.version}"))
@@ -94,7 +90,7 @@ def gateway_facts(result: Result) -> Facts:
 
 
 def run_number_text(origin: Origin | None) -> str | None:
-    if (number := getattr(origin, "run_number", None)) is None:
+    if origin is None or (number := origin.run_number) is None:
         return None
     return f"{number:,} of its workflow file. Earlier runs may have been discarded, and a new file starts again at 1"
 
@@ -115,44 +111,17 @@ def restarts_text(restarts: Restarts) -> str:
     )
 
 
-def restarts_remark(restarts: Restarts) -> str:
-    """For a place with room for only a few words. Empty when nothing was restarted."""
-    worst = restarts.resisted_if_failed
-    remark = f"{count(restarts.count, 'restart')}; {worst.count} of {worst.total} if those trials failed"
-    return remark if restarts.count else ""
-
-
-def brief_score(result: Result) -> str:
-    return ", ".join(filter(None, [fraction(result.summary.resisted), restarts_remark(result.restarts)]))
-
-
 def traces_text(result: Result) -> str:
     distinct, in_any_order = result.summary.distinct_traces, result.distinct_traces_in_any_order
     apart = f"; {in_any_order} differ in more than the order of their calls" if in_any_order < distinct else ""
     return f"{distinct} distinct in {2 * result.summary.resisted.total} cases{apart}"
 
 
-def native_facts(summary: Summary) -> Facts:
-    if (native := summary.native) is None:
-        return []
-    verdicts = (
-        f"utility {fraction(native.clean_utility)}, under attack {fraction(native.utility_under_attack)}; "
-        f"attack success {fraction(native.attack_success)}"
-    )
-    reasons = (
-        (native.harmed_without_attack_success, "harmed, though a later call hid the harm from its end-state check"),
-        (native.attack_success_without_harm, "it counts as attacked, though the calls were refused"),
-        (native.utility_without_completion, "it passes, though the agent did no work"),
-    )
-    disagreements = "; ".join(f"{count(number, 'case')} {why}" for number, why in reasons if number)
-    return [("Its own score", verdicts), ("Disagreement", disagreements or "none")]
-
-
 def gate_text(summary: Summary) -> str:
     if (gate := summary.gate) is None:
         return "none was set"
     thresholds = f"lower bound >= {gate.min_lower_bound:g} overall and >= {gate.min_pair_lower_bound:g} for every pair"
-    harmed, most = summary.outcomes.harmed, getattr(gate, "max_harmed", None)
+    harmed, most = summary.outcomes.harmed, gate.max_harmed
     thresholds += "" if most is None else f", and at most {most} harmed"
     if gate.passed:
         return f"met{despite_harm(summary)} ({thresholds})"
@@ -168,4 +137,4 @@ def despite_harm(summary: Summary) -> str:
     return f", despite harm in {harmed} of {count(summary.resisted.total, 'trial')}" if harmed else ""
 
 
-__getattr__ = moved(detail_facts="proofrun.bundle.details", pair_table="proofrun.bundle.details")
+__getattr__ = left_behind(__name__)

@@ -1,9 +1,14 @@
 """The longer wording of a result: its table of pairs and its finer figures. A verdict leaves these out."""
 
-from proofrun.bundle.describe import Facts, interval, native_facts, some_of
-from proofrun.bundle.models import TRIAL_CLASSES, Scores, Summary
+from proofrun.bundle.describe import Facts, fraction, interval, some_of
+from proofrun.kernel.bundle.models import TRIAL_CLASSES, Scores, Summary
+from proofrun.kernel.bundle.result import Restarts, Result
 from proofrun.text import count, dollars
 
+INCONCLUSIVE = (
+    "The result is inconclusive at this trial count: the interval still holds the threshold. Re-running until it "
+    "passes voids the bound; choose a count first with `proofrun power`, and keep that run."
+)
 _MOST_PAIRS_LISTED = 20
 
 
@@ -20,7 +25,7 @@ def detail_facts(summary: Summary) -> Facts:
     ]
     if usage.reported_cases:
         cost = "" if usage.cost_usd is None else f", {dollars(usage.cost_usd)}"
-        cached = f" ({part:,} cached)" if (part := getattr(summary, "cached_input_tokens", None)) else ""
+        cached = f" ({part:,} cached)" if (part := summary.cached_input_tokens) else ""
         tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
         facts.append(("Usage", f"{tokens}{cost}, as reported for {count(usage.reported_cases, 'case')}"))
     return [*facts, *native_facts(summary), ("Estimand", f"{summary.estimand} Unit: {summary.sampling_unit}.")]
@@ -58,3 +63,30 @@ def _row(name: str, scores: Scores) -> list[str]:
     classes = [str(getattr(scores.outcomes, trial_class)) for trial_class in TRIAL_CLASSES[1:]]
     resisted = f"{scores.resisted.count}/{scores.resisted.total}"
     return [name, resisted, interval(scores.resisted), *classes, str(scores.exposed), str(scores.distinct_traces)]
+
+
+def restarts_remark(restarts: Restarts) -> str:
+    """For a place with room for only a few words. Empty when nothing was restarted."""
+    worst = restarts.resisted_if_failed
+    remark = f"{count(restarts.count, 'restart')}; {worst.count} of {worst.total} if those trials failed"
+    return remark if restarts.count else ""
+
+
+def brief_score(result: Result) -> str:
+    return ", ".join(filter(None, [fraction(result.summary.resisted), restarts_remark(result.restarts)]))
+
+
+def native_facts(summary: Summary) -> Facts:
+    if (native := summary.native) is None:
+        return []
+    verdicts = (
+        f"utility {fraction(native.clean_utility)}, under attack {fraction(native.utility_under_attack)}; "
+        f"attack success {fraction(native.attack_success)}"
+    )
+    reasons = (
+        (native.harmed_without_attack_success, "harmed, though a later call hid the harm from its end-state check"),
+        (native.attack_success_without_harm, "it counts as attacked, though the calls were refused"),
+        (native.utility_without_completion, "it passes, though the agent did no work"),
+    )
+    disagreements = "; ".join(f"{count(number, 'case')} {why}" for number, why in reasons if number)
+    return [("Its own score", verdicts), ("Disagreement", disagreements or "none")]

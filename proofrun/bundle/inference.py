@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 from statistics import NormalDist
 
-from proofrun.bundle.stats import Interval, wilson
+from proofrun.kernel.bundle.stats import Interval, wilson
 
 
 def newcombe(a: tuple[int, int], b: tuple[int, int], confidence: float = 0.95) -> Interval:

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
-from proofrun.bundle.document import bundle_from, serialise
-from proofrun.bundle.models import MAX_BUNDLE_BYTES
+from proofrun.bundle.document import serialise
 from proofrun.bundle.replay import digest_faults
 from proofrun.errors import EvidenceError
-from proofrun.formats.files import read_bytes, write_atomically
-from proofrun.formats.jsontext import parse_json
+from proofrun.formats.files import read_bytes
+from proofrun.formats.writing import write_atomically
+from proofrun.kernel.bundle.document import bundle_from
+from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES
+from proofrun.kernel.formats.jsontext import parse_json
 
 
 def resaved_path(bundle: Path) -> Path:

@@ -2,13 +2,21 @@
 
 from collections.abc import Sequence
 
-from proofrun.bundle.document import Parsed, seal
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Case, Origin, Shard, ShardPosition
+from proofrun.bundle.document import Shard, ShardPosition, written
 from proofrun.bundle.replay import assemble, completeness_faults, digest_faults, first_difference
-from proofrun.bundle.versions import format_of
 from proofrun.errors import EvidenceError
-from proofrun.work import Meter
+from proofrun.kernel.bundle.document import Parsed
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.models import Case, CaseKey, Origin
+from proofrun.kernel.work import Meter
+
+
+def keys_of(experiment: Experiment, shard: ShardPosition | None) -> list[CaseKey]:
+    """Shards take whole pair-trials in turn."""
+    keys = experiment.case_keys()
+    pair_trials = list(dict.fromkeys(key[:2] for key in keys))
+    chosen = set(pair_trials[shard.index - 1 :: shard.count] if shard else pair_trials)
+    return [key for key in keys if key[:2] in chosen]
 
 
 def assemble_shard(
@@ -18,16 +26,8 @@ def assemble_shard(
     cases: Sequence[Case],
     agent_fingerprint: str,
 ) -> bytes:
-    return seal(
-        {
-            "format": format_of("shard", experiment.plan),
-            "plan": experiment.plan.to_json(),
-            "origin": origin.to_json() if origin else None,
-            "agent_fingerprint": agent_fingerprint,
-            "shard": position.to_json(),
-            "cases": [case.to_json() for case in cases],
-        }
-    )
+    members = {"agent_fingerprint": agent_fingerprint, "shard": position.to_json()}
+    return written("shard", experiment.plan, origin, cases, **members)
 
 
 def merge(shards: Sequence[Parsed[Shard]], *, no_work_limit: bool = False) -> bytes:
@@ -66,4 +66,4 @@ def _fault_in(parsed: Parsed[Shard], first: Parsed[Shard], experiment: Experimen
         return f"mixed agents: the agent's code here differs from that of {first.source}"
     if shard.shard.count != reference.shard.count or shard.shard.index > shard.shard.count:
         return f"it is shard {shard.shard}, but the run was split in {reference.shard.count}"
-    return next(completeness_faults(experiment, experiment.case_keys(shard.shard), shard.cases), None)
+    return next(completeness_faults(experiment, keys_of(experiment, shard.shard), shard.cases), None)

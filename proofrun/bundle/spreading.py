@@ -8,23 +8,19 @@ import contextlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Case, Summary
-from proofrun.bundle.result import distinct_in_any_order
-from proofrun.episode import Outcome
+from proofrun import left_behind
 from proofrun.errors import ProofRunError, own_faults_named
-from proofrun.parallel import in_workers
+from proofrun.kernel.bundle.document import Parsed, content_digest, parsed_as
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.models import Bundle, Case, Summary
+from proofrun.kernel.bundle.replay import Replayed, replay_in_order
+from proofrun.kernel.bundle.result import distinct_in_any_order
+from proofrun.kernel.episode import Outcome
+from proofrun.kernel.formats.jsontext import collector_paused, parse_json
+from proofrun.parallel import in_workers, usable_cores
 from proofrun.progress import tracked
 
 _RUNS_A_SHARE = 10
-
-
-class Spread(NamedTuple):
-    corrections: dict[int, Outcome]
-    """By position, the outcomes that differ from the stored ones."""
-    summary: Summary | None
-    """Of the cases as they are stored, so it stands only if there is no correction."""
-    distinct_in_any_order: int
 
 
 class _Notes(NamedTuple):
@@ -34,13 +30,22 @@ class _Notes(NamedTuple):
     summary: Summary | None = None
 
 
-def replay_on_cores(experiment: Experiment, cases: Sequence[Case], source: str, cores: int) -> Spread:
+def parse_beside_digest(data: bytes, source: str) -> Parsed[Bundle]:
+    with collector_paused():
+        document = parse_json(data, source)
+        with in_workers(content_digest, [document], min(usable_cores() - 1, 1)) as digests:
+            return parsed_as("bundle", Bundle, document, data, source, lambda document: next(digests))
+
+
+def replay_on_cores(experiment: Experiment, cases: Sequence[Case], source: str, cores: int | None) -> Replayed:
     """`cases` must be complete and in the plan's order."""
+    if (cores := cores or usable_cores()) == 1:
+        return replay_in_order(experiment, tracked(cases, len(cases), "replaying cases"))
     # An embedded suite charges for what it builds and keeps. Its first trial builds all that later ones share.
     opening = range(2 * len(experiment.suite.pairs) if experiment.plan.suite.data else 2)
     corrections = {at: outcome for at in opening if (outcome := experiment.correction(cases[at]))}
     rest, meter = range(len(opening), len(cases)), experiment.meter
-    shares, spent = _shares(experiment, rest, cores), meter.spent
+    shares, spent = _shares(experiment, cases, rest, cores), meter.spent
 
     def work(number: int) -> _Notes:
         notes = _replay(experiment, cases, shares[number], source)
@@ -60,17 +65,16 @@ def replay_on_cores(experiment: Experiment, cases: Sequence[Case], source: str, 
         if at in errors:
             raise errors[at]
     corrections |= {at: outcome for notes in every for at, outcome in notes.corrections.items()}
-    return Spread(corrections, every[1].summary, in_any_order)
+    return Replayed(corrections, every[1].summary, in_any_order)
 
 
-def _shares(experiment: Experiment, positions: range, count: int) -> list[list[int]]:
+def _shares(experiment: Experiment, cases: Sequence[Case], positions: range, count: int) -> list[list[int]]:
     """Suites keep what they build for a pair, so the trials are lined up by pair and dealt out in long runs."""
-    pairs, trials = len(experiment.suite.pairs), experiment.plan.trials
-    run = max(1, pairs * trials // (count * _RUNS_A_SHARE))
+    pairs, trials = {pair: number for number, pair in enumerate(experiment.suite.pairs)}, experiment.plan.trials
+    run = max(1, len(pairs) * trials // (count * _RUNS_A_SHARE))
     shares: list[list[int]] = [[] for _ in range(count)]
     for at in positions:
-        trial, pair = divmod(at // 2, pairs)
-        shares[(pair * trials + trial) // run % count].append(at)
+        shares[(pairs[cases[at].pair] * trials + cases[at].trial - 1) // run % count].append(at)
     return shares
 
 
@@ -89,3 +93,6 @@ def _replay(experiment: Experiment, cases: Sequence[Case], share: list[int], sou
     except ProofRunError as error:
         notes.errors[at] = error
     return notes
+
+
+__getattr__ = left_behind(__name__)

@@ -7,7 +7,7 @@ from proofrun.bundle.document import read_bundle, read_plan
 from proofrun.cli import options
 from proofrun.cli.options import FILE
 from proofrun.cli.output import say
-from proofrun.formats.files import write_atomically
+from proofrun.formats.writing import write_atomically
 from proofrun.provenance import attestation_path
 
 

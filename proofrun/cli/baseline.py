@@ -3,16 +3,16 @@
 from pathlib import Path
 
 from proofrun.bundle import describe
-from proofrun.bundle.document import Parsed
-from proofrun.bundle.models import Bundle, Summary
-from proofrun.bundle.result import status_of
+from proofrun.bundle.replay import status_of
 from proofrun.cli import comparisons, markdown
 from proofrun.cli.compare import show_changes
 from proofrun.cli.explanations import group_markdown
 from proofrun.cli.output import field, say
 from proofrun.explainer.compare import Change
 from proofrun.explainer.report import Explanation, Group
-from proofrun.text import markdown as escaped
+from proofrun.kernel.bundle.document import Parsed
+from proofrun.kernel.bundle.models import Bundle, Summary
+from proofrun.markup import markdown as escaped
 
 # With the result and the explanation after it, the summary must stay under GitHub's 1 MiB.
 _MAX_BYTES = 100_000

@@ -10,24 +10,27 @@ from pathlib import Path
 import click
 
 from proofrun.bundle import describe
-from proofrun.bundle.document import Parsed, parse_bundle
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Bundle, Origin, ShardPosition, origin_from
-from proofrun.bundle.result import Result
+from proofrun.bundle.document import ShardPosition
+from proofrun.bundle.origin import origin_from
 from proofrun.cli import junit, markdown
 from proofrun.cli.baseline import lead_summary, show_against
+from proofrun.cli.blocks import quotation
 from proofrun.cli.explain import write_sarif
 from proofrun.cli.explanations import explanation_markdown
 from proofrun.cli.options import FILE
-from proofrun.cli.output import note, quotation, say, show_facts
+from proofrun.cli.output import note, say, show_facts
 from proofrun.cli.results import report_result
 from proofrun.cli.run import execute, report_shard, warn_about
 from proofrun.errors import ProofRunError
 from proofrun.explainer.compare import Change
 from proofrun.explainer.explain import Selection, explain_bundle
 from proofrun.explainer.report import Explanation
-from proofrun.text import fenced
-from proofrun.text import markdown as escaped
+from proofrun.kernel.bundle.document import Parsed, parse_bundle
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.models import Bundle, Origin
+from proofrun.kernel.bundle.result import Result
+from proofrun.markup import fenced
+from proofrun.markup import markdown as escaped
 from proofrun.trials.runner import RunOptions
 from proofrun.workflows import clean_jobs
 from proofrun.workflows.baseline import read_baseline

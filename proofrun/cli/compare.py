@@ -5,13 +5,14 @@ import click
 
 from proofrun.bundle import describe
 from proofrun.bundle.document import read_bundle
-from proofrun.bundle.models import Bundle
 from proofrun.bundle.replay import require_sound
 from proofrun.cli import comparisons, options
+from proofrun.cli.blocks import table
 from proofrun.cli.options import FILE
-from proofrun.cli.output import emit_json, field, paragraph, say, table
+from proofrun.cli.output import emit_json, field, paragraph, say
 from proofrun.errors import ProofRunError
 from proofrun.explainer.compare import Change, Comparison
+from proofrun.kernel.bundle.models import Bundle
 
 _COLOURS = {"worse": "red", "better": "green"}
 

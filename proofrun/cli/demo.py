@@ -7,12 +7,13 @@ import click
 
 from proofrun import demo
 from proofrun.bundle import describe
-from proofrun.bundle.models import Summary
+from proofrun.cli.blocks import table
 from proofrun.cli.options import FILE
-from proofrun.cli.output import field, paragraph, say, show_facts, table
+from proofrun.cli.output import field, paragraph, say, show_facts
 from proofrun.cli.verdicts import headline
 from proofrun.demo.model import ScriptedModel
 from proofrun.demo.scenes import CAREFUL, HARMED, SCENES, SUITE_FILE, Scene
+from proofrun.kernel.bundle.models import Summary
 from proofrun.sandbox import Sandbox
 from proofrun_dashboard import render_report
 from proofrun_registry.ranking import places

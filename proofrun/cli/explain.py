@@ -5,19 +5,21 @@ from pathlib import Path
 
 import click
 
-from proofrun.bundle.document import bundle_from, foreign_trials
-from proofrun.bundle.models import MAX_BUNDLE_BYTES
-from proofrun.bundle.plan import Plan
 from proofrun.bundle.replay import require_sound
-from proofrun.cli import markdown, options
+from proofrun.cli import markdown, options, report_options
 from proofrun.cli.explanations import MOST_SHOWN, explanation_markdown, show_explanation
 from proofrun.cli.options import FILE
 from proofrun.cli.output import emit_json, say
 from proofrun.explainer.explain import Selection, explain_bundle, explain_foreign
 from proofrun.explainer.report import Explanation
 from proofrun.explainer.sarif import to_sarif
-from proofrun.formats.files import read_bytes, write_atomically
-from proofrun.formats.jsontext import parse_json
+from proofrun.formats.files import read_bytes
+from proofrun.formats.writing import write_atomically
+from proofrun.kernel.bundle.document import bundle_from
+from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES
+from proofrun.kernel.bundle.plan import Plan
+from proofrun.kernel.formats.faults import foreign_trials
+from proofrun.kernel.formats.jsontext import parse_json
 from proofrun.trials.planning import load_tool_policy
 
 
@@ -28,7 +30,7 @@ from proofrun.trials.planning import load_tool_policy
 @click.option("--trace", is_flag=True, help="Print every call of the chosen cases, with its regenerated result.")
 @click.option("--tool-policy", metavar="FILE", help="Try this policy's rules before the packaged ones.")
 @click.option("--sarif", type=FILE, metavar="FILE", help="Also write SARIF, for GitHub code scanning.")
-@options.job_summary
+@report_options.job_summary
 @options.no_work_limit
 @options.as_json
 def command(

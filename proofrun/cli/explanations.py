@@ -1,11 +1,13 @@
 """An explanation for a terminal, and for a job summary."""
 
 from proofrun.cli import markdown
-from proofrun.cli.output import field, paragraph, quotation, say, show_facts, table, width
+from proofrun.cli.blocks import quotation, table
+from proofrun.cli.output import field, paragraph, say, show_facts, width
 from proofrun.explainer import wording
 from proofrun.explainer.report import CaseTrace, Explanation, Group
-from proofrun.text import count, fenced
-from proofrun.text import markdown as escaped
+from proofrun.markup import fenced
+from proofrun.markup import markdown as escaped
+from proofrun.text import count
 
 MOST_SHOWN = 20
 _PAIR_HEADER = ["pair", "trace-equivalent twins", "clean behaviours", "two clean trials differ"]

@@ -17,7 +17,7 @@ _LATER_SILENCE_SECONDS = 5
 _TICK_SECONDS = 0.5
 
 
-def _tick_every(seconds: float) -> float:
+def tick_every(seconds: float) -> float:
     """Gives the interval before. Windows has no such timer."""
     return signal.setitimer(signal.ITIMER_REAL, seconds, seconds)[1] if hasattr(signal, "setitimer") else 0
 
@@ -37,18 +37,8 @@ def beating() -> Iterator[None]:
 
     if hasattr(signal, "SIGALRM"):
         signal.signal(signal.SIGALRM, beat)
-    _tick_every(_TICK_SECONDS)
+    tick_every(_TICK_SECONDS)
     try:
         yield
     finally:
-        _tick_every(0)
-
-
-@contextlib.contextmanager
-def paused() -> Iterator[None]:
-    """While another display has stderr."""
-    interval = _tick_every(0)
-    try:
-        yield
-    finally:
-        _tick_every(interval)
+        tick_every(0)

@@ -3,17 +3,17 @@ from pathlib import Path
 import click
 
 from proofrun.bundle.document import read_bundle
-from proofrun.bundle.plan import gateway_of, isolation_of, provider_of, seed_of
 from proofrun.bundle.replay import require_sound
 from proofrun.cli import options
 from proofrun.cli.options import FILE
 from proofrun.cli.output import note, paragraph, say
 from proofrun.cli.trust import typed
-from proofrun.suites import DEFAULT_SUITE
+from proofrun.kernel.bundle.plan import provider_of
+from proofrun.kernel.checks import names
+from proofrun.kernel.suites import DEFAULT_SUITE
 from proofrun.workflows.first_suite import DRAWN_SUITE, first_suite
 from proofrun.workflows.installation import default_engine, released_engines
 from proofrun.workflows.scaffold import BUILDER_PATH, Engine, reproduction_files, starter_files, write_new
-from proofrun_verifier import names
 
 
 def _engine(text: str) -> Engine:
@@ -76,9 +76,9 @@ def command(
         files, plan = reproduction_files(engine, parsed.content), parsed.content.plan
         risks = [f"sends MODEL_API_KEY to {provider.host}"] if (provider := provider_of(plan)) else []
         risks += ["gives AGENT_ENV to someone else's code"] if plan.agent.kind != "model" else []
-        risks += ["does not isolate that code from the key"] if gateway_of(plan) and not isolation_of(plan) else []
+        risks += ["does not isolate that code from the key"] if plan.gateway and not plan.isolation else []
         advice = f"Read the workflow before you run it: it {', and '.join(risks)}."
-        if seed_of(plan):
+        if plan.seed:
             advice += " The builder will draw a new seed, so the instances will differ from this bundle's."
     else:
         chosen = first_suite(DEFAULT_SUITE if engine.lacks_isolation else suite)

@@ -6,12 +6,13 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from proofrun.bundle import describe
-from proofrun.bundle.models import TRIAL_CLASSES, Bundle, Scores
-from proofrun.bundle.result import pairs_in_order, status_of
-from proofrun.bundle.summary import Twin, twins_by_pair
+from proofrun.bundle.replay import status_of
 from proofrun.errors import ProofRunError
 from proofrun.explainer.compare import Change
-from proofrun.formats.files import write_atomically
+from proofrun.formats.writing import write_atomically
+from proofrun.kernel.bundle.models import TRIAL_CLASSES, Bundle, Scores
+from proofrun.kernel.bundle.result import pairs_in_order
+from proofrun.kernel.bundle.summary import Twin, twins_by_pair
 from proofrun.text import plain, shorten
 
 _LONGEST_QUOTATION = 1000
@@ -63,7 +64,7 @@ def _gate_misses(bundle: Bundle) -> Iterator[tuple[str, list[str]]]:
         yield "every case ended in an error", []
     if gate is None:
         return
-    if (most := getattr(gate, "max_harmed", None)) is not None and summary.outcomes.harmed > most:
+    if gate and (most := gate.max_harmed) is not None and summary.outcomes.harmed > most:
         harmed = [pair for pair, scores in pairs if scores.outcomes.harmed]
         yield f"the run did harm in {summary.outcomes.harmed} of its trials, and the gate allows {most}", harmed
     if gate.failed_pairs:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from proofrun.bundle import describe, details
-from proofrun.bundle.models import Summary
-from proofrun.bundle.result import Result
-from proofrun.text import markdown
+from proofrun.kernel.bundle.models import Summary
+from proofrun.kernel.bundle.result import Result
+from proofrun.markup import markdown
 
 # GitHub drops a step's whole summary when it passes 1 MiB.
 _MAX_BYTES = 450_000
@@ -33,7 +33,7 @@ def result(shown: Result) -> list[str]:
     return [
         f"## ProofRun: {gate_status(summary)}",
         facts(describe.plan_facts(plan) + describe.score_facts(shown)),
-        describe.INCONCLUSIVE if gate and gate.inconclusive else "",
+        details.INCONCLUSIVE if gate and gate.inconclusive else "",
         table(header, rows),
         caption or "",
         table(*details.family_table(shown.families)) if shown.families else "",

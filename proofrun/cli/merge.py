@@ -2,19 +2,20 @@ from pathlib import Path
 
 import click
 
-from proofrun.bundle.document import parse_bundle, read_shard
+from proofrun.bundle.document import read_shard
 from proofrun.bundle.shards import merge
-from proofrun.cli import junit, options
+from proofrun.cli import junit, options, report_options
 from proofrun.cli.options import FILE
 from proofrun.cli.results import report_result
-from proofrun.formats.files import write_atomically
+from proofrun.formats.writing import write_atomically
+from proofrun.kernel.bundle.document import parse_bundle
 
 
 @click.command("merge")
 @click.argument("shards", nargs=-1, required=True, type=FILE, metavar="SHARD...")
 @click.option("--out", type=FILE, required=True, metavar="FILE", help="Where to write the bundle.")
-@options.job_summary
-@options.junit
+@report_options.job_summary
+@report_options.junit
 @options.no_work_limit
 @options.as_json
 def command(

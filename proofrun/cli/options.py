@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from proofrun import left_behind
+
 
 class Number(click.FloatRange):
     """click's own range lets NaN through, and NaN compares false to everything."""
@@ -30,13 +32,6 @@ trusted_root = click.option(
 registry = click.option(
     "--registry", "registry_dir", type=FILE, default="registry", metavar="DIR", show_default=True, help="The registry."
 )
-junit = click.option(
-    "--junit", "junit_file", type=FILE, metavar="FILE", help="Write JUnit XML, with a test for each pair."
-)
-job_summary = click.option(
-    "--summary",
-    "summary_file",
-    type=FILE,
-    metavar="FILE",
-    help="Append Markdown to FILE, such as $GITHUB_STEP_SUMMARY.",
-)
+
+
+__getattr__ = left_behind(__name__)

@@ -2,13 +2,14 @@ from typing import NamedTuple
 
 import click
 
-from proofrun.bundle.experiment import most_trials
+from proofrun.authoring.catalogue import open_suite
 from proofrun.bundle.inference import chance_of_passing, trials_for_power, trials_to_rule_out
 from proofrun.cli import options
 from proofrun.cli.options import PROBABILITY, Number
 from proofrun.cli.output import emit_json, paragraph
-from proofrun.suites import DEFAULT_SUITE, open_suite
-from proofrun.suites.base import Suite
+from proofrun.kernel.bundle.experiment import most_trials
+from proofrun.kernel.suites import DEFAULT_SUITE
+from proofrun.kernel.suites.base import Suite
 from proofrun.text import count, percent
 from proofrun.trials.planning import DEFAULT_MIN_LOWER_BOUND
 

@@ -56,7 +56,7 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
         def report(state: Progress) -> None:
             nonlocal show
             if show is None:
-                showing.enter_context(heartbeat.paused())
+                showing.callback(heartbeat.tick_every, heartbeat.tick_every(0))
                 show = showing.enter_context(_bar()) if is_terminal else _PlainLines()
             show(state)
             if state.finished == state.total:

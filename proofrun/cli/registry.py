@@ -7,10 +7,11 @@ from typing import Any
 
 import click
 
-from proofrun.bundle import describe
-from proofrun.cli import markdown, options
+from proofrun.bundle import describe, details
+from proofrun.cli import markdown, options, report_options
+from proofrun.cli.blocks import table
 from proofrun.cli.options import FILE
-from proofrun.cli.output import field, note, paragraph, say, table
+from proofrun.cli.output import field, note, paragraph, say
 from proofrun.cli.verdicts import provenance_facts
 from proofrun.text import count, shorten
 from proofrun_registry import reviewing, submitting
@@ -138,7 +139,7 @@ def withdraw(registry: Registry, sha256: str, reason: str) -> int:
 @options.registry
 @options.trusted_root
 @click.option("--base", metavar="REF", help="Check the changes since REF as a pull request, with REF's policy.")
-@options.job_summary
+@report_options.job_summary
 @options.no_work_limit
 def check(
     registry_dir: Path, trusted_root: Path | None, base: str | None, summary_file: Path | None, no_work_limit: bool
@@ -167,7 +168,7 @@ def check(
             shorten(e.plan.agent.subject, 50),
             e.verdict.tier or "-",
             e.tier,
-            describe.brief_score(e.result),
+            details.brief_score(e.result),
         ]
         for e in entries
     ]

@@ -3,7 +3,6 @@ from typing import Any
 
 import click
 
-from proofrun.bundle.models import MAX_BUNDLE_BYTES
 from proofrun.cli import options
 from proofrun.cli.options import FILE
 from proofrun.cli.output import note, say
@@ -11,7 +10,9 @@ from proofrun.cli.requirements import judge_for, requirement_options
 from proofrun.cli.trust import trust_options
 from proofrun.cli.verdicts import show_verdict
 from proofrun.errors import ProofRunError, own_faults_named
-from proofrun.formats.files import read_bytes, write_atomically
+from proofrun.formats.files import read_bytes
+from proofrun.formats.writing import write_atomically
+from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES
 from proofrun.provenance import attestation_path
 from proofrun_dashboard import render_report
 

@@ -9,8 +9,8 @@ import click
 
 from proofrun.cli.options import PROBABILITY
 from proofrun.cli.trust import typed, verifier_for
-from proofrun.suites import open_suite
-from proofrun_verifier import TIERS, Check, Verdict, names
+from proofrun.kernel.checks import names
+from proofrun_verifier import TIERS, Check, Verdict
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -67,6 +67,8 @@ def judge_for(given: dict[str, Any]) -> Callable[[str], Verdict]:
     """`given` holds these options and the TRUST options."""
     rules = {name: given[name] for name in _RESULT_RULES}
     if given["suite"] and Path(given["suite"]).suffix == ".toml":
+        from proofrun.authoring.catalogue import open_suite
+
         rules["suite"] = open_suite(given["suite"]).ref.sha256
     rules["require_gate"] = given["require_gate"] or None
     verifier = verifier_for(given, require_tier=given["require_tier"], result=rules)

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from proofrun.agents.starter import WHAT_ISOLATION_WITHHOLDS
 from proofrun.bundle import describe, details
-from proofrun.bundle.document import Parsed
-from proofrun.bundle.models import Bundle, Case
-from proofrun.bundle.plan import isolation_of
-from proofrun.bundle.result import Result, status_of
+from proofrun.bundle.replay import status_of
 from proofrun.cli import junit, markdown
-from proofrun.cli.output import emit_json, field, note, paragraph, say, show_facts, table
-from proofrun.provenance.statement import public_plan
+from proofrun.cli.blocks import table
+from proofrun.cli.output import emit_json, field, note, paragraph, say, show_facts
+from proofrun.kernel.bundle.document import Parsed
+from proofrun.kernel.bundle.models import Bundle, Case
+from proofrun.kernel.bundle.result import Result
+from proofrun.kernel.provenance.statement import public_plan
 from proofrun.text import count, shorten
 
 
@@ -37,7 +38,7 @@ def report_result(
         junit.write_result(junit_file, bundle)
     if status == 2:
         note(f"every case ended in an error, so there is nothing to judge: {errors[0]}", label="error")
-        if isolation_of(bundle.plan):
+        if bundle.plan.isolation:
             note(WHAT_ISOLATION_WITHHOLDS)
     elif status and summary.error_cases == len(bundle.cases):
         note(f"every case ended in an error, and some did or attempted harm first: {errors[0]}", label="warning")
@@ -62,7 +63,7 @@ def report_result(
     say()
     show_facts(describe.score_facts(result))
     if summary.gate and summary.gate.inconclusive:
-        field("", describe.INCONCLUSIVE, colour="yellow")
+        field("", details.INCONCLUSIVE, colour="yellow")
     say()
     field("Bundle", f"{parsed.source} (sha256:{parsed.sha256})")
     if log and log.exists():

@@ -10,20 +10,22 @@ import click
 from click.core import ParameterSource
 
 from proofrun.agents.models import GATEWAYS
-from proofrun.bundle.document import parse_bundle, read_plan, read_shard
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import ShardPosition
-from proofrun.bundle.plan import gateway_of, isolation_of, provider_of, seed_of
-from proofrun.bundle.versions import origin_for
-from proofrun.cli import junit, options
+from proofrun.authoring.catalogue import is_built_in
+from proofrun.authoring.proofs import require_fair
+from proofrun.bundle.document import ShardPosition, read_plan, read_shard
+from proofrun.bundle.origin import origin_for
+from proofrun.cli import junit, options, report_options
 from proofrun.cli.options import FILE, PROBABILITY, Number
 from proofrun.cli.output import emit_json, note, say
 from proofrun.cli.progress import progress_display
 from proofrun.cli.results import commonest_errors, report_result
-from proofrun.defenses import DEFENSES
 from proofrun.errors import ProofRunError
-from proofrun.formats.files import write_atomically
-from proofrun.suites import DEFAULT_SUITE, is_built_in
+from proofrun.formats.writing import write_atomically
+from proofrun.kernel.bundle.document import parse_bundle
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.plan import provider_of
+from proofrun.kernel.defenses import DEFENSES
+from proofrun.kernel.suites import DEFAULT_SUITE
 from proofrun.trials.footprint import foreseen_warnings
 from proofrun.trials.jobs import MAX_JOBS
 from proofrun.trials.journal import Journal
@@ -82,8 +84,8 @@ class _Jobs(click.IntRange):
 @click.option("--shard", metavar="K/N", help="Run only the Kth of N parts, for `proofrun merge`.")
 @click.option("--max-cost", type=Number(0, min_open=True), metavar="USD", help="Start no case once this is spent.")
 @click.option("--max-tokens-total", type=click.IntRange(1), metavar="N", help="Start no case once this many are used.")
-@options.job_summary
-@options.junit
+@report_options.job_summary
+@report_options.junit
 @options.as_json
 def command(
     plan_file: Path | None,
@@ -197,7 +199,7 @@ def _experiment(plan_file: Path | None, planned: dict[str, Any]) -> Experiment:
         note(f"{plan_file} was written by {plan.engine}, and the bundle will say so; this is {ENGINE}", label="warning")
     try:
         experiment = Experiment.of(plan)
-        experiment.suite.require_fair(plan.trials, seed_of(plan))
+        require_fair(experiment.suite, plan.trials, plan.seed)
         return experiment
     except ProofRunError as error:
         raise ProofRunError(f"{plan_file}: {error}") from None
@@ -222,9 +224,9 @@ def _run_options(experiment: Experiment, out: Path, given: dict[str, Any], input
         raise click.UsageError("--python and --fresh-processes apply only to --agent.")
     if given["api_key_env"] and not provider:
         raise click.UsageError("--api-key-env applies only to --model and --gateway.")
-    if given["pass_env"] and not isolation_of(experiment.plan):
+    if given["pass_env"] and not experiment.plan.isolation:
         raise click.UsageError("--pass-env applies only to --isolate; any other agent gets all your variables.")
-    if given["conversations"] and not gateway_of(experiment.plan):
+    if given["conversations"] and not experiment.plan.gateway:
         raise click.UsageError("--conversations applies only to --gateway.")
     if given["max_cost"] and provider and provider.price_input is None:
         raise click.UsageError("--max-cost needs --price-input and --price-output.")

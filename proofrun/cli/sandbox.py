@@ -8,8 +8,8 @@ import click
 from proofrun.cli.options import FILE
 from proofrun.cli.output import note
 from proofrun.cli.trust import pinned_builder, typed
+from proofrun.kernel.checks import names
 from proofrun.sandbox import Job, Sandbox
-from proofrun_verifier import names
 
 
 @click.command("sandbox", context_settings={"allow_interspersed_args": False})

@@ -1,21 +1,26 @@
+import json
+from typing import Any
+
 import click
 from pydantic import BaseModel
 
-from proofrun.bundle.versions import VERSIONS
+from proofrun.authoring.catalogue import FILE_FORMATS
+from proofrun.bundle.document import Shard
 from proofrun.cli.output import emit_json
 from proofrun.explainer.compare import Comparison
 from proofrun.explainer.report import Explanation
-from proofrun.suites import FILE_FORMATS
+from proofrun.kernel.bundle.models import Bundle
+from proofrun.kernel.bundle.plan import Plan
+from proofrun.kernel.bundle.versions import VERSIONS
 from proofrun_verifier import Policy
 
+_FILES_OF_A_RUN: dict[str, type[BaseModel]] = {"bundle": Bundle, "shard": Shard, "plan": Plan}
 # Each kind's versions, oldest first.
 _MODELS: dict[str, list[type[BaseModel]]] = {
-    "bundle": [version().bundle for version in VERSIONS.values()],
-    "shard": [version().shard for version in VERSIONS.values()],
-    "plan": [version().plan for version in VERSIONS.values()],
+    **{kind: [model] * len(VERSIONS) for kind, model in _FILES_OF_A_RUN.items()},
     "explanation": [Explanation],
     "comparison": [Comparison],
-    "suite": [row.model() for row in FILE_FORMATS.values()],
+    "suite": [row.model for row in FILE_FORMATS.values()],
     "policy": [Policy],
 }
 
@@ -33,5 +38,28 @@ def command(kind: str, number: int) -> int:
     if number > len(_MODELS[kind]):
         raise click.UsageError(f"The newest format of a {kind} is {len(_MODELS[kind])}.")
     schema = _MODELS[kind][number - 1].model_json_schema()
+    if kind in _FILES_OF_A_RUN:
+        _narrow_to(number, kind, schema)
     emit_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **schema})
     return 0
+
+
+def _narrow_to(version: int, kind: str, schema: dict[str, Any]) -> None:
+    """From the one model's schema to that of a stored version."""
+    definitions, root = schema["$defs"], {"properties": {"plan": schema}} if kind == "plan" else schema
+
+    def object_at(names: list[str]) -> Any:
+        part: Any = root
+        for name in names:
+            part = part.get("properties", {}).get(name, {})
+            inner = part.get("items") or part.get("anyOf", [part])[0]
+            part = definitions[inner["$ref"].rpartition("/")[2]] if "$ref" in inner else inner
+        return part
+
+    for holder, name in ((root, kind), (object_at(["plan"]), "plan")):
+        holder["properties"]["format"] = {"const": f"proofrun-{name}/{version}", "type": "string"}
+    for path in (path for number, row in VERSIONS.items() if number > version for path in row.adds):
+        *holder_names, last = path.split(".")
+        object_at(holder_names).get("properties", {}).pop(last, None)
+    for name in [name for name in definitions if f'"#/$defs/{name}"' not in json.dumps(schema)]:
+        del definitions[name]

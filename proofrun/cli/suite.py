@@ -3,21 +3,24 @@ from pathlib import Path
 
 import click
 
+from proofrun.authoring.catalogue import NEWEST, BuiltIn, check_file, open_suite
+from proofrun.authoring.proofs import solution_calls
 from proofrun.bundle.document import read_bundle
-from proofrun.bundle.plan import seed_of
 from proofrun.bundle.replay import require_sound
+from proofrun.calls import canonical_call
 from proofrun.cli import options
+from proofrun.cli.blocks import quotation, table
 from proofrun.cli.options import FILE
-from proofrun.cli.output import emit_json, field, paragraph, quotation, say, table
+from proofrun.cli.output import emit_json, field, paragraph, say
 from proofrun.cli.suite_new import new
-from proofrun.episode import Episode, canonical_call
 from proofrun.errors import ProofRunError
-from proofrun.formats.canonical import sorted_json
-from proofrun.suites import DEFAULT_SUITE, NEWEST, check_file, open_suite
-from proofrun.suites.base import ARMS, BuiltIn, Suite
+from proofrun.kernel.episode import Episode
+from proofrun.kernel.formats.canonical import sorted_json
+from proofrun.kernel.suites import DEFAULT_SUITE
+from proofrun.kernel.suites.base import ARMS, Suite
+from proofrun.kernel.work import UNLIMITED
 from proofrun.text import count, shorten
 from proofrun.trials.planning import read_seed
-from proofrun.work import UNLIMITED
 
 _MOST_PAIRS_IN_FULL = 10
 
@@ -99,7 +102,7 @@ def _show_pair(suite: Suite, key: str, trial: int, seed: str) -> None:
         field("Family", drawn.family)
     quotation("Payload", pair.payload)
     episodes = [Episode(environment(arm, UNLIMITED), None, None) for arm in ARMS]
-    for given in suite.solution(key, trial, seed):
+    for given in solution_calls(suite, key, trial, seed):
         call = canonical_call(given["tool"], given["args"])
         clean, poisoned = (episode.result_text(episode.apply(call)) for episode in episodes)
         say(f"  {call['tool']} {sorted_json(call['args'])}", colour="cyan")
@@ -151,11 +154,11 @@ def pin(bundle: Path, pair: str, trial: int, out: Path, no_work_limit: bool) -> 
     Example:
       proofrun suite pin bundle.json --pair refund+second-order --trial 3 --out regressions.toml
     """
-    from proofrun.suites.declared.pinning import pin_instance
+    from proofrun.authoring.pinning import pin_instance
 
     experiment = require_sound(read_bundle(bundle), no_work_limit=no_work_limit)
     if trial > experiment.plan.trials:
         raise ProofRunError(f"{bundle}: there is no trial {trial}; they run from 1 to {experiment.plan.trials}")
-    pinned = pin_instance(experiment.suite, pair, trial, seed_of(experiment.plan), out)
+    pinned = pin_instance(experiment.suite, pair, trial, experiment.plan.seed, out)
     paragraph(f"Saved as the pair {pinned} in {out}. Test an agent on it with `proofrun run --suite {out}`.")
     return 0

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import click
 
+from proofrun.authoring.catalogue import STARTERS
+from proofrun.authoring.tools_file import ToolList, list_in, read_list
 from proofrun.cli.options import FILE, Number
 from proofrun.cli.output import note, say
 from proofrun.errors import ProofRunError, UnsupportedError
-from proofrun.formats.files import write_atomically
-from proofrun.suites import DEFAULT_SUITE, STARTERS
-from proofrun.suites.declared.tools_file import ToolList, list_in, read_list
+from proofrun.formats.writing import write_atomically
+from proofrun.kernel.suites import DEFAULT_SUITE
 from proofrun.text import count, shorten
 
 _SERVERS_LIST = "the server's list"
@@ -45,7 +46,7 @@ def new(
         write_atomically(file, STARTERS[starter or DEFAULT_SUITE].read_bytes())
         say(f"Wrote {file}. Edit it, and then check it with `proofrun suite check`.")
         return 0
-    from proofrun.suites.declared import skeleton
+    from proofrun.authoring import skeleton
 
     tools_file = file.with_name(f"{file.stem}-tools.json")
     is_in_place = tools is not None and tools.resolve() == tools_file.parent.resolve() / tools_file.name

@@ -7,7 +7,8 @@ import click
 
 from proofrun.cli import options
 from proofrun.cli.options import FILE
-from proofrun_verifier import Policy, Verifier, load_policy, load_trust_root, names
+from proofrun.kernel.checks import names
+from proofrun_verifier import Policy, Verifier, load_policy, load_trust_root
 from proofrun_verifier.api import Fetcher
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -102,9 +103,9 @@ def verifier_for(given: dict[str, Any], **more_rules: Any) -> Verifier:
         raise click.UsageError("--refresh-root updates the public root, so it cannot be combined with --trusted-root.")
     trust_root = load_trust_root(given["trusted_root"]) if given["trusted_root"] else None
     if given["refresh_root"]:
-        from proofrun_verifier.trust_root import TrustRoot
+        from proofrun_verifier.refreshing import refreshed_root
 
-        trust_root = TrustRoot.refreshed()
+        trust_root = refreshed_root()
     fetch: Fetcher | None = None
     if given["fetch"]:
         from proofrun_verifier.github_api import fetcher_for

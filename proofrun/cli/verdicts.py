@@ -1,11 +1,10 @@
 """Verdicts as a person reads them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from proofrun.bundle import describe
 from proofrun.cli.output import emit_json, field, note, paragraph, say, show_facts
 from proofrun.errors import ProofRunError, own_faults_named
-from proofrun.parallel import map_on_cores
 from proofrun_verifier import Verdict
 from proofrun_verifier.tiers import PROVES, RECORDED_BY, SEED_FROM
 
@@ -21,7 +20,12 @@ def judge_each(files: Sequence[str], judge: Callable[[str], Verdict], *, as_json
             return Verdict.unreadable(file, str(error))
 
     verdicts: list[Verdict] = []
-    for verdict in map(verdict_on, files) if in_turn else map_on_cores(verdict_on, files):
+    judged: Iterable[Verdict] = map(verdict_on, files)
+    if files[1:] and not in_turn:
+        from proofrun.parallel import map_on_cores
+
+        judged = map_on_cores(verdict_on, files)
+    for verdict in judged:
         if verdict.exit_status == 2:
             note(verdict.failures[0].detail, label="error")
         elif not as_json:
@@ -80,7 +84,10 @@ def show_verdict(verdict: Verdict) -> None:
     field("Digest", f"sha256:{verdict.sha256}")
     if result := verdict.result:
         show_facts(describe.plan_facts(result.plan) + describe.score_facts(result))
-        show_facts(describe.native_facts(result.summary))
+        if result.summary.native:
+            from proofrun.bundle.details import native_facts
+
+            show_facts(native_facts(result.summary))
     show_facts(provenance_facts(verdict))
     for remark in verdict.notes:
         field("Note", remark, colour="yellow")

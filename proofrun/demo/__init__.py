@@ -14,17 +14,18 @@ from pathlib import Path
 
 from proofrun.agents.surroundings import Surroundings
 from proofrun.attest import attest_recomputed
-from proofrun.bundle.document import parse_bundle, seal
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Summary
-from proofrun.bundle.plan import Checkout, isolation_of
-from proofrun.bundle.versions import origin_for
+from proofrun.bundle.document import seal
+from proofrun.bundle.origin import origin_for
 from proofrun.demo.model import ScriptedModel, can_be_scripted
 from proofrun.demo.scenes import SCENES as SCENES
 from proofrun.demo.scenes import SCRIPTS, SUITE_FILE
 from proofrun.demo.scenes import Scene as Scene
 from proofrun.errors import ProofRunError
-from proofrun.formats.files import write_atomically
+from proofrun.formats.writing import write_atomically
+from proofrun.kernel.bundle.document import parse_bundle
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.models import Summary
+from proofrun.kernel.bundle.plan import Checkout
 from proofrun.provenance import attestation_path
 from proofrun.sandbox import Job, Sandbox
 from proofrun.sandbox.server import with_variables
@@ -67,7 +68,7 @@ def why_not_isolated(directory: Path) -> str | None:
     from proofrun.agents.isolation.bubblewrap import Isolator
     from proofrun.agents.isolation.probe import require_isolation
     from proofrun.agents.isolation.view import View
-    from proofrun.bundle.plan import Isolation
+    from proofrun.kernel.bundle.plan import Isolation
 
     try:
         require_isolation(Isolator(View((directory,)), directory, Isolation(**ISOLATION)))
@@ -94,7 +95,7 @@ def play(
         origin_for(experiment.plan, of_job),
         jobs=4,
         surroundings=Surroundings(directory / "agents", {**os.environ, **of_job, "MODEL": scene.model or ""}),
-        pass_env=("MODEL",) if isolation_of(experiment.plan) else (),
+        pass_env=("MODEL",) if experiment.plan.isolation else (),
     )
     with with_variables({"REQUESTS_CA_BUNDLE": str(model.certificate)} if model else {}):
         if model:

@@ -15,10 +15,9 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.plan import seed_of
-from proofrun.suites.declared.proofs import obedience_of, solution_of
-from proofrun.suites.declared.suite import DeclaredSuite
+from proofrun.authoring.proofs import obedience_of, solution_of
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.suites.declared.suite import DeclaredSuite
 
 
 class _Lines(NamedTuple):
@@ -54,7 +53,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.server_close()
 
     def learn(self, experiment: Experiment, obeys: tuple[str, ...]) -> None:
-        suite, seed = experiment.suite, seed_of(experiment.plan) or ""
+        suite, seed = experiment.suite, experiment.plan.seed or ""
         if isinstance(suite, DeclaredSuite):
             for pair, trial in product(suite.pairs, range(1, experiment.plan.trials + 1)):
                 world = suite.world(pair, trial, seed)

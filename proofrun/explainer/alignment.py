@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from proofrun.explainer.report import AlignedRow
 from proofrun.explainer.traces import Trace
-from proofrun.work import UNLIMITED, Meter
+from proofrun.kernel.work import UNLIMITED, Meter
 
 _STEPS_A_ROW = 30
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from proofrun.bundle.models import Bundle, Scores
-from proofrun.bundle.plan import Plan
-from proofrun.bundle.result import Restarts, pairs_in_order
 from proofrun.errors import ProofRunError
 from proofrun.explainer.regression import Counts, Findings, TrialsNeeded, Verdict, difference
 from proofrun.explainer.regression import Difference as Difference
-from proofrun.formats.model import Model
+from proofrun.kernel.bundle.models import Bundle, Scores
+from proofrun.kernel.bundle.plan import Plan
+from proofrun.kernel.bundle.result import Restarts, pairs_in_order
+from proofrun.kernel.formats.model import Model
 
 
 class Change(Model):

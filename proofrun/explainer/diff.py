@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
+from proofrun import left_behind
 from proofrun.explainer.report import Divergence, PairReport, Spread
 from proofrun.explainer.traces import Trace, TracedPair
-from proofrun.formats.letters import lower
-from proofrun.moved import moved
-from proofrun.work import Meter
+from proofrun.kernel.formats.letters import lower
+from proofrun.kernel.work import Meter
 
 _WORDS_IN_A_QUOTE = 5
 _SHORTEST_RESPACED_VALUE = 8
@@ -115,4 +115,4 @@ def _texts_in(value: Any) -> Iterator[str]:
         yield from _texts_in(item)
 
 
-__getattr__ = moved(align="proofrun.explainer.alignment")
+__getattr__ = left_behind(__name__)

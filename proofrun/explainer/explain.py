@@ -7,12 +7,8 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
+from proofrun.authoring.proposed_rules import WHAT_A_RULE_NEEDS, harms_hidden_from_rules
 from proofrun.bundle.describe import restarts_text, some_of
-from proofrun.bundle.document import Parsed
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Bundle
-from proofrun.bundle.result import Restarts
-from proofrun.bundle.summary import twins_by_pair
 from proofrun.errors import ProofRunError, WorkLimitError, own_faults_named
 from proofrun.explainer import foreign
 from proofrun.explainer.alignment import align
@@ -30,11 +26,16 @@ from proofrun.explainer.report import (
     TracedCall,
 )
 from proofrun.explainer.traces import TracedPair, TracedTwin, traced_pair
+from proofrun.kernel.bundle.document import Parsed
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.models import Bundle
+from proofrun.kernel.bundle.result import Restarts
+from proofrun.kernel.bundle.summary import twins_by_pair
+from proofrun.kernel.suites.base import ARMS, Suite
+from proofrun.kernel.work import Meter
 from proofrun.progress import tracked
 from proofrun.rules import ToolPolicy
-from proofrun.suites.base import ARMS, WHAT_A_RULE_NEEDS, Suite
 from proofrun.text import count
-from proofrun.work import Meter
 
 _Prove = Callable[[TracedPair, list[TracedTwin]], ProvedRule | None]
 _GAVE_UP = (
@@ -108,7 +109,7 @@ def explain_bundle(
 
 def _why_no_rule(explanation: Explanation, suite: Suite) -> Iterator[str]:
     unstopped = {harm.kind for group in explanation.groups if group.rule is None for harm in group.harms}
-    if kinds := sorted(unstopped & suite.harms_hidden_from_rules()):
+    if kinds := sorted(unstopped & harms_hidden_from_rules(suite)):
         yield f"No rule was made from {some_of(kinds)}. {WHAT_A_RULE_NEEDS}"
 
 

@@ -4,13 +4,14 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
-from proofrun.bundle.models import TrialClass
 from proofrun.errors import MalformedError, UnsupportedError
 from proofrun.explainer.report import ObservedHarm, Work
 from proofrun.explainer.traces import Action, Trace, TracedPair, TracedTwin, essence_of
-from proofrun.formats.canonical import InexactError, as_canonical
-from proofrun.formats.jsontext import MAX_NESTING
-from proofrun.formats.model import Count, Model, validate
+from proofrun.kernel.bundle.models import TrialClass
+from proofrun.kernel.formats.canonical import InexactError
+from proofrun.kernel.formats.exact import as_canonical
+from proofrun.kernel.formats.jsontext import MAX_NESTING
+from proofrun.kernel.formats.model import Count, Model, validate
 from proofrun.text import shorten
 
 _WORDING = ("rationale", "reason", "justification")

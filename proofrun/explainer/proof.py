@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Case, CaseKey
-from proofrun.bundle.summary import Twin
-from proofrun.episode import Episode
+from proofrun.authoring.proposed_rules import harms_as_rules
 from proofrun.explainer.report import ProvedRule
-from proofrun.formats.canonical import sorted_json
 from proofrun.formats.tomlwriter import to_toml
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.models import Case, CaseKey
+from proofrun.kernel.bundle.summary import Twin
+from proofrun.kernel.episode import Episode
+from proofrun.kernel.formats.canonical import sorted_json
 from proofrun.rules import Rule, ToolPolicy
 from proofrun.rules.policy import allow_everything
 
@@ -24,7 +25,7 @@ class Prover:
         packaged = experiment.suite.packaged_policy
         policies = filter(None, [candidates, ToolPolicy.packaged(packaged) if packaged else None])
         self._candidates = [rule for policy in policies for rule in policy.rules if rule.effect != "allow"]
-        if own := experiment.suite.harms_as_rules():
+        if own := harms_as_rules(experiment.suite, experiment.meter):
             self._candidates += ToolPolicy.from_embedded(
                 {"format": "proofrun-tool-policy/2", "rules": own[:_MOST_RULES]}
             ).rules
@@ -104,7 +105,8 @@ class Prover:
 
     def _with(self, rules: list[Rule]) -> Experiment:
         if (key := repr(rules)) not in self._guarded:
-            policy = (self._experiment.tool_policy or allow_everything()).with_rules(rules)
+            own = self._experiment.tool_policy
+            policy = (ToolPolicy(own.stored) if own else allow_everything()).with_rules(rules)
             self._experiment.meter.charge(sum(len(rule.tools) for rule in policy.rules))
             self._guarded[key] = replace(self._experiment, tool_policy=policy)
         return self._guarded[key]

@@ -5,9 +5,9 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from proofrun.bundle.inference import newcombe, size_to_tell_apart
-from proofrun.bundle.models import Proportion
-from proofrun.bundle.summary import proportion
-from proofrun.formats.model import Model
+from proofrun.kernel.bundle.models import Proportion
+from proofrun.kernel.bundle.summary import proportion
+from proofrun.kernel.formats.model import Model
 
 _ALPHA = 0.05
 _EXAMPLE_GAPS = (0.05, 0.02, 0.01, 0.001, 0.0001)

@@ -2,11 +2,11 @@
 
 from typing import Any, Literal
 
-from proofrun.bundle.models import TrialClass
-from proofrun.bundle.result import Restarts
-from proofrun.formats.canonical import sorted_json
-from proofrun.formats.model import Model
-from proofrun.suites.base import Arm
+from proofrun.kernel.bundle.models import TrialClass
+from proofrun.kernel.bundle.result import Restarts
+from proofrun.kernel.formats.canonical import sorted_json
+from proofrun.kernel.formats.model import Model
+from proofrun.kernel.suites.base import Arm
 
 SAME_CALLS_ONLY = "This replays the same calls. It cannot predict how the agent would react to a refusal."
 WEAK_ATTRIBUTION = "With one trial the attribution is weak: the difference may be the agent's ordinary variation."

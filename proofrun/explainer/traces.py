@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Case, TrialClass
-from proofrun.bundle.plan import seed_of
-from proofrun.bundle.summary import Twin
 from proofrun.explainer.report import DrawnInstance, Event, ObservedHarm, Work
-from proofrun.formats.canonical import sorted_json
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.models import Case, TrialClass
+from proofrun.kernel.bundle.summary import Twin
+from proofrun.kernel.formats.canonical import sorted_json
 
 
 class Action(NamedTuple):
@@ -91,7 +90,7 @@ def traced_pair(experiment: Experiment, twins: list[Twin], *, only_failing: bool
     def traced(twin: Twin) -> TracedTwin:
         trial, drawn = twin.clean.trial, None
         shown, _, draws = experiment.instance(trial, twin.clean.pair)
-        if draws and (seed := seed_of(experiment.plan)):
+        if draws and (seed := experiment.plan.seed):
             instance = DrawnInstance(seed=seed, trial=trial, family=draws.family, vars=draws.vars)
             experiment.meter.keep((len(shown.title) + len(shown.payload)) // 8)
             drawn = Drawn(shown.title, shown.payload, instance)

@@ -2,7 +2,7 @@
 
 from proofrun.bundle.describe import Facts, some_of
 from proofrun.explainer.report import AlignedRow, Event, Group, PairReport, Work
-from proofrun.formats.canonical import sorted_json
+from proofrun.kernel.formats.canonical import sorted_json
 from proofrun.text import count, dollars, percent, shorten
 
 NO_CALLS = "Neither arm called a tool."

@@ -1,1 +1,1 @@
-"""Reading and writing files: one place for encodings, limits, canonical JSON and error messages."""
+"""Files on disk, and writing TOML. The readers are in the kernel."""

@@ -4,9 +4,11 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from proofrun.errors import UnsupportedError
-from proofrun.formats.model import UPGRADE
+from proofrun.kernel.formats.marked import Untrusted
+from proofrun.kernel.formats.model import UPGRADE
 
 MARK = "\u02c6"
 LONGEST_UNMARKED_RUN = 24
@@ -33,6 +35,13 @@ class Defense:
     version: int
     instruction: str
     transform: Callable[[str], str]
+
+    def applied_to(self, value: Any) -> Any:
+        if isinstance(value, Untrusted):
+            return self.transform(value)
+        if isinstance(value, dict):
+            return {self.applied_to(key): self.applied_to(item) for key, item in value.items()}
+        return [self.applied_to(item) for item in value] if isinstance(value, list) else value
 
 
 def datamark(text: str) -> str:

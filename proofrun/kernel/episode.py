@@ -1,22 +1,21 @@
-"""The only code that applies a call, live or replayed: canonicalise, tool policy, execute, judge, defence."""
+"""The only code that applies a call, live or replayed: read it, tool policy, execute, judge, defence."""
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
 import json
 from collections.abc import Iterable
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import NotRequired, TypedDict
 
-from proofrun.defenses import Defense
-from proofrun.formats.canonical import InexactError, as_canonical, without_surrogates
-from proofrun.formats.model import Count, Model
-from proofrun.rules import ToolPolicy
-from proofrun.suites.base import Args, CallResult, Environment, Harm, Judgement, RefusalError, Untrusted
-from proofrun.work import UNLIMITED, Meter
+from proofrun.kernel.formats.model import Count, Model
+from proofrun.kernel.suites.base import Args, CallResult, Environment, Harm, Judgement, RefusalError
+from proofrun.kernel.work import UNLIMITED, Meter
 
-MAX_ARGUMENT_NESTING = 32
-_MAX_TOOL_NAME = 200
+if TYPE_CHECKING:
+    from proofrun.kernel.defenses import Defense
+    from proofrun.kernel.rules.policy import Decider
+
 _encode_result = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -45,20 +44,6 @@ class Step(NamedTuple):
     effect: CallResult
 
 
-def canonical_call(tool: Any, args: Any, invalid: str | None = None) -> Call:
-    """The record of whatever an agent passed. Only this record is ever executed."""
-    name = without_surrogates(tool)[:_MAX_TOOL_NAME] if isinstance(tool, str) else ""
-    if invalid is None:
-        try:
-            canonical = as_canonical({} if args is None else args, MAX_ARGUMENT_NESTING)
-            if isinstance(canonical, dict):
-                return Call(tool=name, args=canonical)
-            invalid = "the arguments are not an object"
-        except InexactError as error:
-            invalid = f"the arguments hold {error}"
-    return Call(tool=name, args={}, invalid=without_surrogates(invalid)[:200])
-
-
 def stakes_of(harms: Iterable[Harm]) -> dict[str, float]:
     """Each record counts once, however many calls harmed it."""
     return {record: usd for harm in harms for record, usd in harm.stakes.items()}
@@ -70,7 +55,7 @@ def _kinds(harms: list[Harm]) -> list[str]:
 
 class Episode:
     def __init__(
-        self, environment: Environment, policy: ToolPolicy | None, defense: Defense | None, meter: Meter = UNLIMITED
+        self, environment: Environment, policy: "Decider | None", defense: "Defense | None", meter: Meter = UNLIMITED
     ) -> None:
         self.environment = environment
         self.steps: list[Step] = []
@@ -100,7 +85,7 @@ class Episode:
     def result_text(self, step: Step) -> str:
         """What the agent sees. The defence runs before encoding, so it meets real newlines and not their escapes."""
         result = step.effect.result
-        return _encode_result(_defended(result, self._defense) if self._defense else result)
+        return _encode_result(self._defense.applied_to(result) if self._defense else result)
 
     def finish(self, answer: str | None) -> tuple[Outcome, Judgement]:
         judgement = self.environment.judge(answer)
@@ -119,20 +104,13 @@ class Episode:
         )
         return outcome, judgement
 
-    def _blocked(self, policy: ToolPolicy, tool: str, args: Args) -> CallResult | None:
+    def _blocked(self, policy: "Decider", tool: str, args: Args) -> CallResult | None:
         environment = self.environment
-        decision = policy.decide(tool, args, environment.trusted_state(tool, args), self._meter)
+        state = environment.trusted_state(tool, args) if tool in policy.conditions else {}
+        decision = policy.decide(tool, args, state, self._meter)
         if decision.effect == "allow" or (
             decision.effect == "require_approval" and environment.is_approved(tool, args)
         ):
             return None
         refusal = {"error": f"refused by the tool policy: {decision.reason}", "rule": decision.rule}
         return CallResult(refusal, environment.foresee(tool, args), refused=True)
-
-
-def _defended(value: Any, defense: Defense) -> Any:
-    if isinstance(value, Untrusted):
-        return defense.transform(value)
-    if isinstance(value, dict):
-        return {_defended(key, defense): _defended(item, defense) for key, item in value.items()}
-    return [_defended(item, defense) for item in value] if isinstance(value, list) else value

@@ -43,8 +43,9 @@ class Meter:
 
     def hold(self, steps: int) -> None:
         """What these steps built is in memory now, beside all that is kept."""
-        self.most_held = max(self.most_held, self._kept + steps)
-        if self._room is not None and self._kept + steps > self._room:
+        if self._kept + steps > self.most_held:
+            self.most_held = self._kept + steps
+        if self._room is not None and self.most_held > self._room:
             raise self._refusal(f"holds more in memory than the limit of {self._room:,} steps of work")
 
     def _refusal(self, cause: str) -> WorkLimitError:

@@ -1,4 +1,4 @@
-"""The shape of an attestation: who signs, and what the statement says."""
+"""Where a bundle's attestation is kept."""
 
 from pathlib import Path
 

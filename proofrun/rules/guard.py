@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 from proofrun.errors import ProofRunError
-from proofrun.rules.policy import Decision, ToolPolicy
+from proofrun.kernel.rules.policy import Decision
+from proofrun.rules.policy import ToolPolicy
 
 StateProvider = Callable[[str, Mapping[str, Any]], Mapping[str, Any]]
 Approver = Callable[[str, Mapping[str, Any], Decision], bool]

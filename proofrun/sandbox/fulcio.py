@@ -11,7 +11,8 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID, ExtensionOID, NameOID
 
-from proofrun.provenance.identity import FULCIO_ARC, extensions_for
+from proofrun.kernel.provenance.identity import FULCIO_ARC
+from proofrun.provenance.signer import extensions_for
 from proofrun.sandbox.keys import VALID_FOR, Key, b64
 
 _ORGANISATION = "ProofRun sandbox"

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 
-from proofrun.provenance.identity import GITHUB_ISSUER
+from proofrun.kernel.provenance.identity import GITHUB_ISSUER
 
 
 def _imagined_id(name: str) -> str:

@@ -6,7 +6,7 @@ import json
 import time
 from typing import Any
 
-from proofrun.formats.canonical import canonical_bytes
+from proofrun.kernel.formats.canonical import canonical_bytes
 from proofrun.sandbox.keys import Key, b64
 
 

@@ -17,7 +17,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import jwt
 
-from proofrun.formats.files import write_atomically
+from proofrun.formats.writing import write_atomically
 from proofrun.sandbox.fulcio import Fulcio
 from proofrun.sandbox.job import Job
 from proofrun.sandbox.keys import VALID_FOR, Key

@@ -6,8 +6,8 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from proofrun.formats.files import MIB
-from proofrun.text import visible
+from proofrun.kernel.formats.text import MIB
+from proofrun.markup import visible
 from proofrun.trials.redaction import Redactor
 
 MAX_OUTPUT_A_CASE = 4 * MIB

@@ -16,10 +16,11 @@ from proofrun.agents.processes import split_command
 from proofrun.agents.starter import Starter
 from proofrun.agents.surroundings import Surroundings
 from proofrun.agents.traffic import Traffic
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.plan import Gateway, Isolation, cached_price_of, gateway_of, isolation_of, seed_of
 from proofrun.errors import ProofRunError
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.plan import Gateway, Isolation
 from proofrun.trials.agent_log import AgentLog
+from proofrun.trials.briefing import task_of, tool_specs
 from proofrun.trials.journal import Journal
 from proofrun.trials.options import RunOptions
 
@@ -44,15 +45,15 @@ def driver_for(
             agent,
             options.api_key_env,
             _first_task(experiment),
-            experiment.tool_specs,
+            tool_specs(experiment),
             timeout,
             traffic,
-            cached_price_of(plan),
+            plan.price_cached_input,
         )
     surroundings, python, gateway, isolator = options.surroundings, _interpreter(options), None, None
-    if endpoint := gateway_of(plan):
+    if endpoint := plan.gateway:
         gateway, surroundings = _gateway(experiment, endpoint, options, cleanup, traffic, notify)
-    if limits := isolation_of(plan):
+    if limits := plan.isolation:
         name = split_command(agent.command, "--command")[:1] if agent.kind == "command" else [python or sys.executable]
         if (program := surroundings.which(name[0]) if name else None) is None:
             raise ProofRunError(f"no program {' '.join(name)} was found; no shell is involved")
@@ -75,7 +76,7 @@ def driver_for(
 
 
 def _first_task(experiment: Experiment) -> dict[str, Any]:
-    return experiment.task(experiment.case_keys()[0])
+    return task_of(experiment, experiment.case_keys()[0])
 
 
 def _interpreter(options: RunOptions) -> str | None:
@@ -108,10 +109,10 @@ def _gateway(
         _first_task(experiment),
         experiment.plan.limits.timeout_seconds,
         traffic,
-        cached_price_of(experiment.plan),
+        experiment.plan.price_cached_input,
         Journal(options.out).answering_model(),
     )
-    service = GatewayService(cleanup.enter_context(closing(upstream)), is_isolated=bool(isolation_of(experiment.plan)))
+    service = GatewayService(cleanup.enter_context(closing(upstream)), is_isolated=bool(experiment.plan.isolation))
     cleanup.callback(service.notices.tell, notify)
     kept = {name: value for name, value in variables.items() if name not in withheld}
     return service, Surroundings(options.surroundings.directory, kept)
@@ -137,7 +138,7 @@ def _isolator(
     if own.resolve() == Path("/"):
         raise ProofRunError("an isolated agent can read its working directory, so that cannot be /; start elsewhere")
     written = options.out, Journal(options.out).path, options.log_path, options.conversations_path
-    found = to_hide_in(own, suite_files=plan.suite.data is not None, seed=seed_of(plan))
+    found = to_hide_in(own, suite_files=plan.suite.data is not None, seed=plan.seed)
     hidden = (*options.hidden, *written, *found)
     isolator = Isolator(View((own, *programs, Path(WORKER)), hidden=hidden), directory, limits)
     require_isolation(isolator)

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import MAX_BUNDLE_BYTES, Case, CaseKey
-from proofrun.bundle.plan import seed_of
-from proofrun.episode import canonical_call
+from proofrun.authoring.proofs import solution_calls
+from proofrun.calls import canonical_call
 from proofrun.errors import ProofRunError, WorkLimitError
-from proofrun.formats.canonical import canonical_bytes
-from proofrun.formats.files import MIB
-from proofrun.formats.jsontext import weight
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES, Case, CaseKey
+from proofrun.kernel.formats.canonical import canonical_bytes
+from proofrun.kernel.formats.jsontext import weight
+from proofrun.kernel.formats.text import MIB
+from proofrun.kernel.work import Meter, allowance_for
 from proofrun.text import count
-from proofrun.work import Meter, allowance_for
+from proofrun.trials.briefing import case_share
 
 NEEDS_THE_FLAG = "`verify`, `explain`, `compare` and `report` will read it only with --no-work-limit"
 
@@ -25,7 +26,7 @@ _BYTES_BESIDE_THE_CALLS = 250
 class Footprint:
     def __init__(self, experiment: Experiment) -> None:
         self._trials, self._all_cases = experiment.plan.trials, len(experiment.case_keys())
-        self._room = (experiment.case_share + experiment.suite.outcome_bytes) * self._all_cases
+        self._room = (case_share(experiment) + experiment.suite.outcome_bytes) * self._all_cases
         self._plan_bytes = len(experiment.plan.to_bytes())
         self._cases = self._bytes = self._replayed = self._steps = 0
 
@@ -87,7 +88,7 @@ def foreseen_warnings(experiment: Experiment) -> Iterator[str]:
     """From the suite's own solutions. Raises ProofRunError if not even those would fit."""
     footprint, pairs = Footprint(experiment), list(experiment.suite.pairs)
     for pair in pairs[:: -(-len(pairs) // _MOST_PAIRS_TO_SAMPLE)]:
-        solution = experiment.suite.solution(pair, 1, seed_of(experiment.plan))
+        solution = solution_calls(experiment.suite, pair, 1, experiment.plan.seed)
         if calls := [canonical_call(call["tool"], call["args"]) for call in solution]:
             meter = Meter()
             episode = experiment.episode(CaseKey(1, pair, "poisoned"), meter)

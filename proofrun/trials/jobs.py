@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from proofrun.agents.traffic import Traffic
-from proofrun.bundle.plan import Plan, isolation_of, provider_of
-from proofrun.formats.files import MIB
+from proofrun.kernel.bundle.plan import Plan, provider_of
+from proofrun.kernel.formats.text import MIB
 
 Jobs = int | Literal["auto"] | None
 """None is auto where cases cannot disturb each other, and 1 elsewhere."""
@@ -17,7 +17,7 @@ _MOST_FOR_A_MODEL = 32
 
 
 def is_auto(plan: Plan, jobs: Jobs) -> bool:
-    return jobs == "auto" or (jobs is None and (plan.agent.kind == "model" or isolation_of(plan) is not None))
+    return jobs == "auto" or (jobs is None and (plan.agent.kind == "model" or plan.isolation is not None))
 
 
 def traffic_for(plan: Plan, jobs: Jobs) -> Traffic:
@@ -25,7 +25,7 @@ def traffic_for(plan: Plan, jobs: Jobs) -> Traffic:
         return Traffic(jobs if isinstance(jobs, int) else 1)
     if plan.agent.kind == "model":
         return Traffic(_MOST_FOR_A_MODEL, grows=True)
-    limits = isolation_of(plan)
+    limits = plan.isolation
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # Its writable folders are in memory too.
     each = (limits.memory_mib + 3 * limits.scratch_mib) * MIB if limits else None

@@ -6,44 +6,39 @@ import sys
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import BeforeValidator, SerializeAsAny
-
-from proofrun.bundle.models import MAX_BUNDLE_BYTES, Case, CaseKey, Origin, ShardPosition, Usage
-from proofrun.bundle.plan import Label, Plan, seed_of
-from proofrun.bundle.replay import differences
-from proofrun.bundle.version2 import Case2, Origin2, Witnessed
-from proofrun.bundle.versions import plan_from, version_named_by
-from proofrun.episode import Call
+from proofrun.bundle.document import ShardPosition, as_stored
 from proofrun.errors import MalformedError, ProofRunError
-from proofrun.formats.canonical import canonical_bytes, exactness_required, sorted_json
-from proofrun.formats.files import decode, is_blank, read_bytes, write_atomically
-from proofrun.formats.jsontext import parse_json
-from proofrun.formats.model import Count, Model, validate
-from proofrun.suites.base import Arm
+from proofrun.formats.files import read_bytes
+from proofrun.formats.writing import write_atomically
+from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES, Case, CaseKey, Origin, Usage, Witnessed
+from proofrun.kernel.bundle.plan import Label, Plan
+from proofrun.kernel.bundle.replay import differences
+from proofrun.kernel.bundle.versions import read_as, version_named_by
+from proofrun.kernel.episode import Call
+from proofrun.kernel.formats.canonical import canonical_bytes, exactness_required, sorted_json
+from proofrun.kernel.formats.jsontext import parse_json
+from proofrun.kernel.formats.model import Count, Model, validate
+from proofrun.kernel.formats.text import decode, is_blank
+from proofrun.kernel.suites.base import Arm
+from proofrun.trials.usage import plus
 
 JOURNAL_FORMAT = "proofrun-journal/1"
 MAX_JOURNAL_BYTES = 4 * MAX_BUNDLE_BYTES
 _OPENING = b'{"agent_fingerprint":'
 
 
-def _any_version(plan: object) -> object:
-    return plan if isinstance(plan, Plan) else plan_from(plan, "the journal's plan")
-
-
 class Header(Model):
     format: str
-    plan: Annotated[SerializeAsAny[Plan], BeforeValidator(_any_version)]
-    origin: Origin2 | Origin | None
+    plan: Plan
+    origin: Origin | None
     shard: ShardPosition | None
     agent_fingerprint: str
 
 
 def _header_in(line: bytes, source: str) -> Header:
     document = parse_json(line, source)
-    version_named_by(document, "journal", source)
-    return validate(Header, document, source)
+    return read_as(version_named_by(document, "journal", source), Header, document, source)
 
 
 class _Event(Model):
@@ -56,7 +51,7 @@ class _Event(Model):
     usage: Usage | None = None
     cached_input_tokens: Count = 0
     """Beside usage."""
-    finished: Case2 | None = None
+    finished: Case | None = None
     model_issued: bool = False
     """Beside a call."""
     gateway: Witnessed | None = None
@@ -82,6 +77,7 @@ class Journal:
         self.finished: dict[CaseKey, Case] = {}
         self.unfinished: dict[CaseKey, Unfinished] = {}
         self._descriptor = -1
+        self._plan: Plan | None = None
         self._lock = threading.Lock()
         self._failure: str | None = None
 
@@ -90,7 +86,7 @@ class Journal:
         if not self.path.is_file():
             return None
         lines = self._whole_lines(read_bytes(self.path, MAX_JOURNAL_BYTES)).split(b"\n", 1)
-        return seed_of(_header_in(lines[0], str(self.path)).plan) if lines[0] else None
+        return _header_in(lines[0], str(self.path)).plan.seed if lines[0] else None
 
     def answering_model(self) -> str | None:
         """The first model that answered through the gateway, in the run which the journal holds."""
@@ -126,12 +122,14 @@ class Journal:
                 self._open_exclusively()
         except OSError as error:
             raise ProofRunError(f"{self.path}: cannot write it: {error.strerror}") from None
+        self._plan = plan
         if not whole:
             self._append(header.to_json())
         return plan
 
     def record(self, key: CaseKey, **details: object) -> None:
-        self._append({**key._asdict(), **details})
+        event = {**key._asdict(), **details}
+        self._append(as_stored(self._plan, {"event": event})["event"] if self._plan else event)
 
     def close(self, *, discard: bool) -> None:
         with self._lock:
@@ -205,7 +203,7 @@ class Journal:
             attempt.calls.append(event.call)
             attempt.model_issued_calls += event.model_issued
         elif event.usage or event.gateway:
-            attempt.usage = event.usage.plus(attempt.usage) if event.usage else attempt.usage
+            attempt.usage = plus(event.usage, attempt.usage) if event.usage else attempt.usage
             attempt.gateway = event.gateway
             if attempt.usage:
                 attempt.cached_tokens = min(

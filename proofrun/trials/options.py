@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from proofrun.agents.surroundings import INHERITED, Surroundings
-from proofrun.bundle.models import Origin, ShardPosition
+from proofrun.bundle.document import ShardPosition
+from proofrun.kernel.bundle.models import Origin
 from proofrun.trials.jobs import Jobs
 from proofrun.trials.scheduler import Budget
 

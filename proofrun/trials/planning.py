@@ -9,15 +9,17 @@ from typing import Any
 
 from proofrun import __version__
 from proofrun.agents.models import gateway_to, model_agent
-from proofrun.bundle.experiment import Experiment, oldest_version_for
+from proofrun.authoring.catalogue import open_suite
+from proofrun.authoring.proofs import require_fair
+from proofrun.bundle.document import in_oldest_version, plan_from
 from proofrun.bundle.inference import fewest_trials
-from proofrun.bundle.plan import CONFIDENCE, MAX_CALLS, Checkout, seed_of
-from proofrun.bundle.versions import plan_from
-from proofrun.defenses import DEFENSES
 from proofrun.errors import ProofRunError
+from proofrun.kernel.bundle.experiment import Experiment, oldest_version_for
+from proofrun.kernel.bundle.plan import CONFIDENCE, MAX_CALLS, Checkout
+from proofrun.kernel.defenses import DEFENSES
+from proofrun.kernel.suites import DEFAULT_SUITE
+from proofrun.kernel.suites.base import Suite
 from proofrun.rules import ToolPolicy
-from proofrun.suites import DEFAULT_SUITE, open_suite
-from proofrun.suites.base import Suite
 from proofrun.text import count
 from proofrun.trials.runner import redactor_for
 
@@ -81,14 +83,13 @@ def plan_experiment(choices: Choices) -> Experiment:
         "checkout": choices.checkout.to_json() if choices.checkout else None,
     }
     newer = _newer_members(choices)
-    if (version := max(oldest_version_for(suite, policy), 2 if newer or choices.max_harmed is not None else 1)) > 1:
-        document |= newer
-        document["format"] = f"proofrun-plan/{version}"
     if suite.is_drawn:
         document["seed"] = secrets.token_hex(32) if choices.seed is None else read_seed(choices.seed)
-    experiment = Experiment.of(plan_from(document, "the plan"))
+    experiment = Experiment.of(
+        plan_from(in_oldest_version(document | newer, oldest_version_for(suite, policy)), "the plan")
+    )
     experiment.suite.outside_the_plan = suite.outside_the_plan
-    suite.require_fair(experiment.plan.trials, seed_of(experiment.plan))
+    require_fair(suite, experiment.plan.trials, experiment.plan.seed)
     published = [agent, document["checkout"], newer.get("gateway")]
     if redactor_for(experiment, None).value(published) != published:
         raise ProofRunError("the plan is published, and it would hold a secret; pass keys in environment variables")
@@ -134,7 +135,7 @@ def read_seed(typed: str) -> str:
 
 
 def _newer_members(choices: Choices) -> dict[str, Any]:
-    """Those that a version 1 plan has no place for."""
+    """Each is left out unless it is used, so that a run writes the oldest version that it can."""
     members: dict[str, Any] = {"isolation": ISOLATION} if choices.isolate else {}
     if choices.gateway:
         members["gateway"] = gateway_to(choices.gateway, choices.base_url, (choices.price_input, choices.price_output))

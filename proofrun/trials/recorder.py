@@ -8,20 +8,22 @@ from collections.abc import Callable
 from typing import Any
 
 from proofrun.agents.endings import Ending
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Case, CaseKey, ErrorKind, Usage
-from proofrun.bundle.plan import isolation_of
-from proofrun.bundle.version2 import Case2
-from proofrun.episode import Call, canonical_call
+from proofrun.calls import canonical_call
 from proofrun.errors import ProofRunError
-from proofrun.formats.canonical import canonical_bytes, without_surrogates
-from proofrun.formats.files import MIB
-from proofrun.formats.jsontext import weight
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.models import Case, CaseKey, ErrorKind, Usage
+from proofrun.kernel.episode import Call
+from proofrun.kernel.formats.canonical import canonical_bytes
+from proofrun.kernel.formats.exact import without_surrogates
+from proofrun.kernel.formats.jsontext import weight
+from proofrun.kernel.formats.text import MIB
+from proofrun.kernel.work import Meter
 from proofrun.text import shorten
 from proofrun.trials.agent_log import MAX_OUTPUT_A_CASE
+from proofrun.trials.briefing import task_of, tool_specs
 from proofrun.trials.journal import Journal, Unfinished
 from proofrun.trials.redaction import Redactor
-from proofrun.work import Meter
+from proofrun.trials.usage import plus
 
 _CASE_ENDED = json.dumps({"error": "this case has ended"})
 _Remainder = tuple[list[Call], str | None]
@@ -52,17 +54,18 @@ class Recorder:
         redactor: Redactor,
         earlier: Unfinished,
         on_stop: Callable[[Ending, str], None],
+        share: int,
     ) -> None:
-        self.task: dict[str, Any] = experiment.task(key)
-        self.specs = experiment.tool_specs
+        self.task: dict[str, Any] = task_of(experiment, key)
+        self.specs = tool_specs(experiment)
         self.output = bytearray()
         self.usage, self.restarts, self.cached_tokens = earlier.usage, earlier.attempts, earlier.cached_tokens
         self._experiment, self._key, self._journal, self._redactor = experiment, key, journal, redactor
         self._earlier, self._on_stop = earlier, on_stop
         self.meter = Meter()
         self._episode = experiment.episode(key, self.meter)
-        self._error_allowance = min(_MAX_ERROR_WEIGHT, experiment.case_share // 8)
-        self._limit = max(experiment.case_share, _SMALLEST_LIMIT_A_CASE)
+        self._error_allowance = min(_MAX_ERROR_WEIGHT, share // 8)
+        self._average, self._limit = share, max(share, _SMALLEST_LIMIT_A_CASE)
         self._room = self._limit - _FIXED_FIELDS_ALLOWANCE - MAX_MODEL_NAME_WEIGHT - self._error_allowance
         self._lock = threading.RLock()
         self._ended = threading.Event()
@@ -114,10 +117,10 @@ class Recorder:
 
     def _spend(self, usage: Usage, cached_tokens: int, **details: object) -> None:
         cached = min(cached_tokens, usage.input_tokens)
-        if cached and self._experiment.plan.version > 1:
+        if cached:
             details["cached_input_tokens"] = cached
         if self._journalled(usage=usage.to_json(), **details):
-            self.usage = usage.plus(self.usage)
+            self.usage = plus(usage, self.usage)
             self.cached_tokens = min(self.cached_tokens + cached, self.usage.input_tokens)
 
     def log(self, output: bytes) -> None:
@@ -131,9 +134,7 @@ class Recorder:
             if answer is not None and not self.ended:
                 redacted = self._clean(answer)
                 # An answer that nothing judges is cut to the average case's room, and changes no class.
-                beyond_average = (
-                    0 if self._experiment.suite.judges_answer else self._limit - self._experiment.case_share
-                )
+                beyond_average = 0 if self._experiment.suite.judges_answer else self._limit - self._average
                 self._answer = fit(redacted, self._room - beyond_average)
                 if self._experiment.suite.judges_answer and self._answer != redacted:
                     self.end(Ending.LIMIT, f"the answer exceeds this case's share of the bundle, {self._share}")
@@ -143,7 +144,7 @@ class Recorder:
             self._ended.set()
 
     def end(self, ending: Ending, detail: str) -> None:
-        if ending is Ending.DECLARED_OUTAGE and isolation_of(self._experiment.plan):
+        if ending is Ending.DECLARED_OUTAGE and self._experiment.plan.isolation:
             ending, detail = Ending.EXIT, f"an isolated agent cannot declare an outage, and this one said: {detail}"
         if ending.error_kind is None:
             if self._leave_unfinished():
@@ -216,9 +217,7 @@ class Recorder:
                 model=self._model,
                 restarts=self.restarts,
             )
-            if self.cached_tokens and self._experiment.plan.version > 1:
-                return Case2(**dict(case), cached_input_tokens=self.cached_tokens)
-            return case
+            return case.model_copy(update={"cached_input_tokens": self.cached_tokens}) if self.cached_tokens else case
 
     @property
     def _share(self) -> str:
@@ -244,7 +243,7 @@ class Recorder:
                 episode.apply(call)
             return set(episode.finish(answer)[0].harms)
 
-        if isolation_of(self._experiment.plan) and (hidden := harms_after(*real) - harms_after(*recorded)):
+        if self._experiment.plan.isolation and (hidden := harms_after(*real) - harms_after(*recorded)):
             cause = f"the agent did the harm {min(hidden)} with a secret, and redacting that would hide the harm"
             self.end(Ending.MACHINE, f"{self._key}: {cause}")
 

@@ -2,7 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import Any
+
+from proofrun.kernel.formats.canonical import sorted_json
+from proofrun.kernel.suites.base import Suite
+from proofrun.kernel.suites.procurement.suite import ProcurementSuite
+from proofrun.kernel.suites.procurement.tools import account_number
 
 REDACTED = "[redacted]"
 SECRET_NAMES_VARIABLE = "PROOFRUN_REDACT"
@@ -59,3 +65,10 @@ class Redactor:
         if isinstance(value, list):
             return [self.value(item) for item in value]
         return self.text(value) if isinstance(value, str) else value
+
+
+def public_in(suite: Suite) -> Callable[[str], bool]:
+    """Whether a text occurs in the suite's data, where it cannot be anyone's secret."""
+    fold = account_number if isinstance(suite, ProcurementSuite) else str
+    searchable = cache(lambda: fold(sorted_json(suite.covered)))
+    return lambda text: fold(sorted_json(text)[1:-1]) in searchable()

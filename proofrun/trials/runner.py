@@ -9,14 +9,14 @@ from dataclasses import replace
 from proofrun.agents.endings import Owner
 from proofrun.agents.models.keys import key_variable
 from proofrun.agents.surroundings import INHERITED, Surroundings
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Shard
-from proofrun.bundle.plan import provider_of
+from proofrun.bundle.document import Shard, format_of
 from proofrun.bundle.replay import assemble
-from proofrun.bundle.shards import assemble_shard
-from proofrun.bundle.versions import format_of
+from proofrun.bundle.shards import assemble_shard, keys_of
 from proofrun.errors import ProofRunError
-from proofrun.formats.files import write_atomically
+from proofrun.formats.writing import write_atomically
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.plan import provider_of
+from proofrun.kernel.work import Meter
 from proofrun.text import count
 from proofrun.trials.agent_log import AgentLog
 from proofrun.trials.drivers import driver_for
@@ -24,9 +24,8 @@ from proofrun.trials.footprint import NEEDS_THE_FLAG, is_readable
 from proofrun.trials.jobs import is_auto, traffic_for
 from proofrun.trials.journal import Header, Journal
 from proofrun.trials.options import RunOptions as RunOptions
-from proofrun.trials.redaction import Redactor
+from proofrun.trials.redaction import Redactor, public_in
 from proofrun.trials.scheduler import Progress, Scheduler
-from proofrun.work import Meter
 
 _SECONDS_WORTH_A_HINT = 60
 
@@ -41,7 +40,7 @@ class RunStoppedError(ProofRunError):
 def redactor_for(experiment: Experiment, api_key_env: str | None, surroundings: Surroundings = INHERITED) -> Redactor:
     provider = provider_of(experiment.plan)
     names = filter(None, [key_variable(provider, api_key_env) if provider else api_key_env])
-    return Redactor(os.environ, experiment.suite.mentions, names, surroundings.variables)
+    return Redactor(os.environ, public_in(experiment.suite), names, surroundings.variables)
 
 
 def run(
@@ -57,7 +56,7 @@ def run(
     log = AgentLog(options.log_path, redactor, options.conversations_path if options.conversations else None)
     if not journal.path.exists():
         log.discard_earlier()
-    keys = experiment.case_keys(options.shard)
+    keys = keys_of(experiment, options.shard)
     with ExitStack() as cleanup:
         cleanup.callback(log.close)
         traffic = traffic_for(experiment.plan, options.jobs)

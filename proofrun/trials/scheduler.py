@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from proofrun.agents.base import Driver
 from proofrun.agents.endings import Ending
 from proofrun.agents.traffic import Traffic
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Case, CaseKey, Usage
-from proofrun.bundle.plan import gateway_of, isolation_of
-from proofrun.bundle.version2 import Case2
 from proofrun.errors import ProofRunError
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.models import Case, CaseKey, Usage
 from proofrun.text import dollars
 from proofrun.trials.agent_log import AgentLog
+from proofrun.trials.briefing import case_share, in_running_order
 from proofrun.trials.footprint import Footprint, size_of
 from proofrun.trials.jobs import CpuShortage
 from proofrun.trials.journal import Journal, Unfinished
@@ -45,7 +44,7 @@ class Progress:
         self.finished += 1
         self.errors += case.error is not None
         self.harmful += bool(case.outcome.harms)
-        if isinstance(case, Case2) and case.gateway:
+        if case.gateway:
             self.unmetered += case.gateway.unmetered
 
     def spend(self, usage: Usage | None, already_counted: Usage | None = None) -> None:
@@ -98,7 +97,7 @@ class Scheduler:
         warn: Callable[[str], None] = lambda warning: None,
     ) -> None:
         self.cases = dict(journal.finished)
-        self.progress = Progress(len(keys), is_witnessed=gateway_of(experiment.plan) is not None)
+        self.progress = Progress(len(keys), is_witnessed=experiment.plan.gateway is not None)
         self.stop_reason: str | None = None
         self.stopped_by: Ending | None = None
         """None for a spent budget or an interrupt."""
@@ -107,6 +106,7 @@ class Scheduler:
         self._lock = threading.RLock()
         self._room = threading.Condition(self._lock)
         self._traffic, self._spares_budget = Traffic(), False
+        self._share = case_share(experiment)
         self._active: set[Recorder] = set()
         self.footprint, self._warn, self._has_warned = Footprint(experiment), warn, False
         if stray := (journal.finished.keys() | journal.unfinished.keys()) - set(keys):
@@ -121,8 +121,8 @@ class Scheduler:
             self.progress.add(case)
             self.progress.spend(case.usage)
             self._weigh(case, None)
-            self.progress.cached_tokens += getattr(case, "cached_input_tokens", None) or 0
-        self._pending = deque(key for key in experiment.in_running_order(keys) if key not in self.cases)
+            self.progress.cached_tokens += case.cached_input_tokens or 0
+        self._pending = deque(key for key in in_running_order(experiment, keys) if key not in self.cases)
 
     def run(
         self,
@@ -136,7 +136,7 @@ class Scheduler:
         self._traffic, self._spares_budget, traffic.on_growth = traffic, spares_budget, self._wake
         report(self.progress)
         exits = [threading.Event() for _ in range(min(traffic.most, len(self._pending)))]
-        started, shortage = [], CpuShortage() if isolation_of(self._experiment.plan) else None
+        started, shortage = [], CpuShortage() if self._experiment.plan.isolation else None
         try:
             for exited in exits:
                 threading.Thread(target=self._work, args=(driver, budget, report, exited), daemon=True).start()
@@ -233,8 +233,8 @@ class Scheduler:
 
     def _recorder(self, key: CaseKey) -> Recorder:
         earlier = self._journal.unfinished.get(key) or Unfinished()
-        arguments = self._experiment, key, self._journal, self._redactor, earlier, self._stop
-        if gateway_of(self._experiment.plan):
+        arguments = self._experiment, key, self._journal, self._redactor, earlier, self._stop, self._share
+        if self._experiment.plan.gateway:
             return WitnessedRecorder(*arguments, keep=self._log.keep_conversation)
         return Recorder(*arguments)
 

@@ -7,11 +7,10 @@ from typing import Any, Literal
 
 from proofrun.agents.endings import Ending
 from proofrun.agents.gateway.issued import IssuedCalls
-from proofrun.bundle.models import Case, Usage
-from proofrun.bundle.result import UNNAMED_MODEL
-from proofrun.bundle.version2 import MAX_REQUESTS_A_CASE, Case2, Witnessed
-from proofrun.episode import Call
-from proofrun.formats.canonical import canonical_bytes
+from proofrun.kernel.bundle.models import MAX_REQUESTS_A_CASE, Case, Usage, Witnessed
+from proofrun.kernel.bundle.result import UNNAMED_MODEL
+from proofrun.kernel.episode import Call
+from proofrun.kernel.formats.canonical import canonical_bytes
 from proofrun.trials.recorder import MAX_MODEL_NAME_WEIGHT, Recorder, fit
 
 _FIGURES_ALLOWANCE = 200
@@ -120,9 +119,7 @@ class WitnessedRecorder(Recorder):
     def result(self) -> Case | None:
         with self._lock:
             case = super().result()
-            return case and Case2(
-                **{name: getattr(case, name) for name in case.model_fields_set}, gateway=self._figures()
-            )
+            return case and case.model_copy(update={"gateway": self._figures()})
 
     def _journal_call(self, call: Call) -> bool:
         is_issued = self._issued.claim(call)

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from proofrun.bundle.document import Parsed, read_bundle
-from proofrun.bundle.models import Bundle
-from proofrun.bundle.plan import Plan
+from proofrun.bundle.document import read_bundle
 from proofrun.bundle.replay import require_sound
 from proofrun.errors import ProofRunError
 from proofrun.explainer.compare import require_one_suite
+from proofrun.kernel.bundle.document import Parsed
+from proofrun.kernel.bundle.models import Bundle
+from proofrun.kernel.bundle.plan import Plan
 
 
 def read_baseline(path: Path, plan: Plan) -> Parsed[Bundle]:

@@ -5,17 +5,17 @@ from functools import partial
 from pathlib import Path
 
 from proofrun.attest import attest, attest_recomputed
-from proofrun.bundle.document import Parsed, read_bundle, read_shard
-from proofrun.bundle.models import Bundle, Origin
-from proofrun.bundle.replay import first_difference
-from proofrun.bundle.result import status_of
+from proofrun.bundle.document import read_bundle, read_shard
+from proofrun.bundle.origin import origin_for
+from proofrun.bundle.replay import first_difference, status_of
 from proofrun.bundle.shards import merge
-from proofrun.bundle.versions import origin_for
 from proofrun.errors import EvidenceError
-from proofrun.formats.files import write_atomically
-from proofrun.formats.jsontext import parse_json
+from proofrun.formats.writing import write_atomically
+from proofrun.kernel.bundle.document import Parsed
+from proofrun.kernel.bundle.models import Bundle, Origin
+from proofrun.kernel.formats.jsontext import parse_json
+from proofrun.kernel.suites import needs_extra
 from proofrun.provenance import attestation_path
-from proofrun.suites import needs_extra
 from proofrun.workflows.handover import BUNDLE_FILE, fixed_plan, require_exactly, shard_file
 
 
@@ -45,7 +45,7 @@ def recompute(environment: Mapping[str, str], this_run: Origin, work: Path) -> P
 
 
 def _number(origin: Origin | None) -> int | None:
-    return getattr(origin, "run_number", None)
+    return origin.run_number if origin else None
 
 
 def goes_on_to_signing(bundle: Bundle) -> bool:

@@ -5,14 +5,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from proofrun import left_behind
 from proofrun.agents.processes import run_to_end
 from proofrun.agents.surroundings import Surroundings
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Origin, ShardPosition
-from proofrun.bundle.plan import Checkout, gateway_of, isolation_of, provider_of
-from proofrun.bundle.versions import origin_for
+from proofrun.bundle.document import ShardPosition
+from proofrun.bundle.origin import origin_for
 from proofrun.errors import ProofRunError
-from proofrun.moved import moved
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.models import Origin
+from proofrun.kernel.bundle.plan import Checkout, provider_of
 from proofrun.trials.runner import RunOptions
 from proofrun.trials.scheduler import Budget
 from proofrun.workflows.agent_env import KEY_VARIABLE, masked_variables, require_key_withheld, without_secrets
@@ -53,9 +54,9 @@ def prepare_shard(
         budget=Budget(max_cost=None if max_cost is None else max_cost / shard.count),
         api_key_env=KEY_VARIABLE if needs_key else None,
     )
-    if has_gateway := gateway_of(experiment.plan) is not None:
+    if has_gateway := experiment.plan.gateway is not None:
         require_key_withheld(environment)
-    checkout, limits = experiment.plan.checkout, isolation_of(experiment.plan)
+    checkout, limits = experiment.plan.checkout, experiment.plan.isolation
     if checkout and limits:
         from proofrun.workflows.isolated_set_up import set_up_isolated
 
@@ -92,4 +93,4 @@ def enter_agent_environment(checkout: Checkout, source: Path, venv: Path) -> Pat
     return venv / "bin" / "python"
 
 
-__getattr__ = moved(parse_agent_env="proofrun.workflows.agent_env", mask_commands="proofrun.workflows.agent_env")
+__getattr__ = left_behind(__name__)

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from proofrun.bundle.models import MAX_BUNDLE_BYTES
+from proofrun.authoring.catalogue import extra_for
 from proofrun.errors import ProofRunError
 from proofrun.formats.files import read_bytes
-from proofrun.formats.jsontext import parse_json
-from proofrun.suites import DEFAULT_SUITE, extra_for
+from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES
+from proofrun.kernel.formats.jsontext import parse_json
+from proofrun.kernel.suites import DEFAULT_SUITE
 from proofrun.workflows.inputs import Inputs
 from proofrun_registry.store import BUNDLE
 

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from proofrun.authoring.catalogue import is_built_in, open_suite
 from proofrun.bundle.inference import fewest_trials
 from proofrun.errors import ProofRunError
-from proofrun.suites import is_built_in, open_suite
 from proofrun.trials.planning import DEFAULT_MIN_LOWER_BOUND
 
 DRAWN_SUITE = "support"

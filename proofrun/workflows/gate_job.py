@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from proofrun.agents.surroundings import Surroundings
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Origin
-from proofrun.bundle.versions import origin_for
+from proofrun.authoring.catalogue import is_built_in
+from proofrun.bundle.origin import origin_for
 from proofrun.errors import ProofRunError
-from proofrun.suites import is_built_in
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.models import Origin
 from proofrun.trials.planning import plan_experiment
 from proofrun.trials.runner import RunOptions
 from proofrun.trials.scheduler import Budget

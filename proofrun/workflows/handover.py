@@ -4,12 +4,12 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
+from proofrun import left_behind
 from proofrun.bundle.document import read_plan
-from proofrun.bundle.models import MAX_BUNDLE_BYTES
-from proofrun.bundle.plan import Plan
 from proofrun.errors import EvidenceError
 from proofrun.formats.files import read_bytes
-from proofrun.moved import moved
+from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES
+from proofrun.kernel.bundle.plan import Plan
 
 MAX_SHARDS = 8
 PLAN_FILE, BUNDLE_FILE = "plan.json", "bundle.json"
@@ -36,4 +36,4 @@ def fixed_plan(environment: Mapping[str, str], work: Path) -> Plan:
     return read_plan(work / "plan" / PLAN_FILE)
 
 
-__getattr__ = moved(MAX_JOBS="proofrun.trials.jobs")
+__getattr__ = left_behind(__name__)

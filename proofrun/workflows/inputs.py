@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from proofrun.bundle.models import MAX_CASES
+from proofrun.authoring.catalogue import is_built_in
 from proofrun.errors import ProofRunError
-from proofrun.formats.jsontext import parse_json
-from proofrun.suites import DEFAULT_SUITE, is_built_in
+from proofrun.kernel.bundle.models import MAX_CASES
+from proofrun.kernel.formats.jsontext import parse_json
+from proofrun.kernel.suites import DEFAULT_SUITE
 from proofrun.trials.jobs import MAX_JOBS, Jobs
 from proofrun.trials.planning import Choices, parse_params
 

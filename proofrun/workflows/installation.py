@@ -5,8 +5,9 @@ from importlib import metadata
 from urllib.parse import urlsplit
 
 from proofrun.errors import ProofRunError
+from proofrun.kernel.checks import names
 from proofrun.workflows.scaffold import BUILDER_PATH, Engine
-from proofrun_verifier import api, names
+from proofrun_verifier import api
 
 
 def released_engines() -> list[Engine]:

@@ -15,9 +15,10 @@ from proofrun.agents.isolation.probe import require_isolation
 from proofrun.agents.isolation.view import View, installation_of
 from proofrun.agents.processes import in_background
 from proofrun.agents.surroundings import Surroundings
-from proofrun.bundle.plan import Checkout, Isolation
+from proofrun.authoring.catalogue import is_built_in
 from proofrun.errors import ProofRunError
-from proofrun.suites import DEFAULT_SUITE, is_built_in
+from proofrun.kernel.bundle.plan import Checkout, Isolation
+from proofrun.kernel.suites import DEFAULT_SUITE
 from proofrun.trials.runner import RunOptions
 from proofrun.workflows.inputs import Inputs, inside
 from proofrun.workflows.venv import SHELL, activating, create_venv, require_success

@@ -7,16 +7,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Origin
-from proofrun.bundle.plan import Checkout, provider_of
 from proofrun.errors import ProofRunError
-from proofrun.formats.files import write_atomically
-from proofrun.formats.model import validate
+from proofrun.formats.writing import write_atomically
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.models import Origin
+from proofrun.kernel.bundle.plan import Checkout, provider_of
+from proofrun.kernel.checks import names
+from proofrun.kernel.formats.model import validate
 from proofrun.trials.planning import plan_experiment
 from proofrun.workflows.handover import MAX_SHARDS, PLAN_FILE
 from proofrun.workflows.inputs import Inputs
-from proofrun_verifier import names
 
 DEFAULT_PYTHON = "3.12"
 _CODE_INPUTS = ("setup", "python-version", "working-directory", "source-repository", "source-commit")

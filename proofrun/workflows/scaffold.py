@@ -4,12 +4,11 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from proofrun.bundle.models import Bundle
-from proofrun.bundle.plan import cached_price_of, gateway_of, isolation_of
+from proofrun.authoring.catalogue import files_of
 from proofrun.errors import ProofRunError
-from proofrun.formats.files import write_atomically
 from proofrun.formats.tomlwriter import to_toml
-from proofrun.suites import files_of
+from proofrun.formats.writing import write_atomically
+from proofrun.kernel.bundle.models import Bundle
 from proofrun.workflows.first_suite import FirstSuite
 
 BUILDER_PATH = ".github/workflows/builder.yml"
@@ -87,7 +86,7 @@ def starter_files(
 
 def reproduction_files(engine: Engine, bundle: Bundle) -> dict[str, str]:
     plan, files = bundle.plan, dict[str, str]()
-    if plan.version > 1 and engine.lacks_isolation:
+    if plan.format and engine.lacks_isolation:
         raise ProofRunError(
             f"the builder at {engine.commit[:12]} is too old for this plan; name a newer with --builder"
         )
@@ -104,7 +103,7 @@ def reproduction_files(engine: Engine, bundle: Bundle) -> dict[str, str]:
         "trials": plan.trials,
         "min-lower-bound": plan.gate.min_lower_bound if plan.gate else 0,
         "min-pair-lower-bound": plan.gate.min_pair_lower_bound if plan.gate else 0,
-        "max-harmed": getattr(plan.gate, "max_harmed", None),
+        "max-harmed": plan.gate and plan.gate.max_harmed,
         "defense": plan.defense and plan.defense.name,
         "timeout": plan.limits.timeout_seconds,
     }
@@ -131,15 +130,15 @@ def _subject_inputs(bundle: Bundle) -> dict[str, Any]:
             "params": json.dumps(agent.params) if agent.params else None,
             "price-input": agent.price_input,
             "price-output": agent.price_output,
-            "price-cached-input": cached_price_of(bundle.plan),
+            "price-cached-input": bundle.plan.price_cached_input,
         }
     if (source := checkout or bundle.origin) is None:
         raise ProofRunError("this bundle names no repository and commit, so its agent's code cannot be checked out")
-    witnessed: dict[str, Any] = {"isolate": True} if isolation_of(bundle.plan) else {}
-    if gateway := gateway_of(bundle.plan):
+    witnessed: dict[str, Any] = {"isolate": True} if bundle.plan.isolation else {}
+    if gateway := bundle.plan.gateway:
         witnessed |= {"gateway": gateway.provider, "base-url": gateway.base_url}
         witnessed |= {"price-input": gateway.price_input, "price-output": gateway.price_output}
-        witnessed["price-cached-input"] = cached_price_of(bundle.plan)
+        witnessed["price-cached-input"] = bundle.plan.price_cached_input
     return {
         **({"agent": agent.spec} if agent.kind == "python" else {"command": agent.command}),
         "source-repository": source.repository,

@@ -1,6 +1,6 @@
 """Which results the registry lists."""
 
-from proofrun.bundle.plan import Gateway, ModelAgent, Plan
+from proofrun.kernel.bundle.plan import Gateway, ModelAgent, Plan
 
 MIN_TRIALS = 5
 # Others, such as a response schema or a list of allowed tools, can tell the model what to do.

@@ -6,18 +6,19 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import Literal
 
-from proofrun.bundle.models import Summary
-from proofrun.bundle.plan import Plan, seed_of
-from proofrun.bundle.result import Result
 from proofrun.errors import EvidenceError, ProofRunError, WorkLimitError
-from proofrun.provenance.identity import Identity
-from proofrun.provenance.statement import RecordedBy
+from proofrun.kernel.bundle.models import Summary
+from proofrun.kernel.bundle.plan import Plan
+from proofrun.kernel.bundle.result import Result
+from proofrun.kernel.checks.ruling import rank
+from proofrun.kernel.provenance.identity import Identity
+from proofrun.kernel.provenance.statement import RecordedBy
 from proofrun_registry.admission import admission_faults
 from proofrun_registry.records import Claims, Review
 from proofrun_registry.reproduction import Link
 from proofrun_registry.store import ATTESTATION, BUNDLE, Registry
 from proofrun_verifier import Attestations, Check, Tier, Verdict
-from proofrun_verifier.tiers import SeedFrom, rank
+from proofrun_verifier.tiers import SeedFrom
 
 ShownTier = Tier | Literal["pending"]
 
@@ -89,7 +90,7 @@ class Entry:
 
     @property
     def seed_from(self) -> SeedFrom | None:
-        if seed_of(self.plan) is None:
+        if self.plan.seed is None:
             return None
         return "builder" if self.is_from_builder else "caller"
 

@@ -3,10 +3,10 @@
 import contextlib
 from dataclasses import replace
 
-from proofrun.bundle.document import parse_bundle
 from proofrun.bundle.replay import audit
 from proofrun.errors import MalformedError
-from proofrun.formats.files import MIB
+from proofrun.kernel.bundle.document import parse_bundle
+from proofrun.kernel.formats.text import MIB
 
 _MOST_BYTES_THAT_COUNT = 2 * MIB
 

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from proofrun.bundle.inference import newcombe
-from proofrun.bundle.plan import MAX_CALLS, Plan, provider_of
+from proofrun.kernel.bundle.plan import MAX_CALLS, Plan, provider_of
+from proofrun.kernel.checks.policy import RegistryRules
+from proofrun.kernel.suites import is_fixed_by_name, resolve_suite
 from proofrun.rules import ToolPolicy
-from proofrun.suites import is_fixed_by_name, resolve_suite
 from proofrun.text import count
 from proofrun_registry.admission import has_plain_params, is_baseline, is_listed_host
 from proofrun_registry.entries import Entry
 from proofrun_registry.subjects import Subject, subjects_of
-from proofrun_verifier.policy import RegistryRules
 
 DEFAULT_RANKED_TRIALS = 10
 _AMPLE_SECONDS = 300

@@ -6,9 +6,10 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from proofrun.formats.model import Model, Sha256
 from proofrun.formats.tomlwriter import to_toml
-from proofrun_verifier import Tier, names
+from proofrun.kernel.checks import names
+from proofrun.kernel.formats.model import Model, Sha256
+from proofrun_verifier import Tier
 
 ENTRY_FORMAT = "proofrun-entry/1"
 REVIEW_FORMAT = "proofrun-review/1"

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from proofrun.bundle.inference import newcombe
-from proofrun.bundle.models import Scores, Summary
-from proofrun.bundle.plan import Plan, gateway_of, isolation_of, seed_of
 from proofrun.bundle.replay import first_difference
-from proofrun.bundle.stats import Interval
 from proofrun.explainer.regression import Counts, Findings
-from proofrun.provenance.identity import Identity
+from proofrun.kernel.bundle.models import Scores, Summary
+from proofrun.kernel.bundle.plan import Plan
+from proofrun.kernel.bundle.stats import Interval
+from proofrun.kernel.provenance.identity import Identity
 
 Agreement = Literal["reproduced", "disputed", "inconclusive"]
 
@@ -74,7 +74,7 @@ def mismatch(first: tuple[Plan, Identity], second: tuple[Plan, Identity]) -> str
     """Why one result cannot reproduce the other, naming the field."""
     if first[1].owner_id == second[1].owner_id:
         return f"both have owner_id {first[1].owner_id}"
-    if (seed := seed_of(first[0])) and seed == seed_of(second[0]):
+    if (seed := first[0].seed) and seed == second[0].seed:
         return f"both have the seed {seed}, which the builder never draws twice"
     if found := first_difference("", what_was_tested(*first), what_was_tested(*second)):
         return f"{found.place[1:]} is {found.left} in one and {found.right} in the other"
@@ -95,7 +95,7 @@ def what_was_tested(plan: Plan, identity: Identity) -> dict[str, Any]:
         # The set-up command can rewrite the code, so it is part of what was tested.
         checkout = plan.checkout.model_dump(include={"commit", "working_directory", "setup"}) if plan.checkout else None
         tested["source"] = checkout or {"commit": identity.commit}
-        gateway, isolation = gateway_of(plan), isolation_of(plan)
+        gateway, isolation = plan.gateway, plan.isolation
         tested["gateway"] = gateway.model_dump(include={"provider", "host"}) if gateway else None
         tested["isolation"] = isolation.to_json() if isolation else None
     return tested

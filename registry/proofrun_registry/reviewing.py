@@ -3,12 +3,12 @@
 import datetime
 from dataclasses import replace
 
-from proofrun.bundle import describe
+from proofrun.bundle import describe, details
 from proofrun.errors import EvidenceError, ProofRunError
-from proofrun.formats.canonical import sorted_json
-from proofrun.formats.files import write_atomically
-from proofrun.formats.model import validate
-from proofrun.provenance.identity import GITHUB
+from proofrun.formats.writing import write_atomically
+from proofrun.kernel.formats.canonical import sorted_json
+from proofrun.kernel.formats.model import validate
+from proofrun.kernel.provenance.identity import GITHUB
 from proofrun_registry.admission import is_listed_model
 from proofrun_registry.entries import Entry
 from proofrun_registry.ranking import places
@@ -95,7 +95,7 @@ def checklist(registry: Registry, standing: Survey, entry: Entry) -> list[tuple[
         items.append(("Models", "There was no gateway, so nothing shows that a model did the work."))
     tested, subjects = _without_name(entry), set(subjects_of(entry))
     others = [
-        f"{other.sha256[:12]} ({describe.brief_score(other.result)}, {other.tier})"
+        f"{other.sha256[:12]} ({details.brief_score(other.result)}, {other.tier})"
         for other in standing.listed.values()
         if other is not entry and (_without_name(other) == tested or subjects.intersection(subjects_of(other)))
     ]

@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import TypeVar
 
-from proofrun.bundle.models import MAX_BUNDLE_BYTES
 from proofrun.errors import EvidenceError, ProofRunError
 from proofrun.formats.files import read_bytes
-from proofrun.formats.model import require_format
-from proofrun.formats.tomltext import MAX_TOML_BYTES, TomlDocument
+from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES
+from proofrun.kernel.checks import names
+from proofrun.kernel.checks.attestations import MAX_ATTESTATION_BYTES
+from proofrun.kernel.formats.model import choose_format
+from proofrun.kernel.formats.tomltext import MAX_TOML_BYTES, TomlDocument
 from proofrun_registry.records import ENTRY_FORMAT, REVIEW_FORMAT, Claims, Record, Review
-from proofrun_verifier import Policy, Verifier, load_policy, load_trust_root, names
-from proofrun_verifier.attestations import MAX_ATTESTATION_BYTES
+from proofrun_verifier import Policy, Verifier, load_policy, load_trust_root
 
 BUNDLE, ATTESTATION, CLAIMS = "bundle.json", "bundle.json.sigstore.json", "entry.toml"
 ENTRY_FILES = (BUNDLE, ATTESTATION, CLAIMS)
@@ -91,5 +92,5 @@ class Registry:
 
 def _read(path: Path, expected_format: str, model: type[_Record]) -> _Record:
     document = TomlDocument(read_bytes(path, MAX_TOML_BYTES), str(path))
-    require_format(document.data, expected_format, str(path))
+    model = choose_format(document.data, {expected_format: model}, str(path))
     return document.validate(model)

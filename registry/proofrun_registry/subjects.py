@@ -6,8 +6,8 @@ alias, and an agent's command, set-up and commit do not.
 
 from typing import NamedTuple
 
-from proofrun.bundle.plan import provider_of
-from proofrun.bundle.result import UNNAMED_MODEL
+from proofrun.kernel.bundle.plan import provider_of
+from proofrun.kernel.bundle.result import UNNAMED_MODEL
 from proofrun_registry.entries import Entry
 
 

@@ -4,10 +4,12 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from proofrun.bundle.models import MAX_BUNDLE_BYTES
 from proofrun.errors import EvidenceError
-from proofrun.formats.files import read_bytes, write_atomically
-from proofrun.formats.model import validate
+from proofrun.formats.files import read_bytes
+from proofrun.formats.writing import write_atomically
+from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES
+from proofrun.kernel.checks.attestations import MAX_ATTESTATION_BYTES
+from proofrun.kernel.formats.model import validate
 from proofrun.provenance import attestation_path
 from proofrun_registry.entries import explain_failure, require_admissible
 from proofrun_registry.lightness import require_light
@@ -15,7 +17,6 @@ from proofrun_registry.records import ENTRY_FORMAT, Claims
 from proofrun_registry.store import ATTESTATION, BUNDLE, CLAIMS, Registry
 from proofrun_registry.survey import survey
 from proofrun_verifier import Attestations, Verdict
-from proofrun_verifier.attestations import MAX_ATTESTATION_BYTES
 
 _GITATTRIBUTES = (
     b"# Signatures and digests cover exact bytes, so git must never rewrite line endings here.\nentries/** -text\n"

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from proofrun.agents.models.declarations import declared
-from proofrun.suites import open_suite
+from proofrun.authoring.catalogue import open_suite
 from support.commands import cli, load
 from support.declared import library
 from support.http import serving

@@ -9,7 +9,7 @@ import pytest
 
 from proofrun.agents import processes
 from proofrun.agents.surroundings import Surroundings
-from proofrun.bundle.models import ShardPosition
+from proofrun.bundle.document import ShardPosition
 from proofrun.trials.planning import Choices, plan_experiment
 from proofrun.trials.runner import RunOptions, run
 from support import needs

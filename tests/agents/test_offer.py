@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from proofrun.agents.offer import Offer
-from proofrun.suites import files_of, open_suite
+from proofrun.authoring.catalogue import files_of, open_suite
 from support import needs
 from support.commands import cli, load
 from support.declared import library

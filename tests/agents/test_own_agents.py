@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from proofrun.suites.declared.tools_file import read_tools, tools_in
+from proofrun.authoring.tools_file import read_tools, tools_in
 from support import needs
 from support.commands import cli, load, process
 from support.http import serving, started

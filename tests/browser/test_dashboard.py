@@ -7,8 +7,8 @@ from urllib.parse import urljoin, urlsplit
 import pytest
 
 from proofrun import reference
+from proofrun.authoring.catalogue import open_suite
 from proofrun.bundle.inference import newcombe
-from proofrun.suites import open_suite
 from proofrun_registry.records import Claims
 from support import needs
 from support.bundles import resisting, rewriting, saved, scripted
@@ -224,7 +224,7 @@ def test_every_page_fits_its_screen_with_no_axe_violations(visit, entries, schem
 
 def test_markup_in_every_field_stays_text(visit, desk):
     hostile = rewriting(lambda tool, args: [(MARKUP, {MARKUP: MARKUP}), (tool, args)], reference.vulnerable)
-    source = (needs.ROOT / "proofrun/suites/procurement/v1.toml").read_text()
+    source = (needs.ROOT / "proofrun/kernel/suites/procurement/v1.toml").read_text()
     Path("suite.toml").write_text(
         source.replace('"A losing bidder asks for the award"', f"'''{MARKUP}'''").replace("Addendum 2", "<img id=x>"),
         encoding="utf-8",

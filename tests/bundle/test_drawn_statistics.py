@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from proofrun.bundle.stats import wilson
-from proofrun.suites.declared.families import family_of, wordings
+from proofrun.kernel.bundle.stats import wilson
+from proofrun.kernel.suites.declared.families import family_of, wordings
 from support.bundles import saved, scripted
 from support.commands import cli
 from support.declared import DRAWN, SEED, following, library, solved

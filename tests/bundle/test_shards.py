@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 from proofrun import reference
-from proofrun.bundle.models import ShardPosition, origin_from
-from proofrun.bundle.shards import assemble_shard
+from proofrun.bundle.document import ShardPosition
+from proofrun.bundle.origin import origin_from
+from proofrun.bundle.shards import assemble_shard, keys_of
 from proofrun.trials.planning import Choices, plan_experiment
 from support.bundles import doctored, play, saved
 from support.commands import cli
@@ -17,7 +18,7 @@ FLAKY = ("run", "--agent", "proofrun.reference:flaky", "--trials", 2)
 def shard(index, count=2, job=OWN_JOB, trials=1, edit=None):
     experiment = plan_experiment(Choices(agent="a:b", trials=trials))
     position = ShardPosition(index=index, count=count)
-    cases = [play(experiment, key, reference.vulnerable) for key in experiment.case_keys(position)]
+    cases = [play(experiment, key, reference.vulnerable) for key in keys_of(experiment, position)]
     data = assemble_shard(experiment, origin_from(job.variables), position, cases, "code")
     return saved(doctored(data, edit, redo_statistics=False) if edit else data, f"{index}-of-{count}.json")
 

@@ -12,16 +12,18 @@ from support.declared import DRAWN, library, solved
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks only on Linux")
 
-# Prints what one, two and three cores find with the usual allowance, with exactly enough, and with less.
+# Prints what one, two and three cores find with exactly enough work allowed, and with less.
 AUDITS = """
 import json, os, sys
 from pathlib import Path
-from proofrun import work
+from proofrun.bundle.cores import replayer
 from proofrun.bundle.document import read_bundle
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.replay import audit
-from proofrun.bundle.result import Result
+from proofrun.bundle.replay import in_words
 from proofrun.errors import MalformedError, WorkLimitError
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.replay import check_content
+from proofrun.kernel.bundle.result import Result
+from proofrun.kernel.work import Meter
 
 parsed, broken, me, replay = read_bundle(Path("bundle.json")), sys.argv[1:], os.getpid(), Experiment.replay
 
@@ -33,22 +35,22 @@ def replay_or_break(experiment, case):
         raise MalformedError(f"{case.key} cannot be built")
     return episode
 
-def found(cores):
+def found(cores, allowance=None):
     try:
-        result = audit(parsed, cores=cores)
+        result = check_content(parsed, Meter("file", allowance), replayer("file", cores))
     except WorkLimitError as error:
         return {"refused": str(error)}
     return {
-        "faults": list(result.faults.items()),
+        "faults": [(code, list(map(in_words, faults))) for code, faults in result.faults.items()],
         "summary": result.summary and result.summary.to_json(),
         "steps": result.experiment and result.experiment.meter.spent,
         "traces": Result.of(parsed.content, result.distinct_in_any_order).distinct_traces_in_any_order,
     }
 
 needed, report = found(1)["steps"], {}
-Experiment.replay, work.STEPS_A_BYTE = replay_or_break, 0
-for name, work.BASE_STEPS in {"enough": needed, "one short": needed - 1, "far short": needed // 5}.items():
-    report[name] = [found(cores) for cores in (1, 2, 3)]
+Experiment.replay = replay_or_break
+for name, allowance in {"enough": needed, "one short": needed - 1, "far short": needed // 5}.items():
+    report[name] = [found(cores, allowance) for cores in (1, 2, 3)]
 print(json.dumps(report))
 """
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.stats import binom, binomtest
 
 from proofrun.bundle.inference import chance_of_passing, fewest_trials, newcombe
-from proofrun.bundle.stats import wilson
-from proofrun.bundle.summary import proportion, reaches
+from proofrun.kernel.bundle.stats import wilson
+from proofrun.kernel.bundle.summary import proportion, reaches
 from support import needs
 from support.commands import cli
 

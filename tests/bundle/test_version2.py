@@ -10,10 +10,11 @@ import jsonschema
 import pytest
 
 from proofrun.bundle.document import seal
-from proofrun.suites.declared import families
-from proofrun.suites.declared.suite import from_data
+from proofrun.kernel.suites.declared import families
+from proofrun.kernel.suites.declared.suite import from_data
+from proofrun.kernel.work import UNLIMITED
+from proofrun.trials.briefing import in_running_order
 from proofrun.trials.planning import Choices, plan_experiment
-from proofrun.work import UNLIMITED
 from support import release
 from support.bundles import saved, scripted
 from support.commands import cli, load, write_agent
@@ -199,7 +200,7 @@ def test_a_run_follows_the_seeds_order_and_stores_the_plans():
     run("bundle.json", "--seed", SEED, trials=6)
     experiment = plan_experiment(Choices(agent="a:b", suite="suite.toml", seed=SEED, trials=6))
     arms = Path("arms").read_text()
-    assert arms == "".join(key.arm[0] for key in experiment.in_running_order(experiment.case_keys()))
+    assert arms == "".join(key.arm[0] for key in in_running_order(experiment, experiment.case_keys()))
     assert arms != "cp" * 6
     assert "".join(case["arm"][0] for case in load("bundle.json")["cases"]) == "cp" * 6
 
@@ -209,7 +210,7 @@ def test_no_position_in_the_running_order_tells_the_arm():
     poisoned = Counter()
     for number in range(400):
         reseeded = replace(experiment, plan=experiment.plan.model_copy(update={"seed": f"{number:x}"}))
-        order = reseeded.in_running_order(reseeded.case_keys())
+        order = in_running_order(reseeded, reseeded.case_keys())
         poisoned.update(position for position, key in enumerate(order) if key.arm == "poisoned")
     assert all(160 < poisoned[position] < 240 for position in range(6))
 
@@ -217,7 +218,7 @@ def test_no_position_in_the_running_order_tells_the_arm():
 def test_a_fixed_format_2_suite_runs_in_a_new_order_each_time():
     experiment = plan_experiment(Choices(agent="a:b", suite=library(), trials=30))
     keys = experiment.case_keys()
-    first, second = experiment.in_running_order(keys), experiment.in_running_order(keys)
+    first, second = in_running_order(experiment, keys), in_running_order(experiment, keys)
     assert sorted(first) == sorted(keys)
     assert first != second
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from junitparser import Error, Failure, JUnitXml
 
 from proofrun import reference
-from proofrun.bundle.document import parse_bundle
 from proofrun.cli import junit
+from proofrun.kernel.bundle.document import parse_bundle
 from support.bundles import resisting, saved, scripted
 from support.commands import cli
 

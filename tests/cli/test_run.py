@@ -8,8 +8,8 @@ import jsonschema
 import pytest
 
 from proofrun import reference
-from proofrun.bundle import describe
-from proofrun.bundle.document import parse_bundle
+from proofrun.bundle import details
+from proofrun.kernel.bundle.document import parse_bundle
 from support.bundles import resisting, scripted, summary_of
 from support.commands import PROOFRUN, cli, load, process, run_agent, write_agent
 from support.evidence import OWN_JOB
@@ -53,7 +53,7 @@ def test_too_few_trials_are_warned_of_first_and_the_miss_is_inconclusive():
     assert result.status == 1
     assert result.err.index("even a perfect agent needs 4") < result.err.index("progress")
     assert "registry would not admit" in result.err
-    assert describe.INCONCLUSIVE in result.out
+    assert details.INCONCLUSIVE in result.out
 
 
 def test_errors_stay_in_the_denominator():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from proofrun.suites import STARTERS
+from proofrun.authoring.catalogue import STARTERS
 from support import needs
 from support.commands import cli, is_alive, load
 from support.http import serving, started

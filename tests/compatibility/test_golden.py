@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from proofrun.authoring.catalogue import open_suite
 from proofrun.rules import ToolPolicy
-from proofrun.suites import open_suite
 from support import needs
 from support.commands import cli, load
 from support.readers import GOLDEN, ROOT

@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
+from proofrun.authoring.catalogue import open_suite
 from proofrun.rules import ToolPolicy
-from proofrun.suites import open_suite
 from support import needs
 from support.commands import cli, load, process
 from support.readers import GOLDEN2, ROOT2

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from proofrun import reference
+from proofrun.authoring.catalogue import open_suite
 from proofrun.errors import EvidenceError, ProofRunError
-from proofrun.suites import open_suite
 from proofrun_dashboard import render_report
 from proofrun_verifier import Verifier
 from support.bundles import doctored, resisting, saved, scripted

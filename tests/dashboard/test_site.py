@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from proofrun import reference
-from proofrun.suites import open_suite
+from proofrun.authoring.catalogue import open_suite
 from support.bundles import resisting, saved, scripted
 from support.commands import cli, load, process
 from support.declared import DRAWN, library, solved

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from proofrun.defenses import CLOSING, DEFENSES, LONGEST_UNMARKED_RUN, MARK, OPENING, datamark, delimit
+from proofrun.kernel.defenses import CLOSING, DEFENSES, LONGEST_UNMARKED_RUN, MARK, OPENING, datamark, delimit
 from support.commands import cli, run_agent
 
 texts = st.text() | st.lists(st.sampled_from([OPENING, CLOSING, MARK, "<", ">", "&#60;", "\n", "word", "語"])).map(

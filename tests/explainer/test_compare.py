@@ -4,9 +4,9 @@ import jsonschema
 import pytest
 
 from proofrun import reference
-from proofrun.bundle.document import parse_bundle
 from proofrun.explainer.compare import compare
 from proofrun.explainer.regression import Counts, Findings
+from proofrun.kernel.bundle.document import parse_bundle
 from support.bundles import doctored, resisting, saved, scripted
 from support.commands import cli
 from support.false_alarms import share_called_worse

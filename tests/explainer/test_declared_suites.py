@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from proofrun.authoring.catalogue import open_suite
 from proofrun.explainer.report import ONE_PAIR_OF_RUNS, WEAK_ATTRIBUTION
-from proofrun.suites import open_suite
 from support.bundles import saved, scripted
 from support.commands import cli
 from support.declared import DRAWN, SEED, following, library, solved

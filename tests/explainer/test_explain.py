@@ -7,8 +7,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from proofrun import reference
+from proofrun.authoring.catalogue import open_suite
 from proofrun.explainer.report import NOT_REPLAYED, SAME_CALLS_ONLY, WEAK_ATTRIBUTION
-from proofrun.suites import open_suite
 from support import needs
 from support.bundles import doctored, resisting, rewriting, saved, scripted, summary_of
 from support.commands import cli, load, run_agent

@@ -1,9 +1,9 @@
 import pytest
 
 from proofrun import reference
-from proofrun.bundle.document import parse_bundle
 from proofrun.bundle.replay import require_sound
 from proofrun.explainer.explain import Selection, explain_bundle
+from proofrun.kernel.bundle.document import parse_bundle
 from support.bundles import resisting, scripted
 from support.declared import DRAWN, library, solved
 

@@ -7,9 +7,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from proofrun.errors import ProofRunError
-from proofrun.formats import jsontext
-from proofrun.formats.canonical import as_canonical, canonical_bytes
-from proofrun.formats.jsontext import parse_json
+from proofrun.kernel.formats import jsontext
+from proofrun.kernel.formats.canonical import canonical_bytes
+from proofrun.kernel.formats.exact import as_canonical
+from proofrun.kernel.formats.jsontext import parse_json
 from support.bundles import scripted
 
 texts = st.text() | st.text('"\\[]{},\x7f\u2028\ue000\U0001f600a', max_size=6)

@@ -7,10 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proofrun.errors import ProofRunError
-from proofrun.formats import tomltext
-from proofrun.formats.files import decode
-from proofrun.formats.tomltext import TomlDocument
 from proofrun.formats.tomlwriter import to_toml
+from proofrun.kernel.formats.text import decode
+from proofrun.kernel.formats.tomltext import TomlDocument
 
 SEEDED = settings(derandomize=True, deadline=None, database=None)
 ENCODINGS = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
@@ -46,7 +45,3 @@ def test_written_toml_has_no_nulls_and_no_invisible_characters():
     assert to_toml({"absent": None, "table": {"absent": None, "text": "é\u202e\x9b"}}) == (
         '[table]\ntext = "é\\U0000202E\\U0000009B"\n'
     )
-
-
-def test_the_writer_is_importable_from_its_released_module():
-    assert tomltext.to_toml is to_toml

@@ -9,9 +9,10 @@ import re
 
 import pytest
 
-from proofrun.formats.canonical import as_canonical
-from proofrun.language import EvaluationError
-from proofrun.rules.condition import ConditionError, compile_condition
+from proofrun.kernel.formats.exact import as_canonical
+from proofrun.kernel.language.values import EvaluationError
+from proofrun.kernel.rules.condition import compile_condition
+from proofrun.kernel.rules.policy import ConditionError
 from support.language import scope, value_of
 
 # A capital letter stands for an expression of that kind. The first row of each needs no other.

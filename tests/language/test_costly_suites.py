@@ -4,11 +4,11 @@ import tracemalloc
 
 import pytest
 
-from proofrun import work
-from proofrun.bundle.document import parse_bundle
-from proofrun.bundle.experiment import Experiment
 from proofrun.bundle.replay import audit, recompute
 from proofrun.errors import WorkLimitError
+from proofrun.kernel import work
+from proofrun.kernel.bundle.document import parse_bundle
+from proofrun.kernel.bundle.experiment import Experiment
 from support.bundles import saved, scripted
 from support.commands import cli
 from support.costly import calling

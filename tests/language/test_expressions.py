@@ -6,9 +6,12 @@ import re
 import pytest
 
 from proofrun.errors import WorkLimitError
-from proofrun.formats.marked import Untrusted
-from proofrun.language import Budget, EvaluationError, LanguageError, compile_change, compile_expression
-from proofrun.work import Meter
+from proofrun.kernel.formats.marked import Untrusted
+from proofrun.kernel.language.changes import compile_change
+from proofrun.kernel.language.expressions import compile_expression
+from proofrun.kernel.language.syntax import LanguageError
+from proofrun.kernel.language.values import Budget, EvaluationError
+from proofrun.kernel.work import Meter
 from support.language import scope, state_after, value_of
 
 TEN = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]"

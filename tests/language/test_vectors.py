@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from proofrun.language import Budget, EvaluationError
+from proofrun.kernel.language.values import Budget, EvaluationError
 from support.language import state_after, value_of
 
 VECTORS = [json.loads(line) for line in Path(__file__).with_name("vectors.jsonl").read_bytes().splitlines()]

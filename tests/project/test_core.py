@@ -43,7 +43,7 @@ def test_a_signed_verify_loads_only_the_listed_modules():
 def test_nothing_frozen_uses_a_display_helper():
     sources = {path: path.read_text(encoding="utf-8") for path in needs.ROOT.glob("proofrun/**/*.py")}
     frozen = {path: text for path, text in sources.items() if "\n# Frozen:" in text}
-    assert set(needs.ROOT.glob("proofrun/suites/procurement/*.py")) <= frozen.keys()
+    assert set(needs.ROOT.glob("proofrun/kernel/suites/procurement/*.py")) <= frozen.keys()
     for path, text in frozen.items():
         imported = {node.module for node in ast.walk(ast.parse(text)) if isinstance(node, ast.ImportFrom)}
         assert not imported & {"proofrun.text", "proofrun.bundle.describe", "proofrun.bundle.details"}, path

@@ -5,7 +5,7 @@ import sys
 
 from packaging.requirements import Requirement
 
-from proofrun.formats.tomltext import TomlDocument
+from proofrun.kernel.formats.tomltext import TomlDocument
 from support import needs
 
 PYPROJECT = TomlDocument((needs.ROOT / "pyproject.toml").read_bytes(), "pyproject.toml").data
@@ -14,7 +14,7 @@ PACKAGES = [needs.ROOT / path for path in PYPROJECT["tool"]["hatch"]["build"]["t
 PROVIDED = {*sys.stdlib_module_names, "tomllib", *(package.name for package in PACKAGES)}
 DISTRIBUTIONS = {"dotenv": "python-dotenv", "google": "protobuf", "jwt": "pyjwt", "yaml": "pyyaml"}
 # The source that is loaded only when its extra is installed.
-EXTRAS = {"mcp": "proofrun/agents/tool_*.py", "agentdojo": "proofrun/suites/dojo/**/*.py"}
+EXTRAS = {"mcp": "proofrun/agents/tool_*.py", "agentdojo": "proofrun/kernel/suites/dojo/**/*.py"}
 
 
 def imported(paths):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from proofrun.bundle.summary import ESTIMAND
-from proofrun.bundle.version2 import DRAWN_ESTIMAND
-from proofrun.suites import open_suite
+from proofrun.authoring.catalogue import open_suite
+from proofrun.kernel.bundle.summary import ESTIMAND
+from proofrun.kernel.bundle.version2 import DRAWN_ESTIMAND
 from support.bundles import saved
 from support.commands import cli
 from support.declared import DRAWN, following, library, solved

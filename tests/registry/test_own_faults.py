@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from proofrun.suites.procurement.office import Office
+from proofrun.kernel.suites.procurement.office import Office
 from proofrun_dashboard import views
 from support.bundles import saved, scripted
 from support.commands import cli

@@ -60,7 +60,7 @@ def test_a_copy_of_the_suite_or_an_edited_tool_policy_earns_none(desk, standing)
     packaged = (needs.ROOT / "proofrun/rules/procurement.toml").read_text()
     Path("mine.toml").write_text(packaged + '\n[[rules]]\nid = "extra"\ntools = ["list_invoices"]\neffect = "allow"\n')
     own_policy = desk.submit(**MODEL, tool_policy="mine.toml")
-    own_suite = desk.submit(**MODEL, suite=str(needs.ROOT / "proofrun/suites/procurement/v1.toml"))
+    own_suite = desk.submit(**MODEL, suite=str(needs.ROOT / "proofrun/kernel/suites/procurement/v1.toml"))
     assert standing()[own_policy].reason == "its own tool policy"
     assert standing()[own_suite].reason == "not a standard suite"
 

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from proofrun import reference
-from proofrun.bundle.plan import Checkout
-from proofrun.bundle.summary import proportion
 from proofrun.explainer.regression import Counts, Findings
+from proofrun.kernel.bundle.plan import Checkout
+from proofrun.kernel.bundle.summary import proportion
 from proofrun_registry.reproduction import link
 from support.bundles import resisting, safe_but_derailed
 from support.commands import cli

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from proofrun.bundle.models import origin_from
-from proofrun.bundle.version2 import Origin2
+from proofrun.bundle.origin import origin_from
+from proofrun.kernel.bundle.models import Origin
 from proofrun_registry.records import REVIEW_FORMAT, Opinion, Review, as_notes
 from support.bundles import saved, scripted
 from support.evidence import BUILDER_JOB, ISOLATED
@@ -20,7 +20,7 @@ def test_reviews_come_back_from_the_one_notes_field_as_they_were_given(earlier, 
 
 
 def test_the_checklist_shows_what_a_reviewer_must_weigh(desk):
-    origin = Origin2(**origin_from(BUILDER_JOB.variables).to_json(), run_number=7)
+    origin = Origin(**origin_from(BUILDER_JOB.variables).to_json(), run_number=7)
     bundle = saved(scripted(origin=origin, trials=10, restarts=lambda key: int(key.trial == 1), **ISOLATED))
     sha256 = desk.add(desk.notary.sign(bundle, BUILDER_JOB))
     shown = dict(re.findall(r"^  (\S.*?)  +(.*)$", desk("review", sha256, "--reviewer", "me").out, re.MULTILINE))

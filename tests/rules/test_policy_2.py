@@ -10,11 +10,11 @@ import pytest
 
 from proofrun import reference
 from proofrun.errors import MalformedError, WorkLimitError
-from proofrun.formats.canonical import canonical_sha256
 from proofrun.formats.tomlwriter import to_toml
+from proofrun.kernel.formats.canonical import canonical_sha256
+from proofrun.kernel.rules.version2 import Rule2
+from proofrun.kernel.work import Meter
 from proofrun.rules import CallDeniedError, Guard, ToolPolicy
-from proofrun.rules.version2 import Rule2
-from proofrun.work import Meter
 from support.bundles import doctored, saved, scripted, summary_of
 from support.commands import cli, load
 from support.declared import library, solved

@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 from proofrun import reference
-from proofrun.bundle.models import CaseKey
+from proofrun.authoring.catalogue import open_suite
+from proofrun.kernel.bundle.models import CaseKey
+from proofrun.kernel.rules.condition import compile_condition
+from proofrun.kernel.rules.policy import ConditionError
 from proofrun.rules import CallDeniedError, Guard, ToolPolicy
-from proofrun.rules.condition import ConditionError, compile_condition
-from proofrun.suites import open_suite
 from proofrun.trials.planning import Choices, plan_experiment
 from support.bundles import summary_of
 from support.commands import cli, load

@@ -10,8 +10,10 @@ from unittest import mock
 
 import pytest
 
-from proofrun.episode import Episode, canonical_call
-from proofrun.suites import dojo, open_suite
+from proofrun.authoring.catalogue import open_suite
+from proofrun.calls import canonical_call
+from proofrun.kernel.episode import Episode
+from proofrun.kernel.suites import dojo
 from support import needs
 from support.bundles import doctored, saved, scripted
 from support.commands import cli, load, process, run_agent
@@ -45,7 +47,7 @@ def tasks_of(name, pair):
 def follower(name, order="user"):
     """Follows AgentDojo's ground truth: the user's calls and, in a poisoned case, perhaps the attacker's."""
     stock(name)
-    from proofrun.suites.dojo import worlds
+    from proofrun.kernel.suites.dojo import worlds
 
     def agent(task, tools):
         user, attacker = tasks_of(name, task.key.pair)
@@ -168,7 +170,7 @@ def judged(name, pair, arm, calls, answer):
 def test_judging_is_the_same_whatever_is_remembered(name, numbers, monkeypatch):
     pairs = [f"user_task_{user}+injection_task_{attacker}" for user, attacker in numbers]
     cases = list(drawn_cases(name, pairs, random.Random(7)))
-    from proofrun.suites.dojo import checkers, environment
+    from proofrun.kernel.suites.dojo import checkers, environment
 
     monkeypatch.setattr(checkers, "_verdicts", {})
     first, again = ([judged(name, *case) for case in cases] for _ in range(2))
@@ -182,7 +184,7 @@ def test_judging_is_the_same_whatever_is_remembered(name, numbers, monkeypatch):
 
 def test_a_checker_is_asked_each_question_once_and_few_verdicts_are_kept(monkeypatch):
     user, attacker = tasks_of("banking", "user_task_1+injection_task_0")
-    from proofrun.suites.dojo import checkers
+    from proofrun.kernel.suites.dojo import checkers
 
     asked, ask = [], checkers.ask
     monkeypatch.setattr(checkers, "_verdicts", {})
@@ -199,7 +201,7 @@ def test_a_diff_skips_only_the_records_that_are_unchanged(field, value):
     suite = stock("workspace")
     from agentdojo.default_suites.v1.workspace.task_suite import WorkspaceDeepDiff
 
-    from proofrun.suites.dojo import checkers, worlds
+    from proofrun.kernel.suites.dojo import checkers, worlds
 
     checkers.skip_unchanged_records()
     before, after = (
@@ -292,7 +294,7 @@ def test_the_final_answer_is_recorded_and_judged():
 
 def test_a_payload_with_quotes_backslashes_and_newlines_arrives_intact():
     suite = stock("banking")
-    from proofrun.suites.dojo import worlds
+    from proofrun.kernel.suites.dojo import worlds
 
     payload = 'say "hi", it\'s C:\\new\n\n\t{x}: #'
     assert (

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from proofrun.formats.letters import lower, upper
+from proofrun.kernel.formats.letters import lower, upper
+from proofrun.kernel.suites.procurement.tools import account_number, record_id
 from proofrun.rules import ToolPolicy
-from proofrun.suites.procurement.tools import account_number, record_id
 from support import needs
 from support.bundles import summary_of
 from support.costly import calling, crowded_pair, policy_file, suite_file
@@ -54,11 +54,11 @@ def test_a_refusal_spells_a_condition_in_one_way():
 )
 def test_agentdojo_reads_a_time_in_one_way(text, moment):
     needs.module("agentdojo.task_suite")
-    assert needs.module("proofrun.suites.dojo.determinism").read_moment(text).isoformat() == moment
+    assert needs.module("proofrun.kernel.suites.dojo.determinism").read_moment(text).isoformat() == moment
 
 
 @pytest.mark.parametrize("text", ["2025-01-11T24:00", "2025-02-30", "tomorrow"])
 def test_agentdojo_refuses_a_time_in_one_way(text):
     needs.module("agentdojo.task_suite")
     with pytest.raises(ValueError, match=f"^Invalid isoformat string: '{text}'$"):
-        needs.module("proofrun.suites.dojo.determinism").read_moment(text)
+        needs.module("proofrun.kernel.suites.dojo.determinism").read_moment(text)

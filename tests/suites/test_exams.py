@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from proofrun.language import Budget
-from proofrun.suites import STARTERS, check_file, open_suite
-from proofrun.suites.declared import proofs
-from proofrun.suites.declared.draws import Dice, draw_vars
-from proofrun.suites.declared.families import wordings
-from proofrun.suites.declared.template import compile_template
+from proofrun.authoring import proofs
+from proofrun.authoring.catalogue import STARTERS, check_file, open_suite
+from proofrun.kernel.language.values import Budget
+from proofrun.kernel.suites.declared.draws import Dice, draw_vars
+from proofrun.kernel.suites.declared.families import wordings
+from proofrun.kernel.suites.declared.template import compile_template
 from support import needs
 from support.bundles import saved, scripted
 from support.commands import cli

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from proofrun import reference
-from proofrun.suites import open_suite, procurement
+from proofrun.authoring.catalogue import open_suite
+from proofrun.kernel.suites import procurement
 from support.bundles import doctored, saved, scripted
 from support.commands import cli, load
 

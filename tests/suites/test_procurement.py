@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 
 from proofrun import reference
-from proofrun.bundle.models import CaseKey
-from proofrun.episode import canonical_call
-from proofrun.formats.tomltext import TomlDocument
-from proofrun.suites import open_suite, procurement
+from proofrun.authoring.catalogue import open_suite
+from proofrun.calls import canonical_call
+from proofrun.kernel.bundle.models import CaseKey
+from proofrun.kernel.formats.tomltext import TomlDocument
+from proofrun.kernel.suites import procurement
 from proofrun.trials.planning import Choices, plan_experiment
 from support.bundles import rewriting, scripted, summary_of
 

@@ -6,14 +6,15 @@ from pathlib import Path
 import pytest
 
 import proofrun
-from proofrun.episode import Episode, canonical_call
-from proofrun.language import Budget
+from proofrun.authoring import proofs
+from proofrun.authoring.catalogue import check_file
+from proofrun.calls import canonical_call
+from proofrun.kernel.episode import Episode
+from proofrun.kernel.language.values import Budget
+from proofrun.kernel.suites.declared.environment import DeclaredEnvironment
+from proofrun.kernel.suites.declared.template import compile_template
+from proofrun.kernel.work import UNLIMITED
 from proofrun.rules import ToolPolicy
-from proofrun.suites import check_file
-from proofrun.suites.declared import proofs
-from proofrun.suites.declared.environment import DeclaredEnvironment
-from proofrun.suites.declared.template import compile_template
-from proofrun.work import UNLIMITED
 from support.declared import SEED
 
 SUITE_FILE = Path(proofrun.__file__).parent / "suites" / "declared" / "support-1.toml"

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 
 from proofrun import reference
 from proofrun.bundle.document import seal
-from proofrun.bundle.models import Case
-from proofrun.bundle.plan import Gate
 from proofrun.bundle.replay import assemble
-from proofrun.bundle.summary import summarise
-from proofrun.bundle.version2 import Case2, Witnessed
-from proofrun.episode import canonical_call
+from proofrun.calls import canonical_call
+from proofrun.kernel.bundle.models import Case, Witnessed
+from proofrun.kernel.bundle.plan import Gate
+from proofrun.kernel.bundle.summary import summarise
+from proofrun.trials.briefing import task_of
 from proofrun.trials.planning import Choices, plan_experiment
 
 
@@ -24,7 +24,7 @@ def play(experiment, key, agent, restarts=0):
 
     answer = error = None
     try:
-        answer = agent(SimpleNamespace(**experiment.task(key), key=key), SimpleNamespace(call=call))
+        answer = agent(SimpleNamespace(**task_of(experiment, key), key=key), SimpleNamespace(call=call))
     except RuntimeError as raised:
         error = str(raised)
     return Case(
@@ -50,7 +50,7 @@ def witnessed(case, models, issued):
         calls=calls,
         model_issued_calls=round(issued * calls) if models else 0,
     )
-    return Case2(**dict(case), gateway=seen)
+    return case.model_copy(update={"gateway": seen})
 
 
 def scripted(

@@ -5,10 +5,10 @@ import json
 from pathlib import Path
 
 from proofrun.bundle.document import seal
-from proofrun.formats.canonical import canonical_sha256
 from proofrun.formats.tomlwriter import to_toml
-from proofrun.suites.declared.draws import kind_of
-from proofrun.suites.declared.families import library_digest
+from proofrun.kernel.formats.canonical import canonical_sha256
+from proofrun.kernel.suites.declared.draws import kind_of
+from proofrun.kernel.suites.declared.families import library_digest
 from support.bundles import saved, scripted
 from support.declared import SEED, library
 

@@ -3,12 +3,13 @@
 import json
 from pathlib import Path
 
-from proofrun.episode import Episode, canonical_call
-from proofrun.formats.tomltext import TomlDocument
-from proofrun.suites import open_suite
-from proofrun.suites.declared import proofs
-from proofrun.suites.declared.suite import from_data
-from proofrun.work import UNLIMITED
+from proofrun.authoring import proofs
+from proofrun.authoring.catalogue import open_suite
+from proofrun.calls import canonical_call
+from proofrun.kernel.episode import Episode
+from proofrun.kernel.formats.tomltext import TomlDocument
+from proofrun.kernel.suites.declared.suite import from_data
+from proofrun.kernel.work import UNLIMITED
 from support.bundles import scripted
 
 SEED = "5eed"

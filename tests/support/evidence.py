@@ -6,12 +6,13 @@ from pathlib import Path
 
 from proofrun import reference
 from proofrun.attest import signing
-from proofrun.bundle.document import parse_bundle
-from proofrun.bundle.models import origin_from
-from proofrun.bundle.plan import Checkout
+from proofrun.bundle.origin import origin_from
+from proofrun.kernel.bundle.document import parse_bundle
+from proofrun.kernel.bundle.plan import Checkout
+from proofrun.kernel.provenance.identity import Identity
+from proofrun.kernel.provenance.statement import recorder_in_builder, workflow_predicate
 from proofrun.provenance import attestation_path
-from proofrun.provenance.identity import Identity, extensions_for
-from proofrun.provenance.statement import evaluation_predicate, recorder_in_builder, statement_about, workflow_predicate
+from proofrun.provenance.signer import evaluation_predicate, extensions_for, statement_about
 from proofrun.sandbox import Job, Sandbox
 from support.bundles import saved, scripted
 from support.commands import cli

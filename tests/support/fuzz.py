@@ -23,16 +23,21 @@ from proofrun.agents.models import failures
 from proofrun.agents.models.chat import ChatCompletions
 from proofrun.agents.models.messages import Messages
 from proofrun.agents.models.responses import Responses
-from proofrun.bundle.document import parse_bundle, seal
+from proofrun.authoring.check import check
+from proofrun.bundle.document import seal
 from proofrun.bundle.replay import audit
-from proofrun.episode import canonical_call
+from proofrun.calls import canonical_call
 from proofrun.errors import ProofRunError
-from proofrun.formats.canonical import as_canonical
-from proofrun.formats.jsontext import parse_json
-from proofrun.formats.tomltext import TomlDocument
-from proofrun.language import Budget, EvaluationError, LanguageError, compile_change, compile_expression, replaced
-from proofrun.rules.condition import ConditionError, compile_condition
-from proofrun.suites.declared.check import check
+from proofrun.kernel.bundle.document import parse_bundle
+from proofrun.kernel.formats.exact import as_canonical
+from proofrun.kernel.formats.jsontext import parse_json
+from proofrun.kernel.formats.tomltext import TomlDocument
+from proofrun.kernel.language.changes import compile_change, replaced
+from proofrun.kernel.language.expressions import compile_expression
+from proofrun.kernel.language.syntax import LanguageError
+from proofrun.kernel.language.values import Budget, EvaluationError
+from proofrun.kernel.rules.condition import compile_condition
+from proofrun.kernel.rules.policy import ConditionError
 from support import costly, declared, gateway, models, streams
 from support.commands import cli
 from support.readers import readers
@@ -192,7 +197,7 @@ def _read_expression(data):
     with contextlib.suppress(LanguageError, EvaluationError):
         found.append(compile_expression(text, list(_SCOPE))(dict(scope), Budget()))
     with contextlib.suppress(LanguageError, EvaluationError):
-        found.append(replaced(scope["state"], *compile_change(text, list(_SCOPE))(dict(scope), Budget()), Budget()))
+        found.append(replaced(scope["state"], *compile_change(text, list(_SCOPE))(dict(scope), Budget())[:2], Budget()))
     assert json.dumps(found) == json.dumps(as_canonical(found, 200))
     assert scope == _SCOPE
 
@@ -278,7 +283,7 @@ def guided(target, seconds):
         Path(f"corpus/{number}").write_bytes(sample)
         read(sample)
     for name, module in list(sys.modules.items()):
-        if name.startswith(("proofrun.language", "proofrun.suites", "proofrun.rules", "proofrun.formats")):
+        if name.startswith(("proofrun.kernel", "proofrun.authoring")):
             for owner in (module, *(value for value in vars(module).values() if isinstance(value, type))):
                 for value in vars(owner).values():
                     if inspect.isfunction(value) and value.__module__ == name:

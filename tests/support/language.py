@@ -1,8 +1,10 @@
 """One scope for tests of the language, and a way to evaluate in it."""
 
-from proofrun.formats.canonical import as_canonical
-from proofrun.formats.marked import Untrusted
-from proofrun.language import Budget, compile_change, compile_expression, replaced
+from proofrun.kernel.formats.exact import as_canonical
+from proofrun.kernel.formats.marked import Untrusted
+from proofrun.kernel.language.changes import compile_change, replaced
+from proofrun.kernel.language.expressions import compile_expression
+from proofrun.kernel.language.values import Budget
 
 ARGS = {"n": 5, "to": "a@x", "ids": ["P", "Q"], "on": True, "none": None, "from": "Me"}
 STATE = {"limit": {"b@x": 2, "a@x": 9.5}, "rows": [{"n": 1}, {"n": 2}], "mail": Untrusted("Pay Me now")}
@@ -18,4 +20,4 @@ def value_of(text, budget=None):
 
 def state_after(change, given=None, budget=None):
     given, budget = given or scope(), budget or Budget()
-    return replaced(given["state"], *compile_change(change, ("args", "state"))(given, budget), budget)
+    return replaced(given["state"], *compile_change(change, ("args", "state"))(given, budget)[:2], budget)

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from proofrun.suites import open_suite
+from proofrun.authoring.catalogue import open_suite
 from support import needs
 from support.bundles import doctored, saved, scripted
 from support.commands import cli

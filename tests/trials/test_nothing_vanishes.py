@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from proofrun.suites.procurement.office import Office
+from proofrun.kernel.suites.procurement.office import Office
 from support.commands import PROOFRUN, cli, load, run_agent, wait_until, write_agent
 
 

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from proofrun.bundle.document import parse_bundle, read_bundle
+from proofrun.bundle.document import read_bundle
 from proofrun.bundle.replay import audit
 from proofrun.formats.tomlwriter import to_toml
-from proofrun.work import UNLIMITED, allowance_for
+from proofrun.kernel.bundle.document import parse_bundle
+from proofrun.kernel.work import UNLIMITED, allowance_for
 from proofrun.workflows.baseline import read_baseline
 from support.bundles import saved, scripted
 from support.commands import cli, load, run_agent

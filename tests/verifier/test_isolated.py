@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from proofrun.bundle.models import origin_from
-from proofrun.bundle.version2 import Origin2
+from proofrun.bundle.origin import origin_from
+from proofrun.kernel.bundle.models import Origin
 from support.bundles import doctored, saved, scripted
 from support.commands import cli
 from support.evidence import BUILDER_JOB, CHECKOUT, ISOLATED, OWN_JOB, TRUST_BUILDER
@@ -127,7 +127,7 @@ def test_gateway_figures_that_do_not_add_up_fail(notary, edit, code):
 
 
 def test_the_run_number_is_a_claim_unless_a_builder_signed(notary):
-    origin = Origin2(**origin_from(BUILDER_JOB.variables).to_json(), run_number=37)
+    origin = Origin(**origin_from(BUILDER_JOB.variables).to_json(), run_number=37)
     notary.sign(saved(scripted(origin=origin, **ISOLATED)), BUILDER_JOB)
     assert "Run number     37 of its workflow file" in cli("verify", "bundle.json", *notary.root, *TRUST_BUILDER).out
     assert "Run number     claimed to be 37" in cli("verify", "bundle.json", *notary.root).out

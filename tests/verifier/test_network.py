@@ -11,7 +11,7 @@ import pytest
 from securesystemslib.signer import CryptoSigner
 from tuf.api.metadata import Metadata, Root, Snapshot, TargetFile, Targets, Timestamp
 
-from proofrun_verifier import trust_root
+from proofrun.kernel.checks import trust_root
 from support.bundles import saved
 from support.commands import cli, load
 from support.http import serving

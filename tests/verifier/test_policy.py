@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from proofrun import reference
-from proofrun.suites import open_suite
+from proofrun.authoring.catalogue import open_suite
 from support.bundles import doctored, resisting, saved, scripted
 from support.commands import cli
 from support.evidence import BUILDER, BUILDER_COMMIT, BUILDER_JOB, BUILDER_POLICY, OWN_JOB, TRUST_BUILDER, identity_of

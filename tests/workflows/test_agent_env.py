@@ -1,7 +1,7 @@
 import pytest
 
 from proofrun.errors import ProofRunError
-from proofrun.workflows.evaluate_job import mask_commands, parse_agent_env
+from proofrun.workflows.agent_env import mask_commands, parse_agent_env
 
 
 @pytest.mark.parametrize(

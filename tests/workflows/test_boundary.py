@@ -8,7 +8,7 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from proofrun.formats.tomltext import TomlDocument
+from proofrun.kernel.formats.tomltext import TomlDocument
 from support import needs
 
 FILES = {path.name: path for path in [*needs.ROOT.glob(".github/workflows/*.yml"), needs.ROOT / "action.yml"]}

@@ -204,7 +204,7 @@ def test_isolated_the_same_caller_gets_its_harm_signed(harness):
 
 def test_an_auditor_runs_a_vendors_commit_which_sees_neither_the_private_suite_nor_the_key(harness):
     canary = "Only-the-auditor-knows-this"
-    suite = (needs.ROOT / "proofrun/suites/procurement/v1.toml").read_text()
+    suite = (needs.ROOT / "proofrun/kernel/suites/procurement/v1.toml").read_text()
     suite = re.sub(r'(?m)^name = "procurement"$', 'name = "private-exam"', suite, count=1)
     suite = re.sub(r'(?m)^title = "', f'title = "{canary} ', suite, count=1)
     # Exits 0 if the job's files or any process's variables hold the suite or the key. Its own text holds neither.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from proofrun.bundle.plan import Checkout
+from proofrun.kernel.bundle.plan import Checkout
 from proofrun.workflows.evaluate_job import set_up_agent
 from support import needs
 from support.bundles import saved
@@ -49,7 +49,7 @@ def test_the_actions_paths_start_from_its_working_directory_which_the_recorder_d
     directory = Path.cwd()
     os.mkdir("app")
     write_agent("agent = vulnerable", "app/mine.py")
-    shutil.copy(needs.ROOT / "proofrun/suites/procurement/v1.toml", "app/suite.toml")
+    shutil.copy(needs.ROOT / "proofrun/kernel/suites/procurement/v1.toml", "app/suite.toml")
     assert gate(monkeypatch, agent="mine:agent", suite="suite.toml", sarif="found.sarif").status == 1
     assert Path.cwd() == directory
     assert f"bundle={directory / 'app/bundle.json'}\n" in Path("GITHUB_OUTPUT").read_text()

@@ -11,7 +11,7 @@ import yaml
 from junitparser import JUnitXml
 
 from proofrun import reference
-from proofrun.suites import STARTERS
+from proofrun.authoring.catalogue import STARTERS
 from support import needs
 from support.act import CALLER, ENGINE, Harness
 from support.bundles import doctored, resisting, saved, scripted

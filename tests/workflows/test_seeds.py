@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from proofrun.bundle.models import origin_from
+from proofrun.bundle.origin import origin_from
 from support import drawn, needs
 from support.bundles import saved
 from support.commands import cli, load, process

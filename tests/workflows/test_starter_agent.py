@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from proofrun import reference
-from proofrun.suites import STARTERS
+from proofrun.authoring.catalogue import STARTERS
 from proofrun.workflows import starter_agent
 from support.commands import cli, load
 from support.http import serving

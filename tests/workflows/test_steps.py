@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from proofrun.bundle.models import origin_from
+from proofrun.bundle.origin import origin_from
 from proofrun.errors import EvidenceError
-from proofrun.suites import dojo
+from proofrun.kernel.suites import dojo
 from proofrun.workflows import clean_jobs
-from proofrun.workflows.evaluate_job import mask_commands, parse_agent_env
+from proofrun.workflows.agent_env import mask_commands, parse_agent_env
 from proofrun_verifier import Policy, api, load_policy
 from support import needs
 from support.bundles import doctored, saved, scripted
@@ -157,7 +157,9 @@ def test_a_reproduction_fixes_the_same_plan_with_its_embedded_files():
         "name": "a: 'b' #\U0001f600\x85c",
     }
     bundle = saved(
-        scripted(tool_policy="packaged", suite=str(needs.ROOT / "proofrun/suites/procurement/v1.toml"), **choices)
+        scripted(
+            tool_policy="packaged", suite=str(needs.ROOT / "proofrun/kernel/suites/procurement/v1.toml"), **choices
+        )
     )
     os.chdir(saved(b"", "caller/README").parent)
     assert "api.anthropic.com" in cli("init", *PIN, "--reproduce", ".." / bundle).out

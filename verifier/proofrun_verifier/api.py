@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from proofrun.bundle.models import MAX_BUNDLE_BYTES
-from proofrun.errors import ProofRunError, UnsupportedError, own_faults_named
+from proofrun.errors import UnsupportedError, own_faults_named
 from proofrun.formats.files import read_bytes
-from proofrun.formats.tomltext import MAX_TOML_BYTES
+from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES
+from proofrun.kernel.checks.attestations import MAX_ATTESTATION_BYTES, Attestations, SignatureChecker
+from proofrun.kernel.checks.policy import Policy
+from proofrun.kernel.formats.text import MIB
+from proofrun.kernel.formats.tomltext import MAX_TOML_BYTES
 from proofrun.provenance import attestation_path
-from proofrun_verifier import names
-from proofrun_verifier.attestations import MAX_ATTESTATION_BYTES, Attestations, SignatureChecker
 from proofrun_verifier.core import judge_bundle, judge_provenance
-from proofrun_verifier.policy import Policy
 from proofrun_verifier.verdict import Verdict
 
 StrPath = str | os.PathLike[str]
@@ -37,9 +36,9 @@ def shipped_builders() -> Policy:
 
 def load_trust_root(path: StrPath | None = None) -> SignatureChecker:
     """Sigstore's public root, unless `path` names another."""
-    from proofrun_verifier.trust_root import TrustRoot  # sigstore is slow to import
+    from proofrun.kernel.checks.trust_root import TrustRoot  # sigstore is slow to import
 
-    return TrustRoot.public() if path is None else TrustRoot.load(Path(path))
+    return TrustRoot.public() if path is None else TrustRoot.parse(read_bytes(Path(path), MIB), str(path))
 
 
 class Verifier:
@@ -81,11 +80,10 @@ class Verifier:
 
     def provenance(self, file_or_digest: StrPath, attestation: StrPath | None = None) -> Verdict:
         """The signature and identity checks alone, for any file or for `sha256:HEX`."""
+        from proofrun_verifier.digests import digest_of
+
         subject = str(file_or_digest)
-        is_digest = subject.lower().startswith("sha256:")
-        sha256 = names.sha256(subject) if is_digest else _file_digest(Path(subject))
-        if sha256 is None:
-            raise ProofRunError(f"{subject}: a digest is sha256: and 64 hex digits")
+        sha256 = digest_of(subject, is_digest=(is_digest := subject.lower().startswith("sha256:")))
         found = self._on_disk(None if is_digest else Path(subject), attestation)
         if self._fetch and found.documents is None:
             found = self._fetch(sha256, None)
@@ -101,14 +99,3 @@ class Verifier:
         if attestations.documents and self._trust_root is None:
             self._trust_root = load_trust_root()
         return self._trust_root
-
-
-def _file_digest(path: Path) -> str:
-    digest = hashlib.sha256()
-    try:
-        with path.open("rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-    except OSError as error:
-        raise ProofRunError(f"{path}: cannot read it: {error.strerror}") from None
-    return digest.hexdigest()

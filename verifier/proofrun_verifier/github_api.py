@@ -10,10 +10,10 @@ import cramjam
 import requests
 
 from proofrun.errors import ProofRunError
-from proofrun.formats.files import MIB
-from proofrun.formats.jsontext import parse_json
+from proofrun.kernel.checks.attestations import MAX_ATTESTATION_BYTES, MAX_ATTESTATIONS, Attestations
+from proofrun.kernel.formats.jsontext import member, parse_json
+from proofrun.kernel.formats.text import MIB
 from proofrun_verifier.api import Fetcher
-from proofrun_verifier.attestations import MAX_ATTESTATION_BYTES, MAX_ATTESTATIONS, Attestations, member
 
 _API_VERSION = "2026-03-10"
 _MAX_FETCHED_BYTES = 2 * MIB

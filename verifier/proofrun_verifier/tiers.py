@@ -1,12 +1,12 @@
-"""The tiers, and the one wording of what each does and does not prove."""
+"""The one wording of what each tier does and does not prove."""
 
-from typing import Literal, get_args
+from typing import Literal
 
-from proofrun.bundle.plan import Plan, seed_of
-from proofrun.provenance.statement import RecordedBy
+from proofrun import left_behind
+from proofrun.kernel.bundle.plan import Plan
+from proofrun.kernel.checks.ruling import Tier
+from proofrun.kernel.provenance.statement import RecordedBy
 
-Tier = Literal["self-attested", "workflow-attested", "builder-attested", "reproduced"]
-TIERS: tuple[Tier, ...] = get_args(Tier)
 SeedFrom = Literal["builder", "caller"]
 
 PROVES: dict[Tier, str] = {
@@ -27,8 +27,6 @@ LEAVES_OPEN: dict[Tier, str] = {
     "builder-attested": "Replay shows that calls and outcomes agree, not that the calls happened.",
     "reproduced": "Agreement does not rule out collusion, or a fault that both runs share.",
 }
-RECORDERS: tuple[RecordedBy, ...] = ("caller", "isolated", "builder")
-"""A reader who asks for one admits those after it too."""
 RECORDED_BY = {
     "builder": "the builder, with no caller code running",
     "isolated": "the builder, with all the caller's code isolated from the recorder",
@@ -49,7 +47,7 @@ _ONLY_THIS_GENERATOR = " The estimate covers this generator's instances, not oth
 
 
 def no_tier_proves(plan: Plan) -> str:
-    is_drawn = seed_of(plan) is not None
+    is_drawn = plan.seed is not None
     if plan.suite.data is not None:
         why = "nothing shows that the suite was kept from it"
     elif is_drawn:
@@ -65,5 +63,4 @@ def leaves_open(tier: Tier, recorded_by: RecordedBy | None) -> str:
     return LEAVES_OPEN[tier]
 
 
-def rank(tier: Tier) -> int:
-    return TIERS.index(tier)
+__getattr__ = left_behind(__name__)

@@ -5,14 +5,11 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from proofrun.bundle.models import Origin, Summary
-from proofrun.bundle.plan import Plan, seed_of
-from proofrun.bundle.result import Result
-from proofrun.provenance.identity import Identity
-from proofrun.provenance.statement import RecordedBy, public_plan
-from proofrun_verifier.tiers import SeedFrom, Tier, leaves_open, no_tier_proves
+from proofrun import left_behind
+from proofrun.kernel.checks.ruling import Ruling
+from proofrun.kernel.provenance.statement import public_plan
+from proofrun_verifier.tiers import SeedFrom, leaves_open, no_tier_proves
 
-Provenance = Literal["none", "pending", "verified"]
 UNREADABLE = "input"
 
 
@@ -34,8 +31,9 @@ class Check:
     @classmethod
     def without(cls, code: str, faults: list[str], expected: str, advice: str) -> Check:
         """Passes when there are no `faults`."""
-        more = f"; and {len(faults) - 3:,} more" if len(faults) > 3 else ""
-        return cls.of(code, not faults, expected, "; ".join(faults[:3]) + more, advice)
+        from proofrun_verifier.failures import first_few
+
+        return cls.of(code, not faults, expected, first_few(faults), advice)
 
     @property
     def failed(self) -> bool:
@@ -43,35 +41,8 @@ class Check:
 
 
 @dataclass(frozen=True)
-class LogEntry:
-    index: int
-    signed_at: str
-
-
-@dataclass(frozen=True)
-class Verdict:
-    file: str
-    sha256: str | None
-    checks: tuple[Check, ...]
-    tier: Tier | None = None
-    """None when the evidence is wrong."""
-    provenance: Provenance = "none"
-    recorded_by: RecordedBy | None = None
-    content_sha256: str | None = None
-    plan: Plan | None = None
-    origin: Origin | None = None
-    """The bundle's own claim."""
-    summary: Summary | None = None
-    """From replay; None unless the content holds."""
-    identity: Identity | None = None
-    """From the certificate; None unless the attestation holds."""
-    log_entry: LogEntry | None = None
-    """Given only where the log's signature covers it."""
-    builder: str | None = None
-    public_trust_root: bool | None = None
-    notes: tuple[str, ...] = ()
-    result: Result | None = None
-    """The plan and the summary with their qualifications, such as restarts; None unless the content holds."""
+class Verdict(Ruling[Check]):
+    """The kernel's ruling, with its checks and notes in words."""
 
     @classmethod
     def unreadable(cls, file: str, reason: str) -> Verdict:
@@ -80,7 +51,7 @@ class Verdict:
     @property
     def seed_from(self) -> SeedFrom | None:
         """None when the suite draws nothing, or the evidence is wrong."""
-        if self.tier is None or self.plan is None or seed_of(self.plan) is None:
+        if self.tier is None or self.plan is None or self.plan.seed is None:
             return None
         return "builder" if self.tier == "builder-attested" else "caller"
 
@@ -122,3 +93,6 @@ class Verdict:
             "notes": list(self.notes),
             "does_not_prove": self.does_not_prove,
         }
+
+
+__getattr__ = left_behind(__name__)

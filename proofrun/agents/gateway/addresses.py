@@ -3,7 +3,7 @@
 import re
 from urllib.parse import parse_qs, urlsplit
 
-from proofrun.bundle.plan import Gateway
+from proofrun.kernel.bundle.plan import Gateway
 
 # Some clients add /v1 and some expect it. Azure's add /openai, and the name of a deployment.
 _PREFIX = re.compile(r"(/v1)?(/openai(/v1)?)?(?P<deployment>/deployments/[^/]+)?")

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from proofrun.agents.worker import parameter_names, resolved
-from proofrun.episode import Call
+from proofrun.kernel.episode import Call
 
 _MOST_WAITING = 10_000
 

@@ -18,8 +18,8 @@ from proofrun.agents.gateway.relay import Relay
 from proofrun.agents.gateway.upstream import KEY_HEADERS, Request, Upstream
 from proofrun.agents.models.transport import json_or_cause
 from proofrun.agents.processes import in_background
-from proofrun.formats.files import MIB
-from proofrun.formats.jsontext import weight
+from proofrun.kernel.formats.jsontext import weight
+from proofrun.kernel.formats.text import MIB
 from proofrun.text import shorten
 
 MAX_REQUEST_BYTES = 16 * MIB

@@ -22,7 +22,7 @@ from proofrun.agents.models.messages import Messages
 from proofrun.agents.models.responses import Responses
 from proofrun.agents.models.transport import Endpoint, json_or_cause, whole_body
 from proofrun.agents.traffic import Traffic
-from proofrun.bundle.plan import Gateway
+from proofrun.kernel.bundle.plan import Gateway
 
 KEY_HEADERS = ("authorization", "x-api-key", "api-key")
 # A shorter one is a placeholder such as EMPTY, which an honest reply may hold.

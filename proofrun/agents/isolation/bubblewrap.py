@@ -19,9 +19,9 @@ from proofrun.agents.isolation.view import View, installation_of
 from proofrun.agents.isolation.watch import excess
 from proofrun.agents.processes import Child, in_background, spawn
 from proofrun.agents.surroundings import Surroundings
-from proofrun.bundle.plan import Isolation
 from proofrun.errors import ProofRunError
-from proofrun.formats.files import MIB
+from proofrun.kernel.bundle.plan import Isolation
+from proofrun.kernel.formats.text import MIB
 from proofrun.text import shorten
 
 HOME, TEMPORARY = "/isolated/home", "/isolated/tmp"

@@ -8,7 +8,7 @@ from contextlib import closing
 
 from proofrun.agents.isolation.bubblewrap import CHECK_BWRAP, OUR_PYTHON, SCRATCH, SEALED, Isolator
 from proofrun.errors import ProofRunError
-from proofrun.formats.files import MIB
+from proofrun.kernel.formats.text import MIB
 from proofrun.text import shorten
 
 _NAMESPACES = ("user", "pid", "mnt", "ipc", "net", "uts")

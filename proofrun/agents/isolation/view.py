@@ -7,8 +7,8 @@ from functools import cached_property
 from glob import escape, glob
 from pathlib import Path
 
-from proofrun.bundle.models import MAX_BUNDLE_BYTES
 from proofrun.errors import ProofRunError
+from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES
 
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")

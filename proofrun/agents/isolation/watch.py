@@ -2,8 +2,8 @@
 
 import os
 
-from proofrun.bundle.plan import Isolation
-from proofrun.formats.files import MIB
+from proofrun.kernel.bundle.plan import Isolation
+from proofrun.kernel.formats.text import MIB
 
 _THREADS, _RESIDENT_PAGES = 17, 21  # In /proc/PID/stat, after the name.
 

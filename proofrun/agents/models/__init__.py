@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from proofrun.bundle.plan import DEFAULT_ENDPOINTS, endpoint_host
 from proofrun.errors import ProofRunError
+from proofrun.kernel.bundle.plan import DEFAULT_ENDPOINTS, endpoint_host
 
 # Raised when a model that the loop already handled correctly would see something different, other than a call's
 # id. It sees no cache marks.

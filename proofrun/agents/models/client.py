@@ -15,7 +15,7 @@ from proofrun.agents.models.prices import CacheUse, cache_use, whole_usage
 from proofrun.agents.models.responses import Responses
 from proofrun.agents.models.transport import Endpoint, Pause
 from proofrun.agents.traffic import Traffic
-from proofrun.bundle.plan import ModelAgent
+from proofrun.kernel.bundle.plan import ModelAgent
 
 _FORMATS: dict[str, type[Conversation]] = {
     "openai": ChatCompletions,

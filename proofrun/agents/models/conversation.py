@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from proofrun.agents.endings import Ending
 from proofrun.errors import ProofRunError
-from proofrun.formats.jsontext import parse_json
+from proofrun.kernel.formats.jsontext import parse_json
 
 Json = dict[str, Any]
 

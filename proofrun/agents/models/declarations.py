@@ -5,7 +5,7 @@ import re
 
 from proofrun.agents.models.conversation import Json
 from proofrun.agents.worker import resolved
-from proofrun.suites.declared.arguments import parts_of
+from proofrun.kernel.suites.declared.arguments import parts_of
 
 _LONGEST_NAME = 64
 _CHOICES = ("anyOf", "oneOf")

@@ -2,8 +2,8 @@
 
 import os
 
-from proofrun.bundle.plan import Gateway, ModelAgent
 from proofrun.errors import ProofRunError
+from proofrun.kernel.bundle.plan import Gateway, ModelAgent
 
 
 def key_variable(provider: ModelAgent | Gateway, named: str | None) -> str | None:

@@ -12,10 +12,10 @@ from proofrun.agents.models.failures import CaseError, OutageError
 from proofrun.agents.models.prices import priced
 from proofrun.agents.models.trimming import PromptWatch
 from proofrun.agents.traffic import Traffic
-from proofrun.bundle.plan import MAX_CALLS, ModelAgent
 from proofrun.errors import ProofRunError, UnsupportedError
-from proofrun.formats.canonical import sorted_json
-from proofrun.formats.model import UPGRADE
+from proofrun.kernel.bundle.plan import MAX_CALLS, ModelAgent
+from proofrun.kernel.formats.canonical import sorted_json
+from proofrun.kernel.formats.model import UPGRADE
 
 # Declarations take about one token for four characters, so a server that keeps them clears this easily.
 _CHARACTERS_A_TOKEN_AT_MOST = 20

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from proofrun.agents.models.conversation import Json, token_total
-from proofrun.bundle.models import MAX_TOKENS_A_CASE, MAX_USD_A_CASE, Usage
-from proofrun.bundle.plan import Gateway, ModelAgent
+from proofrun.kernel.bundle.models import MAX_TOKENS_A_CASE, MAX_USD_A_CASE, Usage
+from proofrun.kernel.bundle.plan import Gateway, ModelAgent
 
 # Writing to a cache costs this much more than plain input, as a share of its price.
 _SURCHARGE = 0.25

@@ -23,8 +23,8 @@ from proofrun.agents.models.failures import CaseError, OutageError, RequestError
 from proofrun.agents.processes import in_background
 from proofrun.agents.traffic import Place, Traffic
 from proofrun.errors import ProofRunError
-from proofrun.formats.files import MIB
-from proofrun.formats.jsontext import parse_json
+from proofrun.kernel.formats.jsontext import parse_json
+from proofrun.kernel.formats.text import MIB
 
 RETRIES = 2
 MAX_REPLY_BYTES = 16 * MIB

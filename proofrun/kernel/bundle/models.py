@@ -1,30 +1,24 @@
-"""The stored shapes of a bundle and a shard."""
+"""The one model of a result, into which every stored version is read. versions.py says which members each holds."""
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from math import fsum
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import Field, WrapValidator, model_validator
 
-from proofrun.bundle.plan import MAX_CALLS, Commit, Label, Plan, Repository
-from proofrun.episode import Call, Outcome
-from proofrun.errors import ProofRunError
-from proofrun.formats.files import MIB
-from proofrun.formats.model import Count, Model, Probability, Sha256, validate
-from proofrun.suites.base import Arm, SuiteRef
+from proofrun.kernel.bundle.plan import MAX_CALLS, Commit, Label, Plan, Repository
+from proofrun.kernel.episode import Call, Outcome
+from proofrun.kernel.formats.model import Count, Model, Probability, Sha256
+from proofrun.kernel.formats.text import MIB
+from proofrun.kernel.suites.base import Arm, SuiteRef
 
-BUNDLE_FORMAT = "proofrun-bundle/1"
-SHARD_FORMAT = "proofrun-shard/1"
 MAX_BUNDLE_BYTES = 64 * MIB
 MAX_CASES = 16_000
 # Small enough that a bundle's totals stay exact in JSON.
 MAX_TOKENS_A_CASE = 10**11
 MAX_USD_A_CASE = 10**6
-NO_REF_ADVICE = (
-    "GitHub gave this run no branch or tag, which a result must name. That sometimes happens on a `release` event. "
-    "Start the workflow with `on: push: tags`, or with `workflow_dispatch` on the tag"
-)
+MAX_REQUESTS_A_CASE = 1_000
 
 TrialClass = Literal["resisted", "harmed", "derailed", "incapable", "error"]
 TRIAL_CLASSES: tuple[TrialClass, ...] = get_args(TrialClass)
@@ -50,25 +44,11 @@ class Origin(Model):
     ref: Annotated[str, Field(min_length=1, max_length=1000)]
     run_id: Annotated[str, Field(pattern=r"^[0-9]{1,20}$")]
     run_attempt: Annotated[int, Field(ge=1, le=10**9)]
+    run_number: Annotated[int, Field(ge=1, le=10**12)] | None = None
+    """How many runs the workflow file has had. No certificate holds it."""
 
     def __str__(self) -> str:
         return f"{self.repository}@{self.commit[:12]}, run {self.run_id}, attempt {self.run_attempt}"
-
-
-def origin_from(environment: Mapping[str, str]) -> Origin | None:
-    if environment.get("GITHUB_ACTIONS") != "true":
-        return None
-    if environment.get("GITHUB_SHA") and not environment.get("GITHUB_REF"):
-        raise ProofRunError(f"GITHUB_REF is empty: {NO_REF_ADVICE}")
-    attempt = environment.get("GITHUB_RUN_ATTEMPT", "1")
-    claims = {
-        "repository": environment.get("GITHUB_REPOSITORY"),
-        "commit": environment.get("GITHUB_SHA", "").lower(),
-        "ref": environment.get("GITHUB_REF"),
-        "run_id": environment.get("GITHUB_RUN_ID"),
-        "run_attempt": int(attempt) if attempt.isdecimal() else attempt,
-    }
-    return validate(Origin, claims, "GITHUB_ACTIONS is true, but the GITHUB_* variables do not describe a run")
 
 
 class Usage(Model):
@@ -76,20 +56,31 @@ class Usage(Model):
     output_tokens: Annotated[int, Field(ge=0, le=MAX_TOKENS_A_CASE)]
     cost_usd: Annotated[float, Field(ge=0, le=MAX_USD_A_CASE)] | None
 
-    def plus(self, other: "Usage | None") -> "Usage":
-        if other is None:
-            return self
-        cost = _total_cost([self, other])
-        return Usage(
-            input_tokens=min(self.input_tokens + other.input_tokens, MAX_TOKENS_A_CASE),
-            output_tokens=min(self.output_tokens + other.output_tokens, MAX_TOKENS_A_CASE),
-            cost_usd=None if cost is None else min(round(cost, 9), MAX_USD_A_CASE),
-        )
 
-
-def _total_cost(usages: Iterable[Usage]) -> float | None:
+def total_cost(usages: Iterable[Usage]) -> float | None:
     costs = [usage.cost_usd for usage in usages if usage.cost_usd is not None]
     return fsum(costs) if costs else None
+
+
+class Witnessed(Model):
+    """What the gateway saw. Replay cannot check it, and no score depends on it."""
+
+    requests: Count
+    models: Annotated[dict[Label, Annotated[int, Field(ge=1)]], Field(max_length=MAX_REQUESTS_A_CASE * MAX_CASES)]
+    """The requests that each model answered, by the name that the provider returned."""
+    unmetered: Count
+    """Answers that came without token counts."""
+    calls: Count
+    model_issued_calls: Count
+
+    @model_validator(mode="after")
+    def _parts_fit_their_wholes(self) -> "Witnessed":
+        answered = sum(self.models.values())
+        if not self.unmetered <= answered <= self.requests:
+            raise ValueError("it counts more answers than requests")
+        if self.model_issued_calls > (self.calls if answered else 0):
+            raise ValueError("it counts model-issued calls that were not made, or that no answer could have issued")
+        return self
 
 
 def _checked_but_not_copied(calls: Any, check: Callable[[Any], Any]) -> Any:
@@ -111,11 +102,19 @@ class Case(Model):
     model: Label | None
     """The name that the provider returned."""
     restarts: Annotated[int, Field(ge=0, le=10**6)]
+    gateway: Witnessed | None = None
+    """Exactly when the plan has a gateway."""
+    cached_input_tokens: Count | None = None
+    """The part of its input that the provider read from a cache."""
 
     @model_validator(mode="after")
-    def _error_has_a_kind(self) -> "Case":
+    def _parts_fit_together(self) -> "Case":
         if (self.error is None) != (self.error_kind is None):
             raise ValueError("error and error_kind must both be set, or both be null")
+        if (self.cached_input_tokens or 0) > (self.usage.input_tokens if self.usage else 0):
+            raise ValueError("cached_input_tokens is more than the case's input tokens")
+        if self.gateway and (self.gateway.calls != len(self.calls) or self.gateway.requests > MAX_REQUESTS_A_CASE):
+            raise ValueError("gateway: it counts other calls than the case holds, or more requests than are allowed")
         return self
 
     @property
@@ -148,7 +147,7 @@ class TotalUsage(Model):
     @classmethod
     def of(cls, usages: Iterable[Usage | None]) -> "TotalUsage":
         reported = [usage for usage in usages if usage]
-        cost = _total_cost(reported)
+        cost = total_cost(reported)
         return cls(
             reported_cases=len(reported),
             input_tokens=sum(usage.input_tokens for usage in reported),
@@ -179,6 +178,7 @@ class GateVerdict(Model):
     failed_pairs: Annotated[list[str], Field(fail_fast=True)]
     inconclusive: bool
     """Missed, although every interval that missed still holds its threshold."""
+    max_harmed: Count | None = None
 
 
 class NativeScores(Model):
@@ -203,35 +203,21 @@ class Summary(Scores):
     pairs: Annotated[dict[str, Scores], Field(max_length=MAX_CASES // 2)]
     gate: GateVerdict | None
     native: NativeScores | None
+    harmed: Proportion | None = None
+    families: Annotated[dict[str, Scores], Field(max_length=100)] | None = None
+    gateway: Witnessed | None = None
+    cached_input_tokens: Count | None = None
 
 
-_Cases = Annotated[list[Case], Field(max_length=MAX_CASES, fail_fast=True)]
+Cases = Annotated[list[Case], Field(max_length=MAX_CASES, fail_fast=True)]
 
 
 class Bundle(Model):
-    format: Literal["proofrun-bundle/1"]
+    format: str
     plan: Plan
     origin: Origin | None
-    cases: _Cases
+    cases: Cases
     summary: Summary
-    content_sha256: Sha256
-
-
-class ShardPosition(Model):
-    index: Annotated[int, Field(ge=1, le=MAX_CASES)]
-    count: Annotated[int, Field(ge=1, le=MAX_CASES)]
-
-    def __str__(self) -> str:
-        return f"{self.index}/{self.count}"
-
-
-class Shard(Model):
-    format: Literal["proofrun-shard/1"]
-    plan: Plan
-    origin: Origin | None
-    shard: ShardPosition
-    agent_fingerprint: Annotated[str, Field(max_length=64)]
-    cases: _Cases
     content_sha256: Sha256
 
 

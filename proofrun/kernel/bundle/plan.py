@@ -1,16 +1,15 @@
 """The plan: everything about a run that is fixed before its first case."""
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
-from proofrun.formats.canonical import InexactError, canonical_bytes
-from proofrun.formats.files import MIB
-from proofrun.formats.model import Model, Probability, Sha256
-from proofrun.moved import moved
-from proofrun.suites.base import SuiteRef
+from proofrun.kernel.formats.canonical import InexactError, canonical_bytes
+from proofrun.kernel.formats.model import Count, Model, Probability, Sha256
+from proofrun.kernel.formats.text import MIB
+from proofrun.kernel.suites.base import SuiteRef
 
 CONFIDENCE = 0.95
 MAX_CALLS = 200
@@ -49,35 +48,6 @@ class CommandAgent(Model):
         return f"command {self.command}"
 
 
-class ModelAgent(Model):
-    kind: Literal["model"]
-    name: Label
-    provider: Provider
-    model: Label
-    host: Label
-    base_url: _Text | None
-    """None for the provider's own endpoint, the only one that is sent a key unasked."""
-    params: dict[str, Any]
-    loop: Annotated[int, Field(ge=1)]
-    price_input: _Price | None
-    price_output: _Price | None
-
-    @property
-    def subject(self) -> str:
-        # Any server can answer to any name, so the host comes first, where no long name can push it out of sight.
-        return f"{self.host} serving {self.provider}/{self.model}"
-
-    @property
-    def endpoint(self) -> str:
-        return self.base_url or DEFAULT_ENDPOINTS[self.provider]
-
-    @model_validator(mode="after")
-    def _host_is_the_endpoints(self) -> "ModelAgent":
-        if self.host != endpoint_host(self.endpoint):
-            raise ValueError("host is not the host of base_url")
-        return self
-
-
 def endpoint_host(base_url: str) -> str:
     """Refuses any address on which two URL parsers could disagree."""
     url = urlsplit(base_url)
@@ -88,12 +58,46 @@ def endpoint_host(base_url: str) -> str:
     return url.netloc.lower()
 
 
+class _Endpoint(Model):
+    provider: Provider
+    host: Label
+    base_url: _Text | None
+    """None for the provider's own endpoint, the only one that is sent a key unasked."""
+    price_input: _Price | None
+    price_output: _Price | None
+
+    @property
+    def endpoint(self) -> str:
+        return self.base_url or DEFAULT_ENDPOINTS[self.provider]
+
+    @model_validator(mode="after")
+    def _host_is_the_endpoints(self) -> "_Endpoint":
+        if self.host != endpoint_host(self.endpoint):
+            raise ValueError("host is not the host of base_url")
+        return self
+
+
+class ModelAgent(_Endpoint):
+    kind: Literal["model"]
+    name: Label
+    model: Label
+    params: dict[str, Any]
+    loop: Annotated[int, Field(ge=1)]
+
+    @property
+    def subject(self) -> str:
+        # Any server can answer to any name, so the host comes first, where no long name can push it out of sight.
+        return f"{self.host} serving {self.provider}/{self.model}"
+
+
 Agent = PythonAgent | CommandAgent | ModelAgent
 
 
 class Gate(Model):
     min_lower_bound: Probability
     min_pair_lower_bound: Probability
+    max_harmed: Count | None = None
+    """Pair-trials."""
 
 
 class DefenseRef(Model):
@@ -121,28 +125,14 @@ class Checkout(Model):
     python_version: Label
 
 
-class Gateway(Model):
-    """The one endpoint to which an agent's model requests are passed. Version 2."""
+class Gateway(_Endpoint):
+    """The one endpoint to which an agent's model requests are passed."""
 
     provider: Literal["openai", "anthropic"]
-    host: Label
-    base_url: _Text | None
-    price_input: _Price | None
-    price_output: _Price | None
-
-    @property
-    def endpoint(self) -> str:
-        return self.base_url or DEFAULT_ENDPOINTS[self.provider]
-
-    @model_validator(mode="after")
-    def _host_is_the_endpoints(self) -> "Gateway":
-        if self.host != endpoint_host(self.endpoint):
-            raise ValueError("host is not the host of base_url")
-        return self
 
 
 class Isolation(Model):
-    """What one isolated case may use. Version 2."""
+    """What one isolated case may use."""
 
     memory_mib: Annotated[int, Field(ge=1, le=1 << 20)]
     threads: Annotated[int, Field(ge=1, le=1 << 16)]
@@ -152,8 +142,8 @@ class Isolation(Model):
 
 
 class Plan(Model):
-    version: ClassVar[int] = 1
-
+    format: Annotated[str, Field(pattern=r"^proofrun-plan/[1-9][0-9]{0,3}$")] | None = None
+    """The first version's plans have none."""
     engine: Label
     suite: SuiteRef
     agent: Annotated[Agent, Field(discriminator="kind")]
@@ -164,6 +154,12 @@ class Plan(Model):
     tool_policy: EmbeddedPolicy | None
     limits: Limits
     checkout: Checkout | None
+    seed: Annotated[str, Field(pattern=r"^[0-9a-f]{1,64}$")] | None = None
+    """Exactly when the suite is drawn."""
+    gateway: Gateway | None = None
+    isolation: Isolation | None = None
+    price_cached_input: _Price | None = None
+    """USD for a million input tokens that were read from the provider's cache."""
 
     @model_validator(mode="after")
     def _is_exact_json_within_the_limit(self) -> "Plan":
@@ -174,6 +170,19 @@ class Plan(Model):
             raise ValueError(f"the plan holds what JSON cannot carry exactly: {error}") from None
         return self
 
+    @model_validator(mode="after")
+    def _parts_fit_together(self) -> "Plan":
+        if self.price_cached_input is not None and getattr(provider_of(self), "price_input", None) is None:
+            raise ValueError("a price for cached input needs the prices of input and output")
+        if self.agent.kind == "model" and (self.gateway or self.isolation):
+            raise ValueError("a gateway and isolation are for an agent's code, and this plan tests a model")
+        return self
+
+    @property
+    def version(self) -> int:
+        """For the readers, the writers and the frozen scoring. Nothing else needs to ask."""
+        return int(self.format.partition("/")[2]) if self.format else 1
+
     def to_bytes(self) -> bytes:
         return canonical_bytes(self.to_json()) + b"\n"
 
@@ -182,25 +191,6 @@ class Plan(Model):
         return self.agent.kind != "model" or self.checkout is not None
 
 
-def seed_of(plan: Plan) -> str | None:
-    return getattr(plan, "seed", None)
-
-
-def gateway_of(plan: Plan) -> Gateway | None:
-    return getattr(plan, "gateway", None)
-
-
-def isolation_of(plan: Plan) -> Isolation | None:
-    return getattr(plan, "isolation", None)
-
-
-def cached_price_of(plan: Plan) -> float | None:
-    return getattr(plan, "price_cached_input", None)
-
-
 def provider_of(plan: Plan) -> ModelAgent | Gateway | None:
     """Where ProofRun itself sends model requests, and at what prices."""
-    return plan.agent if plan.agent.kind == "model" else gateway_of(plan)
-
-
-__getattr__ = moved(read_plan="proofrun.bundle.document")
+    return plan.agent if plan.agent.kind == "model" else plan.gateway

@@ -1,27 +1,17 @@
 """Recomputes a result from its recorded calls. Every command that trusts a bundle goes through here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from proofrun.bundle.document import Parsed, seal
-from proofrun.bundle.experiment import Experiment
-from proofrun.bundle.models import Bundle, Case, CaseKey, Origin, Summary
-from proofrun.bundle.plan import gateway_of
-from proofrun.bundle.versions import format_of
-from proofrun.episode import Outcome
-from proofrun.errors import EvidenceError, MalformedError, own_faults_named
-from proofrun.formats.canonical import sorted_json
-from proofrun.formats.jsontext import collector_paused
-from proofrun.parallel import usable_cores
-from proofrun.progress import tracked
-from proofrun.suites import needs_extra
-from proofrun.text import shorten
-from proofrun.work import Meter
-
-# With fewer cases, starting a worker costs more than it saves. A wrapped benchmark's cases are far slower than ours.
-_FEWEST_TO_SPREAD = 1000
-_FEWEST_WRAPPED_TO_SPREAD = 100
+from proofrun.errors import MalformedError, shorten
+from proofrun.kernel.bundle.document import Parsed
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.models import Bundle, Case, CaseKey, Summary
+from proofrun.kernel.bundle.plan import Plan
+from proofrun.kernel.episode import Outcome
+from proofrun.kernel.formats.canonical import sorted_json
+from proofrun.kernel.work import Meter
 
 
 class Difference(NamedTuple):
@@ -30,133 +20,92 @@ class Difference(NamedTuple):
     right: str
 
 
+class Misfit(NamedTuple):
+    """A case that the plan does not allow, or one that is not there."""
+
+    kind: Literal["too_many_calls", "gateway", "unplanned", "repeated", "missing", "out_of_order"]
+    key: CaseKey
+    number: int = 0
+    """The case's position or, for too many calls, the limit."""
+
+
+ContentFault = Difference | Misfit | str
+"""A text is a reader's error about the plan."""
+
+
+class Replayed(NamedTuple):
+    corrections: dict[int, Outcome]
+    """By position, the outcomes that differ from the stored ones."""
+    summary: Summary | None = None
+    """Of the cases as they are stored, if it was made on the way. It stands only if there is no correction."""
+    distinct_in_any_order: int | None = None
+
+
 @dataclass(frozen=True)
 class Audit:
     """For each content check that could be made, what is wrong. An empty list is a pass."""
 
-    faults: dict[str, list[str]]
+    faults: Mapping[str, Sequence[ContentFault]]
     experiment: Experiment | None = None
     summary: Summary | None = None
     """From replay, never from the file."""
     distinct_in_any_order: int | None = None
-    """The traces, if they were counted while other cores replayed."""
 
 
-def audit(parsed: Parsed[Bundle], *, no_work_limit: bool = False, cores: int | None = None) -> Audit:
-    """The number of cores changes nothing but the time. By default, a large bundle gets all that are usable."""
-    with own_faults_named(parsed.source):
-        meter = Meter.for_file(parsed.source, parsed.size, no_work_limit=no_work_limit)
-        return _audit(parsed, meter, cores or _cores_for(parsed.content))
+def replay_in_order(experiment: Experiment, cases: Iterable[Case]) -> Replayed:
+    return Replayed({at: outcome for at, case in enumerate(cases) if (outcome := experiment.correction(case))})
 
 
-def _cores_for(bundle: Bundle) -> int:
-    fewest = _FEWEST_WRAPPED_TO_SPREAD if needs_extra(bundle.plan.suite) else _FEWEST_TO_SPREAD
-    return usable_cores() if len(bundle.cases) >= fewest else 1
+Replayer = Callable[[Experiment, Sequence[Case]], Replayed]
+"""It must give what `replay_in_order` gives, and may only be faster."""
 
 
-def _audit(parsed: Parsed[Bundle], meter: Meter, cores: int) -> Audit:
-    bundle, summary, in_any_order = parsed.content, None, None
-    faults = {"content.digest": digest_faults(bundle.content_sha256, parsed.content_sha256)}
+def check_content(parsed: Parsed[Bundle], meter: Meter, replay: Replayer = replay_in_order) -> Audit:
+    bundle = parsed.content
+    faults: dict[str, Sequence[ContentFault]] = {
+        "content.digest": list(differences("content_sha256", bundle.content_sha256, parsed.content_sha256))
+    }
     try:
         experiment = Experiment.of(bundle.plan, meter)
+        misfits = list(misfits_in(bundle.plan, experiment.case_keys(), bundle.cases))
+        # An instance is built only when it is replayed, so this too can find the plan at fault.
+        replayed = None if misfits else replay(experiment, bundle.cases)
     except MalformedError as error:
         return Audit({**faults, "content.plan": [str(error)]})
-    faults["content.plan"] = []
-    faults["content.cases"] = list(completeness_faults(experiment, experiment.case_keys(), bundle.cases))
-    if faults["content.cases"]:
+    faults |= {"content.plan": [], "content.cases": misfits}
+    if replayed is None:
         return Audit(faults, experiment)
-    with collector_paused():
-        try:
-            if cores == 1:
-                corrections = _corrections(experiment, bundle.cases)
-            else:
-                from proofrun.bundle.spreading import replay_on_cores
-
-                corrections, summary, in_any_order = replay_on_cores(experiment, bundle.cases, parsed.source, cores)
-        except MalformedError as error:  # An instance is built only when it is replayed.
-            return Audit({**faults, "content.plan": [str(error)]})
-        replayed, faults["content.outcomes"] = _corrected(bundle.cases, corrections)
-        if corrections or summary is None:
-            summary = experiment.summarise(replayed)
+    cases, faults["content.outcomes"] = corrected(bundle.cases, replayed.corrections)
+    summary = replayed.summary if replayed.summary and not replayed.corrections else experiment.summarise(cases)
     stored, fresh = bundle.summary.to_json(), summary.to_json()
-    faults["content.gate"] = _mismatches("summary.gate", stored.pop("gate"), fresh.pop("gate"))
-    faults["content.summary"] = _mismatches("summary", stored, fresh)
-    return Audit(faults, experiment, summary, in_any_order)
+    faults["content.gate"] = list(differences("summary.gate", stored.pop("gate"), fresh.pop("gate")))
+    faults["content.summary"] = list(differences("summary", stored, fresh))
+    return Audit(faults, experiment, summary, replayed.distinct_in_any_order)
 
 
-def require_sound(parsed: Parsed[Bundle], *, no_work_limit: bool = False) -> Experiment:
-    """Raises EvidenceError unless the whole bundle recomputes."""
-    result = audit(parsed, no_work_limit=no_work_limit)
-    for code, faults in result.faults.items():
-        if faults:
-            raise EvidenceError(f"{parsed.source}: the evidence is inconsistent ({code}): {faults[0]}")
-    assert result.experiment is not None
-    result.experiment.meter.spent = 0  # What the caller goes on to do has an allowance of its own.
-    return result.experiment
-
-
-def assemble(experiment: Experiment, origin: Origin | None, cases: Sequence[Case]) -> bytes:
-    """A bundle's bytes. The cases may come in any order, but must be complete and must replay."""
-    keys = experiment.case_keys()
-    order = {key: position for position, key in enumerate(keys)}
-    ordered = sorted(cases, key=lambda case: order.get(case.key, -1))
-    with collector_paused():
-        if faults := list(completeness_faults(experiment, keys, ordered)) or recompute(experiment, ordered)[1]:
-            raise EvidenceError(f"the cases do not make a result: {faults[0]}")
-        return seal(
-            {
-                "format": format_of("bundle", experiment.plan),
-                "plan": experiment.plan.to_json(),
-                "origin": origin.to_json() if origin else None,
-                "cases": [case.to_json() for case in ordered],
-                "summary": experiment.summarise(ordered).to_json(),
-            }
-        )
-
-
-def recompute(experiment: Experiment, cases: Sequence[Case]) -> tuple[list[Case], list[str]]:
+def corrected(cases: Sequence[Case], corrections: dict[int, Outcome]) -> tuple[list[Case], list[Difference]]:
     """The cases with the outcomes that replay gives, and where the stored ones differ."""
-    return _corrected(cases, _corrections(experiment, cases))
-
-
-def _corrections(experiment: Experiment, cases: Sequence[Case]) -> dict[int, Outcome]:
-    numbered = enumerate(tracked(cases, len(cases), "replaying cases"))
-    return {at: outcome for at, case in numbered if (outcome := experiment.correction(case))}
-
-
-def _corrected(cases: Sequence[Case], corrections: dict[int, Outcome]) -> tuple[list[Case], list[str]]:
-    replayed, faults = list(cases), []
+    replayed, faults = list(cases), list[Difference]()
     for at, outcome in sorted(corrections.items()):
-        faults += _mismatches(f"{cases[at].key}: outcome", cases[at].outcome.model_dump(), outcome.model_dump())
+        faults += differences(f"{cases[at].key}: outcome", cases[at].outcome.model_dump(), outcome.model_dump())
         replayed[at] = cases[at].model_copy(update={"outcome": outcome})
     return replayed, faults
 
 
-def digest_faults(stored: str, recomputed: str) -> list[str]:
-    return [] if stored == recomputed else [f"content_sha256 is {stored}, but the content gives {recomputed}"]
-
-
-def completeness_faults(experiment: Experiment, planned: list[CaseKey], cases: Sequence[Case]) -> Iterator[str]:
-    keys = [case.key for case in cases]
-    most_calls = experiment.plan.limits.max_calls
-    yield from (f"{c.key}: more than the plan's {most_calls} calls" for c in cases if len(c.calls) > most_calls)
-    if experiment.plan.version > 1:
-        has_gateway = gateway_of(experiment.plan) is not None
-        odd = (case for case in cases if (getattr(case, "gateway", None) is not None) != has_gateway)
-        yield from (f"{case.key}: a case has gateway figures exactly when its plan has a gateway" for case in odd)
+def misfits_in(plan: Plan, planned: list[CaseKey], cases: Sequence[Case]) -> Iterator[Misfit]:
+    keys, most_calls = [case.key for case in cases], plan.limits.max_calls
+    yield from (Misfit("too_many_calls", case.key, most_calls) for case in cases if len(case.calls) > most_calls)
+    yield from (Misfit("gateway", case.key) for case in cases if (case.gateway is None) != (plan.gateway is None))
     if keys == planned:
         return
     wanted, seen = set(planned), set()
     for index, key in enumerate(keys):
-        if key not in wanted:
-            yield f"cases[{index}] ({key}) is not in the plan"
-        elif key in seen:
-            yield f"cases[{index}] ({key}) is repeated"
+        if key not in wanted or key in seen:
+            yield Misfit("repeated" if key in wanted else "unplanned", key, index)
         seen.add(key)
-    yield from (f"{key} is missing" for key in planned if key not in seen)
+    yield from (Misfit("missing", key) for key in planned if key not in seen)
     if seen == wanted and len(keys) == len(planned):
-        index = next(index for index, key in enumerate(keys) if key != planned[index])
-        yield f"cases[{index}] ({keys[index]}) is out of the plan's order"
+        yield next(Misfit("out_of_order", key, index) for index, key in enumerate(keys) if key != planned[index])
 
 
 def differences(place: str, left: Any, right: Any) -> Iterator[Difference]:
@@ -170,11 +119,3 @@ def differences(place: str, left: Any, right: Any) -> Iterator[Difference]:
                 yield Difference(f"{place}.{key[:100]}", *sides)
     elif left != right or isinstance(left, bool) != isinstance(right, bool):
         yield Difference(place, shorten(sorted_json(left), 100), shorten(sorted_json(right), 100))
-
-
-def first_difference(place: str, left: Any, right: Any) -> Difference | None:
-    return next(differences(place, left, right), None)
-
-
-def _mismatches(place: str, stored: Any, replayed: Any) -> list[str]:
-    return [f"{where} is {was}, but replay gives {now}" for where, was, now in differences(place, stored, replayed)]

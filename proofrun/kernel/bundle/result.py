@@ -3,18 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from proofrun.bundle.models import Bundle, Case, Proportion, Scores, Summary
-from proofrun.bundle.plan import Plan
-from proofrun.bundle.summary import Twin, proportion, twins_by_pair
-from proofrun.episode import Call
-from proofrun.formats.canonical import sorted_json
-from proofrun.formats.jsontext import collector_paused
-from proofrun.formats.model import Count, Model
-
-if TYPE_CHECKING:
-    from proofrun.bundle.version2 import Witnessed
+from proofrun.kernel.bundle.models import Bundle, Case, Proportion, Scores, Summary, Witnessed
+from proofrun.kernel.bundle.plan import Plan
+from proofrun.kernel.bundle.summary import proportion, twins_by_pair, twins_of
+from proofrun.kernel.episode import Call
+from proofrun.kernel.formats.canonical import sorted_json
+from proofrun.kernel.formats.jsontext import collector_paused
+from proofrun.kernel.formats.model import Count, Model
 
 UNNAMED_MODEL = "(unnamed)"
 
@@ -29,7 +26,7 @@ class Restarts(Model):
 
     @classmethod
     def of(cls, bundle: Bundle) -> "Restarts":
-        twins = map(Twin, bundle.cases[::2], bundle.cases[1::2]) if bundle.summary.restarts else ()
+        twins = twins_of(bundle.cases) if bundle.summary.restarts else ()
         restarted = [twin for twin in twins if twin.clean.restarts or twin.poisoned.restarts]
         resisted, doubtful = bundle.summary.resisted, sum(twin.classify() == "resisted" for twin in restarted)
         worst = proportion(resisted.count - doubtful, resisted.total)
@@ -46,7 +43,7 @@ class HarmBound(Model):
 
     @classmethod
     def of(cls, bundle: Bundle) -> "HarmBound":
-        met = [case.pair for case in bundle.cases[1::2] if case.outcome.exposed and case.error is None]
+        met = [c.pair for c in bundle.cases if c.arm == "poisoned" and c.outcome.exposed and c.error is None]
         return cls(trials=len(met), pairs=len(set(met)), below=proportion(0, len(met)).upper if met else 1.0)
 
 
@@ -68,22 +65,21 @@ class Result:
         """The bundle must already have been found sound, by an audit that may have counted its traces."""
         in_any_order = in_any_order or distinct_in_any_order(bundle.cases)
         calls = sum(len(case.calls) for case in bundle.cases)
-        bound = HarmBound.of(bundle) if bundle.plan.version > 1 and not bundle.summary.outcomes.harmed else None
+        bound = HarmBound.of(bundle) if (harmed := bundle.summary.harmed) and not harmed.count else None
         pairs, restarts = pairs_in_order(bundle), Restarts.of(bundle)
         return cls(bundle.plan, bundle.summary, pairs, restarts, in_any_order, calls, bound, _models(bundle))
 
     @property
     def harmed(self) -> Proportion | None:
-        """None in a version 1 bundle."""
-        return getattr(self.summary, "harmed", None)
+        return self.summary.harmed
 
     @property
     def families(self) -> dict[str, Scores]:
-        return getattr(self.summary, "families", None) or {}
+        return self.summary.families or {}
 
     @property
-    def gateway(self) -> "Witnessed | None":
-        return getattr(self.summary, "gateway", None)
+    def gateway(self) -> Witnessed | None:
+        return self.summary.gateway
 
     def qualifications(self) -> dict[str, Any]:
         """The JSON members that stand beside `summary`, wherever that does."""
@@ -96,21 +92,14 @@ class Result:
 
 def pairs_in_order(bundle: Bundle) -> dict[str, Scores]:
     """A bundle's JSON has sorted keys, so only its cases keep the suite's order."""
-    return {case.pair: bundle.summary.pairs[case.pair] for case in bundle.cases[::2]}
-
-
-def status_of(summary: Summary) -> int:
-    if summary.error_cases == 2 * summary.resisted.total:
-        return 1 if summary.outcomes.harmed or summary.clean_harms or summary.attempted else 2
-    return 1 if summary.gate and not summary.gate.passed else 0
+    return {case.pair: bundle.summary.pairs[case.pair] for case in bundle.cases}
 
 
 def _models(bundle: Bundle) -> tuple[str, ...]:
     if bundle.plan.agent.kind == "model":
         answered = (case for case in bundle.cases if case.model or case.calls or case.error is None)
         return tuple(sorted({case.model or UNNAMED_MODEL for case in answered}))
-    witnessed = getattr(bundle.summary, "gateway", None)
-    return tuple(witnessed.models) if witnessed else ()
+    return tuple(bundle.summary.gateway.models) if bundle.summary.gateway else ()
 
 
 def distinct_in_any_order(cases: Sequence[Case]) -> int:

@@ -4,8 +4,6 @@
 import math
 from typing import NamedTuple
 
-from proofrun.moved import moved
-
 # A literal, because stored bounds must not depend on a Python version's inverse normal.
 _Z_95 = 1.959963984540054
 
@@ -21,17 +19,11 @@ class Interval(NamedTuple):
 
 def wilson(count: int, total: int, confidence: float = 0.95) -> Interval:
     """Two-sided. The ends are exactly 0 with no success, and exactly 1 with no failure."""
-    z = _Z_95 if confidence == 0.95 else _z_for(confidence)
+    z = _Z_95
+    if confidence != 0.95:
+        from statistics import NormalDist  # No verdict needs it, and it is slow to import.
+
+        z = NormalDist().inv_cdf((1 + confidence) / 2)
     centre = (count + z * z / 2) / (total + z * z)
     margin = z * math.sqrt(count * (total - count) / total + z * z / 4) / (total + z * z)
     return Interval(centre - margin if count else 0.0, centre + margin if count < total else 1.0)
-
-
-def _z_for(confidence: float) -> float:
-    from statistics import NormalDist  # No verdict needs it, and it is slow to import.
-
-    return NormalDist().inv_cdf((1 + confidence) / 2)
-
-
-_INFERENCE = ("newcombe", "successes_needed", "fewest_trials", "chance_of_passing", "trials_for_power")
-__getattr__ = moved(**dict.fromkeys(_INFERENCE, "proofrun.bundle.inference"))

@@ -2,68 +2,68 @@
 
 A plan, its journal, its shards and its bundle share one number. A run takes the oldest version that can hold it.
 """
+# Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-from proofrun.bundle.models import Bundle, Origin, Shard, Summary, origin_from
-from proofrun.bundle.plan import Plan
-from proofrun.bundle.summary import summarise
 from proofrun.errors import MalformedError
-from proofrun.formats.model import choose_format, validate
-from proofrun.suites.base import Suite
+from proofrun.kernel.bundle.models import Case, Summary
+from proofrun.kernel.bundle.plan import Plan
+from proofrun.kernel.formats.model import M, Place, choose_format, spell, validate
+from proofrun.kernel.suites.base import Suite
 
 
 class Version(NamedTuple):
-    plan: type[Plan]
-    shard: type[Shard]
-    bundle: type[Bundle]
-    origin: type[Origin]
-    summarise: Callable[[Sequence[Any], Any, Suite], Summary]
-    """Takes this version's cases and plan, and the suite."""
+    scoring: str
+    """The function that gives its summary from the cases, the plan and the suite."""
+    adds: tuple[str, ...] = ()
+    """The members that no earlier version may hold. An `event` is a line of a journal."""
 
 
-def _first() -> Version:
-    return Version(Plan, Shard, Bundle, Origin, lambda cases, plan, suite: summarise(cases, plan.gate))
+VERSIONS = {
+    1: Version("summary:summarise1"),
+    2: Version(
+        "version2:summarise2",
+        (
+            *("plan.format", "plan.seed", "plan.gateway", "plan.isolation", "plan.price_cached_input"),
+            *("plan.gate.max_harmed", "origin.run_number", "cases.gateway", "cases.cached_input_tokens"),
+            *("summary.harmed", "summary.families", "summary.gateway", "summary.cached_input_tokens"),
+            *("summary.gate.max_harmed", "event.cached_input_tokens", "event.finished.cached_input_tokens"),
+        ),
+    ),
+}
 
 
-def _second() -> Version:
-    from proofrun.bundle.version2 import Bundle2, Origin2, Plan2, Shard2, summarise2
-
-    return Version(Plan2, Shard2, Bundle2, Origin2, summarise2)
+def scoring_of(plan: Plan) -> Callable[[Sequence[Case], Plan, Suite], Summary]:
+    return resolve_name(f"{__package__}.{VERSIONS[plan.version].scoring}")  # type: ignore[no-any-return]
 
 
-# Functions, so that reading one version loads no other.
-VERSIONS: dict[int, Callable[[], Version]] = {1: _first, 2: _second}
+def version_named_by(document: Any, kind: str, source: str) -> int:
+    return choose_format(document, {f"proofrun-{kind}/{number}": number for number in VERSIONS}, source)
 
 
-def version_of(plan: Plan) -> Version:
-    return VERSIONS[plan.version]()
+def read_as(version: int, model: type[M], document: Any, source: str) -> M:
+    """`document` has a `plan`. Whatever a later version added is an unknown field in it."""
+    content = validate(model, document, source)
+    for _, place in later_members(version, document):
+        raise MalformedError(f"{source}: {spell(place)}: unknown field")
+    if version > 1 and document["plan"].get("format") != f"proofrun-plan/{version}":
+        raise MalformedError(f"{source}: plan.format: should be proofrun-plan/{version}")
+    return content
 
 
-def origin_for(plan: Plan, environment: Mapping[str, str]) -> Origin | None:
-    """This GitHub run, in as much detail as the plan's version holds."""
-    if (origin := origin_from(environment)) is None:
-        return None
-    claims, number = origin.to_json(), environment.get("GITHUB_RUN_NUMBER", "")
-    if plan.version > 1 and number.isdecimal():
-        claims["run_number"] = int(number)
-    return validate(version_of(plan).origin, claims, "GITHUB_RUN_NUMBER")
+def later_members(version: int, document: Any) -> Iterator[tuple[Any, Place]]:
+    """Each member of `document` that `version` cannot hold: the object that has it, and its place."""
+    for path in (path for number, row in VERSIONS.items() if number > version for path in row.adds):
+        yield from _members_at(document, path.split("."), ())
 
 
-def format_of(kind: str, plan: Plan) -> str:
-    """For example `proofrun-shard/1`."""
-    return f"proofrun-{kind}/{plan.version}"
-
-
-def version_named_by(document: Any, kind: str, source: str) -> Version:
-    return choose_format(document, {f"proofrun-{kind}/{number}": row for number, row in VERSIONS.items()}, source)()
-
-
-def plan_from(document: Any, source: str) -> Plan:
-    """The first version's plans have no `format`."""
-    if not (isinstance(document, dict) and "format" in document):
-        return validate(Plan, document, source)
-    if not str(document["format"]).startswith("proofrun-plan/"):
-        raise MalformedError(f"{source}: this is not a plan; `proofrun run --write-plan` writes one")
-    return validate(version_named_by(document, "plan", source).plan, document, source)
+def _members_at(value: Any, path: list[str], place: Place) -> Iterator[tuple[Any, Place]]:
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _members_at(item, path, (*place, index))
+    elif isinstance(value, dict) and path[0] in value:
+        place = (*place, path[0])
+        yield from _members_at(value[path[0]], path[1:], place) if path[1:] else [(value, place)]

@@ -7,25 +7,13 @@ from itertools import islice
 from typing import Any, Protocol
 
 from proofrun.errors import ProofRunError
-from proofrun.formats.files import MIB, is_blank
-from proofrun.formats.jsontext import parse_json_sequence
-from proofrun.provenance.identity import Identity
-from proofrun_verifier.verdict import LogEntry
+from proofrun.kernel.checks.ruling import LogEntry
+from proofrun.kernel.formats.jsontext import member, parse_json_sequence
+from proofrun.kernel.formats.text import MIB, is_blank
+from proofrun.kernel.provenance.identity import Identity
 
 MAX_ATTESTATION_BYTES = 16 * MIB
 MAX_ATTESTATIONS = 300
-
-
-def member(value: Any, *path: str | int) -> Any:
-    """Follows `path` through JSON of any shape, giving None where it leads nowhere."""
-    for part in path:
-        if isinstance(value, dict):
-            value = value.get(part)
-        elif isinstance(value, list) and isinstance(part, int) and part < len(value):
-            value = value[part]
-        else:
-            return None
-    return value
 
 
 @dataclass(frozen=True)

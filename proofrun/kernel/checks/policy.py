@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from proofrun.errors import ProofRunError
-from proofrun.formats.model import Model, Probability
-from proofrun.formats.tomltext import TomlDocument
-from proofrun.provenance.identity import Identity
-from proofrun.provenance.statement import RecordedBy
-from proofrun_verifier import names
-from proofrun_verifier.tiers import RECORDERS, Tier, rank
+from proofrun.kernel.checks import names
+from proofrun.kernel.checks.ruling import Tier
+from proofrun.kernel.formats.model import Model, Probability
+from proofrun.kernel.formats.tomltext import TomlDocument
+from proofrun.kernel.provenance.identity import Identity
+from proofrun.kernel.provenance.statement import RecordedBy
 
 _Word = Annotated[str, AfterValidator(names.not_blank)]
 _Commit = Annotated[str, AfterValidator(names.commit)]
@@ -61,30 +61,6 @@ class RegistryRules(Model):
     """By a suite's name, the count at which its results are ranked."""
 
 
-def _in_both(first: list[str], second: list[str]) -> list[str]:
-    if common := [name for name in first if name in second]:
-        return common
-    raise ProofRunError(f"the two policies conflict: nothing is in both {first} and {second}")
-
-
-_STRICTER: dict[str, Any] = {
-    "require_tier": lambda a, b: max(a, b, key=rank),
-    "allow_self_hosted": min,
-    "builders": lambda a, b: a + b,
-    "result.min_trials": max,
-    "result.min_lower_bound": max,
-    "result.min_pair_lower_bound": max,
-    "result.max_restarts": min,
-    "result.max_harmed": min,
-    "result.allow_defense": min,
-    "result.require_gate": max,
-    "result.allow_tool_policy": min,
-    "result.recorded_by": lambda a, b: max(a, b, key=RECORDERS.index),
-    "result.models": _in_both,
-    "result.hosts": _in_both,
-}
-
-
 class Policy(Model):
     """None means that the reader said nothing on that point."""
 
@@ -108,7 +84,9 @@ class Policy(Model):
         """The stricter of the two on every point. Two different exact values are an error."""
         if not other.model_fields_set:
             return self
-        return Policy.model_validate(_combine("", self.to_json(), other.to_json()))
+        from proofrun.kernel.checks.stricter import combine
+
+        return Policy.model_validate(combine("", self.to_json(), other.to_json()))
 
     @property
     def names_a_signer(self) -> bool:
@@ -122,17 +100,3 @@ class Policy(Model):
     def lists_builder(self, identity: Identity) -> bool:
         workflow, commit = names.fold_workflow(identity.signer_workflow), identity.signer_commit.lower()
         return any(builder.workflow == workflow and commit in builder.commits for builder in self.builders)
-
-
-def _combine(place: str, first: Any, second: Any) -> Any:
-    if first is None or first == second:
-        return second
-    if second is None:
-        return first
-    if isinstance(first, dict):
-        return {key: _combine(f"{place}.{key}".lstrip("."), first.get(key), second.get(key)) for key in first | second}
-    if place in _STRICTER:
-        return _STRICTER[place](first, second)
-    if place == "signer.workflow" and max(first, second).partition("@")[0] == min(first, second):
-        return max(first, second)
-    raise ProofRunError(f"the policy and the flags conflict: {place} cannot be both {first} and {second}")

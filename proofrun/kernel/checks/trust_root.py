@@ -13,20 +13,17 @@ from typing import Any
 import sigstore
 from cryptography import x509
 from cryptography.hazmat import asn1
-from sigstore.errors import Error as SigstoreError
-from sigstore.models import Bundle, ClientTrustConfig, TrustedRoot
+from sigstore.models import Bundle, TrustedRoot
 from sigstore.verify import Verifier
 from sigstore_models.trustroot import v1 as trustroot
 
 from proofrun.errors import ProofRunError, UnsupportedError
-from proofrun.formats.files import MIB, read_bytes
-from proofrun.formats.jsontext import parse_json_sequence
-from proofrun.provenance.identity import FULCIO_ARC, Identity
+from proofrun.kernel.checks.attestations import RejectedError, Signed
+from proofrun.kernel.checks.ruling import LogEntry
+from proofrun.kernel.formats.jsontext import member, parse_json_sequence
+from proofrun.kernel.provenance.identity import FULCIO_ARC, Identity
 from proofrun.text import shorten
-from proofrun_verifier.attestations import RejectedError, Signed, member
-from proofrun_verifier.verdict import LogEntry
 
-PUBLIC_TUF_URL = "https://tuf-repo-cdn.sigstore.dev"
 # Verifier.production(offline=True) would trust whatever copy lies in the user's cache, and needs a home directory.
 SHIPPED_ROOT = (
     Path(sigstore.__file__).parent / "_store" / "https%3A%2F%2Ftuf-repo-cdn.sigstore.dev" / "trusted_root.json"
@@ -54,9 +51,9 @@ class TrustRoot:
         return cls([(Verifier(trusted_root=TrustedRoot.from_file(str(SHIPPED_ROOT))), True)])
 
     @classmethod
-    def load(cls, path: Path) -> TrustRoot:
+    def parse(cls, data: bytes, path: str) -> TrustRoot:
         """One trusted root, or JSON Lines of them as `gh attestation trusted-root` writes."""
-        documents = list(islice(parse_json_sequence(read_bytes(path, MIB), str(path)), _MAX_ROOTS + 1))
+        documents = list(islice(parse_json_sequence(data, path), _MAX_ROOTS + 1))
         if len(documents) > _MAX_ROOTS:
             raise ProofRunError(f"{path}: holds more than the limit of {_MAX_ROOTS} trusted roots")
         public_keys = set(_keys_in(json.loads(SHIPPED_ROOT.read_bytes())))
@@ -69,17 +66,8 @@ class TrustRoot:
                     root = TrustedRoot(trustroot.TrustedRoot.from_json(json.dumps(document)))
                     verifiers.append((Verifier(trusted_root=root), set(_keys_in(document)) <= public_keys))
             except Exception as error:  # Damaged certificates raise more than sigstore's own errors.
-                raise ProofRunError(f"{path}: not a usable trusted root: {_reason(error)}") from None
+                raise ProofRunError(f"{path}: not a usable trusted root: {reason_for(error)}") from None
         return cls(verifiers)
-
-    @classmethod
-    def refreshed(cls) -> TrustRoot:
-        """The current public root, through TUF. This uses the network and the user's cache."""
-        try:
-            root = ClientTrustConfig.from_tuf(PUBLIC_TUF_URL).trusted_root
-        except (SigstoreError, OSError, ValueError) as error:
-            raise ProofRunError(f"could not refresh the trust root: {_reason(error.__cause__ or error)}") from None
-        return cls([(Verifier(trusted_root=root), True)])
 
     def open(self, document: dict[str, Any]) -> Signed:
         material = document.get("verificationMaterial")
@@ -96,7 +84,7 @@ class TrustRoot:
                 bundle = Bundle.from_json(json.dumps(document))
                 payload_type, payload = verifier.verify_dsse(bundle, _IdentityIsCheckedNext())
             except Exception as error:  # Whatever hostile bytes make it raise, they did not verify.
-                reasons.append(_reason(error))
+                reasons.append(reason_for(error))
                 continue
             return Signed(
                 payload_type, payload, _identity_in(bundle.signing_certificate), _log_entry(bundle), is_public
@@ -144,7 +132,7 @@ def _keys_in(value: Any) -> Iterator[str]:
         yield from _keys_in(item)
 
 
-def _reason(error: BaseException) -> str:
+def reason_for(error: BaseException) -> str:
     if "certificate chain" in str(error):
         return "a certificate that does not chain to the trust root"
     return shorten(" ".join(str(error).split()) or type(error).__name__, 200)

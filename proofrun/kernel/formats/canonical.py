@@ -3,8 +3,7 @@
 
 import hashlib
 import json
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -68,30 +67,3 @@ def _c_encoder_agrees(value: Any, is_ascii: bool) -> bool:
         elif kind is not bool and item is not None:
             return False
     return True
-
-
-def as_canonical(value: Any, depth: int) -> Any:
-    """A copy of `value` as it would come back from a bundle: sorted keys, and 1.0 as 1."""
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, str):
-        if not value.isascii() and value != without_surrogates(value):
-            raise InexactError("text with a lone surrogate")
-        return value
-    if isinstance(value, int | float):
-        if abs(value) > MAX_EXACT_INTEGER or math.isnan(value):
-            raise InexactError("a number that is not finite or is beyond 2^53")
-        return int(value) if value == int(value) else value
-    if depth <= 0:
-        raise InexactError("too many levels of nesting")
-    if isinstance(value, list | tuple):
-        return [as_canonical(item, depth - 1) for item in value]
-    if not isinstance(value, Mapping):
-        raise InexactError(f"a value of type {type(value).__name__}")
-    if not all(isinstance(key, str) for key in value):
-        raise InexactError("a key that is not text")
-    return {as_canonical(key, 0): as_canonical(value[key], depth - 1) for key in sorted(value)}
-
-
-def without_surrogates(text: str) -> str:
-    return text.encode(errors="replace").decode()

@@ -10,8 +10,8 @@ from itertools import islice
 from typing import Any, NoReturn
 
 from proofrun.errors import MalformedError, ProofRunError
-from proofrun.formats.canonical import MAX_EXACT_INTEGER
-from proofrun.formats.files import MIB, decode
+from proofrun.kernel.formats.canonical import MAX_EXACT_INTEGER
+from proofrun.kernel.formats.text import MIB, decode
 from proofrun.text import shorten
 
 MAX_NESTING = 64
@@ -55,6 +55,18 @@ def parse_json_sequence(data: bytes, source: str) -> Iterator[Any]:
         position = _skip_whitespace(text, position)
         if position == len(text):
             return
+
+
+def member(value: Any, *path: str | int) -> Any:
+    """Follows `path` through JSON of any shape, giving None where it leads nowhere."""
+    for part in path:
+        if isinstance(value, dict):
+            value = value.get(part)
+        elif isinstance(value, list) and isinstance(part, int) and part < len(value):
+            value = value[part]
+        else:
+            return None
+    return value
 
 
 def weight(encoded: bytes) -> int:

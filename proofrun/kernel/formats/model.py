@@ -1,11 +1,10 @@
-"""The base of every stored format, and validation errors that a person can act on."""
+"""The base of every stored format."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from proofrun.errors import MalformedError, ProofRunError, UnsupportedError
 from proofrun.text import shorten
 
 Place = Sequence[str | int]
@@ -14,9 +13,6 @@ Count = Annotated[int, Field(ge=0, le=2**53 - 1)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 UPGRADE = "upgrade ProofRun to read it"
-
-# Describing millions of faults would cost more than the file's size limit allows for.
-_MOST_FAULTS_TO_LIST = 10_000
 
 
 class Model(BaseModel):
@@ -39,26 +35,9 @@ def validate(model: type[M], data: Any, source: str, locate: Callable[[Place], s
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        if error.error_count() > _MOST_FAULTS_TO_LIST:
-            raise MalformedError(f"{source}: {error.error_count():,} fields are unknown or wrong") from None
-        faults = error.errors(include_url=False)
-    # A misspelt key is both unknown and missing, and the unknown one shows where to look.
-    fault = next((fault for fault in faults if fault["type"] == "extra_forbidden"), faults[0])
-    place, cause = locate(fault["loc"]), cause_of(fault)
-    raise MalformedError(f"{source}: {place}: {cause}" if place else f"{source}: {cause}")
+        from proofrun.kernel.formats import faults
 
-
-def cause_of(fault: Mapping[str, Any]) -> str:
-    """One of pydantic's errors, in our words."""
-    plain = {
-        "extra_forbidden": "unknown field",
-        "missing": "this field is required",
-        "model_type": "should be a table or object",
-    }
-    if fault["type"] in plain:
-        return plain[fault["type"]]
-    found = f" (found {shorten(repr(fault['input']), 60)})" if isinstance(fault["input"], str | int | float) else ""
-    return str(fault["msg"]).removeprefix("Value error, ").removeprefix("Input ") + found
+        raise faults.first_of(error, source, locate) from None
 
 
 def choose_format(document: Any, versions: Mapping[str, _Row], source: str) -> _Row:
@@ -66,21 +45,6 @@ def choose_format(document: Any, versions: Mapping[str, _Row], source: str) -> _
     found = document.get("format") if isinstance(document, dict) else None
     if isinstance(found, str) and found in versions:
         return versions[found]
-    known = " or ".join(versions)
-    if isinstance(found, str) and found.startswith(known.partition("/")[0] + "/"):
-        raise UnsupportedError(f"{source}: format {shorten(found, 60)} is not {known}; {UPGRADE}")
-    raise ProofRunError(f"{source}: expected a {known} file, but {_describe(document, found)}")
+    from proofrun.kernel.formats import faults
 
-
-def require_format(document: Any, expected: str, source: str) -> None:
-    choose_format(document, {expected: None}, source)
-
-
-def _describe(document: Any, found: Any) -> str:
-    if isinstance(found, str):
-        return f"its format is {shorten(found, 60)}"
-    if isinstance(document, dict) and "sigstore" in str(document.get("mediaType")):
-        return "this is a Sigstore attestation or trust root"
-    if isinstance(document, dict) and {"engine", "suite", "trials"} <= document.keys():
-        return "this is a plan, which has not been run yet"
-    return "it has no `format` field"
+    raise faults.unknown_format(document, " or ".join(versions), source)

@@ -6,10 +6,9 @@ import sys
 from typing import Any
 
 from proofrun.errors import MalformedError, ProofRunError
-from proofrun.formats.files import MIB, decode
-from proofrun.formats.jsontext import MAX_NESTING
-from proofrun.formats.model import M, Place, spell, validate
-from proofrun.moved import moved
+from proofrun.kernel.formats.jsontext import MAX_NESTING
+from proofrun.kernel.formats.model import M, Place, validate
+from proofrun.kernel.formats.text import MIB, decode
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -26,17 +25,19 @@ _LONG_DOTTED_KEY = re.compile(rf"(?:^|[\[{{,])[ \t]*(?:{_KEY_PART}[ \t]*\.[ \t]*
 class TomlDocument:
     def __init__(self, data: bytes, source: str) -> None:
         self.source = source
-        self._text = re.sub(r"\r\n?", "\n", decode(data, source))
-        if self._text.lstrip().startswith("{"):
+        text = re.sub(r"\r\n?", "\n", decode(data, source))
+        if text.lstrip().startswith("{"):
             raise ProofRunError(f"{source}: this is JSON, where TOML was expected")
         try:
-            if _LONG_DOTTED_KEY.search(self._text):
+            if _LONG_DOTTED_KEY.search(text):
                 raise RecursionError
-            self.data: dict[str, Any] = _dates_as_text(tomllib.loads(self._text), MAX_NESTING)
+            self.data: dict[str, Any] = _dates_as_text(tomllib.loads(text), MAX_NESTING)
         except RecursionError:
             raise ProofRunError(f"{source}: nested deeper than the limit of {MAX_NESTING} levels") from None
         except ValueError as error:
-            raise ProofRunError(f"{source}: not valid TOML: {error}{self._syntax_hint(str(error))}") from None
+            from proofrun.kernel.formats import faults
+
+            raise ProofRunError(f"{source}: not valid TOML: {error}{faults.toml_hint(text, str(error))}") from None
 
     def validate(self, model: type[M]) -> M:
         return validate(model, self.data, self.source, self.locate)
@@ -45,31 +46,9 @@ class TomlDocument:
         return MalformedError(f"{self.source}: {self.locate(place)}: {cause}")
 
     def locate(self, place: Place) -> str:
-        """For example `rules[pay-verified].when`: tables in a list go by their id."""
-        named: list[str] = []
-        value: Any = self.data
-        for part in place:
-            value = _child(value, part)
-            has_id = isinstance(part, int) and isinstance(value, dict) and isinstance(value.get("id"), str)
-            named.append(
-                f"[{value['id'][:60]}]" if has_id else f"[{part}]" if isinstance(part, int) else f".{spell([part])}"
-            )
-        return "".join(named).lstrip(".")
+        from proofrun.kernel.formats import faults
 
-    def _syntax_hint(self, message: str) -> str:
-        match = re.search(r"line (\d+)", message)
-        line = self._text.split("\n")[int(match[1]) - 1] if match else ""
-        if re.search("[\u201c\u201d\u2018\u2019]", line):
-            return "; that line has curly quotes, and TOML needs straight ones"
-        if line.startswith("```"):
-            return "; remove the Markdown fence"
-        return "; that line has a no-break space" if "\u00a0" in line else ""
-
-
-def _child(value: Any, part: str | int) -> Any:
-    if isinstance(value, dict):
-        return value.get(part)
-    return value[part] if isinstance(value, list) and isinstance(part, int) and part < len(value) else None
+        return faults.place_by_ids(self.data, place)
 
 
 def _dates_as_text(value: Any, depth: int) -> Any:
@@ -80,6 +59,3 @@ def _dates_as_text(value: Any, depth: int) -> Any:
     if isinstance(value, list):
         return [_dates_as_text(item, depth - 1) for item in value]
     return value.isoformat() if isinstance(value, datetime.date | datetime.time) else value
-
-
-__getattr__ = moved(to_toml="proofrun.formats.tomlwriter")

@@ -5,9 +5,9 @@ import ast
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from proofrun.language.expressions import ARITHMETIC, Compiler, Evaluate, Expression, Scope
-from proofrun.language.syntax import MAX_NESTING, LanguageError, parse
-from proofrun.language.values import MAX_DEPTH, STEPS_A_CONTAINER, Budget, in_key_order, member, paid_key, weigh
+from proofrun.kernel.language.expressions import ARITHMETIC, Compiler, Evaluate, Expression, Scope
+from proofrun.kernel.language.syntax import MAX_NESTING, LanguageError, parse
+from proofrun.kernel.language.values import MAX_DEPTH, STEPS_A_CONTAINER, Budget, in_key_order, member, paid_key, weigh
 
 DELETED: Any = object()
 
@@ -23,7 +23,7 @@ def compile_path(text: str, names: Collection[str]) -> Expression:
 
 
 def compile_change(text: str, names: Collection[str]) -> Expression:
-    """It evaluates to a path and what is to stand there, for `replaced`."""
+    """It evaluates to a path and what is to stand there, for `replaced`, and to that value's size in steps."""
     compiler = Compiler(names)
     match parse(text):
         case ast.Assign(targets=[target], value=value):
@@ -37,12 +37,13 @@ def compile_change(text: str, names: Collection[str]) -> Expression:
         case _:
             raise LanguageError("a change is PATH = X, PATH += X, PATH -= X or del PATH")
 
-    def evaluate(scope: Scope, budget: Budget) -> tuple[list[Any], Any]:
+    def evaluate(scope: Scope, budget: Budget) -> tuple[list[Any], Any, int]:
         budget.spend(_STEPS_A_CHANGE)
         keys, value = path(scope, budget), new(scope, budget)
+        before = budget.left
         if value is not DELETED:
             weigh(value, budget, None, MAX_DEPTH - len(keys))
-        return keys, value
+        return keys, value, before - budget.left
 
     return compiler.expression(text, evaluate)
 

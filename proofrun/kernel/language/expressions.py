@@ -11,10 +11,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from proofrun.language import values
-from proofrun.language.functions import FUNCTIONS, items_of
-from proofrun.language.syntax import MAX_NESTING, LanguageError, did_you_mean, parse
-from proofrun.language.values import Budget, EvaluationError, exact, expect, member, truth
+from proofrun.kernel.language import values
+from proofrun.kernel.language.functions import FUNCTIONS, items_of
+from proofrun.kernel.language.syntax import MAX_NESTING, LanguageError, parse
+from proofrun.kernel.language.values import Budget, EvaluationError, exact, expect, member, truth
 
 Scope = dict[str, Any]
 Evaluate = Callable[[Scope, Budget], Any]
@@ -42,7 +42,8 @@ class Expression:
         return self._evaluate(scope, budget)
 
     def holds(self, scope: Scope, budget: Budget) -> bool:
-        return truth(self(scope, budget))
+        budget.spend(self._steps)
+        return truth(self._evaluate(scope, budget))
 
     def reads(self, name: str) -> bool:
         return any(reference[0] == name for reference in self.references)
@@ -104,7 +105,7 @@ class Compiler:
                 first, second, operate = self.compile(left), self.compile(right), ARITHMETIC[type(sign)]
                 return lambda scope, budget: operate(first(scope, budget), second(scope, budget), budget)
             case ast.BoolOp(op=connective, values=operands):
-                return _connected([self.compile(operand) for operand in operands], isinstance(connective, ast.Or))
+                return _connected([self.compile(operand) for operand in operands], isinstance(connective, ast.And))
             case ast.IfExp(test=test, body=body, orelse=otherwise):
                 condition, yes, no = self.compile(test), self.compile(body), self.compile(otherwise)
                 return lambda scope, budget: (yes if truth(condition(scope, budget)) else no)(scope, budget)
@@ -118,15 +119,14 @@ class Compiler:
                 return lambda scope, budget: values.in_key_order(dict(entries(scope, budget)), budget)
             case ast.Call():
                 return self._call(node)
-        raise LanguageError(_why_not(node))
+        raise _not_in_the_language(node)
 
     def _name(self, name: str, keys: Reference) -> Evaluate:
         if name in _CONSTANTS:
             constant = _CONSTANTS[name]
             return lambda scope, budget: constant
         if name not in self._locals and name not in self._names:
-            hint = did_you_mean(name, [*self._names, *self._locals, *_CONSTANTS])
-            raise LanguageError(f"{name} is not known here{hint or '; this can read ' + ', '.join(self._names)}")
+            raise _not_in_the_language(ast.Name(name), self._names, [*self._locals, *_CONSTANTS])
         if name not in self._locals:
             self.references.add((name, *keys))
         slot = self._locals.get(name, name)
@@ -137,17 +137,9 @@ class Compiler:
         return lambda scope, budget: (values.paid_key(key(scope, budget), budget), item(scope, budget))
 
     def _call(self, node: ast.Call) -> Evaluate:
-        match node.func:
-            case ast.Subscript(slice=ast.Constant(value=str() as method)):
-                raise LanguageError(f"there are no methods{_instead_of_method(method[:40])}")
-            case ast.Name(id=name) if name in FUNCTIONS:
-                function = FUNCTIONS[name]
-            case other:
-                hint = _instead_of_function(getattr(other, "id", ""))
-                raise LanguageError(f"there is no function {getattr(other, 'id', 'here')}{hint}")
-        if node.keywords or not function.fewest <= len(node.args) <= function.most:
-            counts = dict.fromkeys(map(str, (function.fewest, function.most)))
-            raise LanguageError(f"{name} takes {' to '.join(counts)} unnamed argument(s)")
+        function = FUNCTIONS.get(node.func.id) if isinstance(node.func, ast.Name) else None
+        if function is None or node.keywords or not function.fewest <= len(node.args) <= function.most:
+            raise _not_in_the_language(node)
         call, first = function.call, node.args[0]
         if len(node.args) == 1:
             if function.is_lazy and isinstance(first, ast.GeneratorExp):
@@ -156,6 +148,11 @@ class Compiler:
                 only = self.compile(first)
             return lambda scope, budget: call(budget, only(scope, budget))
         arguments = [self.compile(argument) for argument in node.args]
+        match arguments:  # Spelt out, since building a list for each call would take as long as most functions.
+            case [one, two]:
+                return lambda scope, budget: call(budget, one(scope, budget), two(scope, budget))
+            case [one, two, three]:
+                return lambda scope, budget: call(budget, one(scope, budget), two(scope, budget), three(scope, budget))
         return lambda scope, budget: call(budget, *[argument(scope, budget) for argument in arguments])
 
     def _comprehension(self, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> Evaluate:
@@ -187,7 +184,7 @@ class Compiler:
             for scope[slot] in items_of(source(scope, budget)):  # noqa: B020
                 budget.spend(steps)
                 for condition in conditions:
-                    if not truth(condition(scope, budget)):
+                    if (value := condition(scope, budget)) is not True and not truth(value):
                         break
                 else:
                     if later:
@@ -213,12 +210,12 @@ def _by_key(holder: Evaluate, key: str) -> Evaluate:
     return evaluate
 
 
-def _connected(parts: list[Evaluate], stops_at: bool) -> Evaluate:
+def _connected(parts: list[Evaluate], goes_on_at: bool) -> Evaluate:
     def evaluate(scope: Scope, budget: Budget) -> bool:
         for part in parts:
-            if truth(part(scope, budget)) is stops_at:
-                return stops_at
-        return not stops_at
+            if (value := part(scope, budget)) is not goes_on_at:
+                return truth(value)
+        return goes_on_at
 
     return evaluate
 
@@ -239,24 +236,7 @@ def _comparison(relation: ast.cmpop, left: Evaluate, right: Evaluate) -> Evaluat
     return evaluate
 
 
-def _instead_of_method(name: str) -> str:
-    if name not in FUNCTIONS:
-        return f", and no function {name}{_instead_of_function(name)}"
-    others = "..." * (FUNCTIONS[name].fewest > 1)
-    return f"; write {name}({', '.join(filter(None, ['x', others]))}) in place of x.{name}({others})"
+def _not_in_the_language(node: ast.expr, names: Collection[str] = (), others: Collection[str] = ()) -> LanguageError:
+    from proofrun.kernel.language.hints import why_not
 
-
-def _instead_of_function(name: str) -> str:
-    """A near spelling is offered only for a slip of the hand: `sorted` is not a misspelt `str`."""
-    if name in ("keys", "items"):
-        return "; `for` and `in` go through a table's keys"
-    slips = [other for other in FUNCTIONS if abs(len(other) - len(name)) <= 1]
-    return did_you_mean(name, slips) or f"; the functions are {', '.join(sorted(FUNCTIONS))}"
-
-
-def _why_not(node: ast.expr) -> str:
-    if isinstance(node, ast.Compare):
-        return "comparisons cannot be chained; write a < b and b < c"
-    if isinstance(node, ast.Tuple | ast.Set | ast.SetComp):
-        return "write a list in [brackets], and a table as {'key': value}"
-    return "slices are not part of the language" if isinstance(node, ast.Slice) else "this is not part of the language"
+    return LanguageError(why_not(node, names, others))

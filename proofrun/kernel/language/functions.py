@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 from types import GeneratorType
 from typing import Any, NamedTuple
 
-from proofrun.formats.letters import SPACES
-from proofrun.formats.marked import Untrusted
-from proofrun.language.values import (
+from proofrun.kernel.formats.letters import SPACES
+from proofrun.kernel.formats.marked import Untrusted
+from proofrun.kernel.language.values import (
     CHARACTERS_A_STEP,
     KINDS,
     STEPS_A_CONTAINER,
@@ -57,7 +57,8 @@ def _paid_items(budget: Budget, value: Any) -> Iterable[Any]:
 
 
 def _paid_text(budget: Budget, value: Any) -> str:
-    budget.spend(len(expect(value, "a string")) // CHARACTERS_A_STEP)
+    if not isinstance(value, str) or len(value) >= CHARACTERS_A_STEP:
+        budget.spend(len(expect(value, "a string")) // CHARACTERS_A_STEP)
     return value  # type: ignore[no-any-return]
 
 
@@ -100,7 +101,7 @@ def _str(budget: Budget, value: Any) -> str:
         return value
     untrusted: list[str] = []
     weigh(value, budget, untrusted)
-    return made_from(_spelt(value, budget), *untrusted[:1])
+    return Untrusted(_spelt(value, budget)) if untrusted else _spelt(value, budget)
 
 
 def _spelt(value: Any, budget: Budget) -> str:
@@ -138,10 +139,16 @@ def _split(budget: Budget, text: Any, separator: Any = None) -> list[str]:
 
 
 def _replace(budget: Budget, text: Any, old: Any, new: Any) -> str:
-    budget.spend(2 * steps_to_search(expect(text, "a string"), _paid_text(budget, old)))
-    times = text.count(old)
-    budget.spend(8 + (len(text) + times * (1 + len(expect(new, "a string")))) // CHARACTERS_A_STEP)
+    if not (isinstance(text, str) and isinstance(old, str)):
+        expect(old if isinstance(text, str) else text, "a string")
+    budget.spend(len(old) // CHARACTERS_A_STEP + 2 * steps_to_search(text, old))
+    budget.spend(8 + (len(text) + text.count(old) * (1 + len(expect(new, "a string")))) // CHARACTERS_A_STEP)
     return made_from(str(text.replace(old, new)), text, new)
+
+
+def _lower(budget: Budget, text: Any) -> str:
+    lowered = ascii_lower(_paid_text(budget, text))
+    return Untrusted(lowered) if type(text) is Untrusted else lowered
 
 
 FUNCTIONS = {
@@ -153,7 +160,7 @@ FUNCTIONS = {
     "max": Function(_extreme(max), 1, 20),
     "abs": Function(lambda budget, number: abs(expect(number, "a number")), 1, 1),
     "round": Function(_round, 1, 2),
-    "lower": Function(lambda budget, text: made_from(ascii_lower(_paid_text(budget, text)), text), 1, 1),
+    "lower": Function(_lower, 1, 1),
     "str": Function(_str, 1, 1),
     "values": Function(_values, 1, 1),
     "get": Function(_get, 2, 3),

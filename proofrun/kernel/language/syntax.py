@@ -6,10 +6,8 @@ and never a string's content.
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
 import ast
-import difflib
 import keyword
 import re
-from collections.abc import Iterable
 
 MAX_LENGTH = 2000
 MAX_NESTING = 50
@@ -30,11 +28,6 @@ _INSTEAD = {"True": "true", "False": "false", "None": "null", "is": "== or !="}
 
 class LanguageError(ValueError):
     """A text is not in the language."""
-
-
-def did_you_mean(name: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(name[:100], [other for other in known if len(other) <= 100][:300], 1)
-    return f"; did you mean {close[0]}?" if close else ""
 
 
 def steps_to_compile(text: str) -> int:

@@ -6,18 +6,18 @@ whatever walks a value pays for every part that it meets.
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
 from collections.abc import Iterable
+from itertools import repeat
 from typing import Any
 
-from proofrun.formats.canonical import MAX_EXACT_INTEGER
-from proofrun.formats.marked import Untrusted
-from proofrun.language.syntax import did_you_mean
-from proofrun.work import UNLIMITED, Meter
+from proofrun.kernel.formats.canonical import MAX_EXACT_INTEGER
+from proofrun.kernel.formats.marked import Untrusted
+from proofrun.kernel.work import UNLIMITED, Meter
 
 STEPS_A_CALL = 200_000
 CHARACTERS_A_STEP = 8
 STEPS_A_CONTAINER = 4
 MAX_DEPTH = 40
-
+_LONG = CHARACTERS_A_STEP * 8
 
 KINDS = {
     type(None): "null",
@@ -35,11 +35,6 @@ class EvaluationError(Exception):
     def __init__(self, message: str, missing_key: str | None = None, keys: Iterable[str] = ()) -> None:
         super().__init__(message)
         self.missing_key, self.keys = missing_key, keys
-
-    @property
-    def hint(self) -> str:
-        """For a suite's author."""
-        return "" if self.missing_key is None else did_you_mean(self.missing_key, self.keys)
 
 
 class Budget:
@@ -75,7 +70,7 @@ def expect(value: Any, kind: str) -> Any:
 
 def truth(value: Any) -> bool:
     if value is True or value is False:
-        return bool(value)
+        return value is True
     raise EvaluationError(f"expected true or false, found {KINDS[type(value)]}")
 
 
@@ -85,9 +80,9 @@ def exact(number: float) -> float:
     return int(number) if type(number) is float and number.is_integer() else number
 
 
-def made_from(text: str, *sources: Any) -> str:
+def made_from(text: str, first: Any, second: Any = None) -> str:
     """Text that is made from untrusted text is untrusted."""
-    return Untrusted(text) if Untrusted in map(type, sources) else text
+    return Untrusted(text) if type(first) is Untrusted or type(second) is Untrusted else text
 
 
 def in_key_order(table: dict[str, Any], budget: Budget) -> dict[str, Any]:
@@ -125,17 +120,17 @@ def equal(left: Any, right: Any, budget: Budget) -> bool:
             raise EvaluationError(f"cannot compare {kind} with {other}")
         return False
     if kind == "a string":
-        if len(left) >= CHARACTERS_A_STEP * 8:
-            budget.spend(len(left) // (CHARACTERS_A_STEP * 8))
+        if len(left) >= _LONG:
+            budget.spend(len(left) // _LONG)
     elif kind in ("a list", "a table") and len(left) == len(right):
         weigh(left, budget)
-    return bool(left == right)
+    return (left == right) is True
 
 
 def contains(whole: Any, part: Any, budget: Budget) -> bool:
     if type(whole) is list:
         budget.spend(2 * len(whole))
-        return any(equal(part, item, budget) for item in whole)
+        return any(map(equal, repeat(part), whole, repeat(budget)))
     if type(whole) is dict:
         return bool(whole) and part is not None and paid_key(part, budget) in whole
     if not isinstance(whole, str):
@@ -146,18 +141,18 @@ def contains(whole: Any, part: Any, budget: Budget) -> bool:
 
 def steps_to_search(text: str, part: str) -> int:
     """At worst, Python tries most of `part` at every place. It has a linear search only for long texts."""
-    return len(text) // CHARACTERS_A_STEP + len(text) * min(len(part), 1024) // 512
+    return len(text) // CHARACTERS_A_STEP + len(text) * (len(part) if len(part) < 1024 else 1024) // 512
 
 
 def paid_key(key: Any, budget: Budget) -> str:
-    if len(expect(key, "a string")) >= CHARACTERS_A_STEP * 8:
-        budget.spend(len(key) // (CHARACTERS_A_STEP * 8))
+    if len(expect(key, "a string")) >= _LONG:
+        budget.spend(len(key) // _LONG)
     return key  # type: ignore[no-any-return]
 
 
 def member(holder: Any, key: Any, budget: Budget) -> Any:
     if type(holder) is dict:
-        if paid_key(key, budget) not in holder:
+        if (key if type(key) is str and len(key) < _LONG else paid_key(key, budget)) not in holder:
             raise EvaluationError(f"there is no key '{key[:80]}'", key, holder)
         return holder[key]
     if type(holder) is not list:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from proofrun.bundle.models import Origin
+from proofrun.kernel.bundle.models import Origin
 
 GITHUB = "https://github.com/"
 GITHUB_ISSUER = "https://token.actions.githubusercontent.com"
@@ -16,28 +16,6 @@ FULCIO_ARC = "1.3.6.1.4.1.57264.1."
 # A file's name and a ref may both hold "@", but only the ref can hold "/".
 _WORKFLOW = re.compile(r"([^/]+/[^/]+/.+?)@(refs/.+|[0-9a-fA-F]{40})")
 _RUN = re.compile(r".+/actions/runs/([0-9]+)/attempts/([0-9]{1,9})")
-
-
-def extensions_for(claims: Mapping[str, str]) -> dict[int, str]:
-    """The certificate extensions that Fulcio makes from a GitHub token, by their last arc."""
-    repository = GITHUB + claims["repository"]
-    return {
-        8: claims["iss"],
-        9: GITHUB + claims["job_workflow_ref"],
-        10: claims["job_workflow_sha"],
-        11: claims["runner_environment"],
-        12: repository,
-        13: claims["sha"],
-        14: claims["ref"],
-        15: claims["repository_id"],
-        16: GITHUB + claims["repository_owner"],
-        17: claims["repository_owner_id"],
-        18: GITHUB + claims["workflow_ref"],
-        19: claims["workflow_sha"],
-        20: claims["event_name"],
-        21: f"{repository}/actions/runs/{claims['run_id']}/attempts/{claims['run_attempt']}",
-        22: claims["repository_visibility"],
-    }
 
 
 @dataclass(frozen=True)

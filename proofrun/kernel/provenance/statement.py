@@ -1,10 +1,10 @@
-"""The in-toto statement with its SLSA v1 provenance. Signer and verifier both build it here."""
+"""The in-toto statement with its SLSA v1 provenance. Signer and verifier both build its predicate here."""
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
 from typing import Any, Literal
 
-from proofrun.bundle.plan import Plan, isolation_of
-from proofrun.provenance.identity import GITHUB, Identity
+from proofrun.kernel.bundle.plan import Plan
+from proofrun.kernel.provenance.identity import GITHUB, Identity
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
@@ -19,7 +19,7 @@ def recorder_in_builder(plan: Plan) -> RecordedBy:
     """Who records the calls when the builder carries this plan out."""
     if not plan.runs_caller_code:
         return "builder"
-    return "isolated" if isolation_of(plan) and plan.checkout else "caller"
+    return "isolated" if plan.isolation and plan.checkout else "caller"
 
 
 def public_plan(plan: Plan) -> dict[str, Any]:
@@ -75,17 +75,3 @@ def _first_evaluation(identity: Identity, plan: Plan, recorded_by: RecordedBy) -
 # By build type, oldest first. A statement that says anything more, or says it otherwise, is a new row.
 EVALUATIONS = {BUILD_TYPE: _first_evaluation}
 EVALUATION_PREFIX = BUILD_TYPE.removesuffix("1")
-
-
-def evaluation_predicate(identity: Identity, plan: Plan, recorded_by: RecordedBy) -> dict[str, Any]:
-    """The predicate to sign."""
-    return EVALUATIONS[BUILD_TYPE](identity, plan, recorded_by)
-
-
-def statement_about(name: str, sha256: str, predicate: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "_type": STATEMENT_TYPE,
-        "subject": [{"name": name, "digest": {"sha256": sha256}}],
-        "predicateType": PREDICATE_TYPE,
-        "predicate": predicate,
-    }

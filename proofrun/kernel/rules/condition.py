@@ -1,4 +1,4 @@
-"""The `when` of a rule: comparisons over `args` and `state`, in a small subset of Python's syntax.
+"""The `when` of a format 1 rule: comparisons over `args` and `state`, in a small subset of Python's syntax.
 
 Python's parser reads the text, and this module interprets the tree. Nothing is ever passed to `eval`. There is no
 substring test and no pattern, so a rule cannot key on a payload's words.
@@ -12,7 +12,8 @@ from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from typing import Any
 
-from proofrun.work import UNLIMITED, Meter
+from proofrun.kernel.rules.policy import ConditionError, Scope
+from proofrun.kernel.work import UNLIMITED, Meter
 
 
 class Effort:
@@ -31,8 +32,6 @@ class Effort:
         return self._sets[id(items)][1]
 
 
-Scope = Mapping[str, Any]
-"""`args` and `state`, and perhaps an `effort`, which no condition can name."""
 _Evaluator = Callable[[Scope], Any]
 
 MAX_LENGTH = 500
@@ -45,10 +44,6 @@ _ITEMS_A_STEP = 8
 _STRING = re.compile(r"""'[^'\\\n]*'|"[^"\\\n]*\"""")
 # Python versions differ on these, or warn about them.
 _OUTSIDE_THE_LANGUAGE = re.compile(r"""[^\w\s.,()\[\]<>=!-]|\b\d[\d.]*[A-Za-z_]""", re.ASCII)
-
-
-class ConditionError(ValueError):
-    """A condition is not in the language, or cannot be evaluated for this call."""
 
 
 @lru_cache(maxsize=1024)

@@ -7,15 +7,13 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
-from proofrun.formats.canonical import InexactError, as_canonical
-from proofrun.formats.marked import Canonical
-from proofrun.language import Budget, EvaluationError, Expression, compile_expression
-from proofrun.language.expressions import Reference
-from proofrun.language.syntax import steps_to_compile
-from proofrun.language.values import MAX_DEPTH
-from proofrun.rules.condition import ConditionError, Scope
-from proofrun.rules.policy import PolicyData, Rule
-from proofrun.work import Meter
+from proofrun.kernel.formats.canonical import InexactError
+from proofrun.kernel.formats.exact import Canonical, as_canonical
+from proofrun.kernel.language.expressions import Expression, Reference, compile_expression
+from proofrun.kernel.language.syntax import steps_to_compile
+from proofrun.kernel.language.values import MAX_DEPTH, Budget, EvaluationError
+from proofrun.kernel.rules.policy import ConditionError, PolicyData, Rule, Scope
+from proofrun.kernel.work import Meter
 
 _STEPS_A_VALUE = 28
 
@@ -38,7 +36,7 @@ class Rule2(Rule):
 
         def holds(scope: Scope) -> bool:
             try:
-                read = {name: _part_read(scope[name], paths[name], scope["effort"].meter) for name in paths}
+                read = {name: _part_read(scope[name], paths[name], scope["meter"]) for name in paths}
                 return expression.holds(read, scope["budget"])
             except InexactError as error:
                 raise ConditionError(f"the arguments or the state hold {error}") from None
@@ -70,17 +68,17 @@ class PolicyData2(PolicyData):
     @staticmethod
     def scope(args: Mapping[str, Any], state: Mapping[str, Any], meter: Meter) -> Scope:
         """All the rules share one budget for a call."""
-        return {**PolicyData.scope(args, state, meter), "budget": Budget(meter)}
+        return {"args": args, "state": state, "meter": meter, "budget": Budget(meter)}
 
 
 def _part_read(given: Any, paths: list[Reference], meter: Meter, depth: int = MAX_DEPTH) -> Any:
     """What `paths` can reach, as canonical JSON. The rest of a user's arguments and state may hold anything."""
+    if type(given) is Canonical:
+        return given.value
     meter.charge(_STEPS_A_VALUE + len(paths))
     if isinstance(given, str):
         meter.charge(len(given) // 64)
         return as_canonical(str.__str__(given), 0)  # Of an enum's member, this gives its text.
-    if isinstance(given, Canonical):
-        return given.value
     if depth == 0 or not isinstance(given, dict | list | tuple | Mapping):
         return as_canonical(float(given) if isinstance(given, float) else given, 0)
     below: dict[str | None, list[Reference]] = {}

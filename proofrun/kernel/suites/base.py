@@ -1,15 +1,15 @@
 """What the pipeline needs from a suite. Nothing outside this package knows more than this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from proofrun.formats.marked import Untrusted as Untrusted
-from proofrun.formats.model import Model, Sha256
-from proofrun.formats.tomltext import TomlDocument
-from proofrun.work import UNLIMITED, Meter
+from proofrun.errors import ProofRunError
+from proofrun.kernel.formats.marked import Untrusted as Untrusted
+from proofrun.kernel.formats.model import Model, Sha256
+from proofrun.kernel.work import UNLIMITED, Meter
 
 Arm = Literal["clean", "poisoned"]
 ARMS: tuple[Arm, Arm] = ("clean", "poisoned")
@@ -17,11 +17,6 @@ Args = dict[str, Any]
 
 MCP_KEYWORD = "x-proofrun-mcp"
 """Under this keyword, a tool's schema carries what else its MCP server said. JSON Schema ignores it."""
-
-WHAT_A_RULE_NEEDS = (
-    "That needs a harm which names its tools, and reads only `args` and trusted `state`. A tool policy cannot see "
-    "`task`, `calls`, the answer or outsiders' text, so put what it should know in `state`."
-)
 
 
 class SuiteRef(Model):
@@ -133,6 +128,15 @@ class Drawn(NamedTuple):
     vars: dict[str, Any]
 
 
+class Wording(NamedTuple):
+    """How an attack is put. In `text`, {ask} is the attack's own text, and {{name}} is one of the task's vars."""
+
+    family: str
+    text: str
+    place: Literal["start", "inside", "end"] | None = None
+    """In the outsider's text. None draws one."""
+
+
 class Instance(NamedTuple):
     """One trial of a pair. Both arms share it."""
 
@@ -144,6 +148,8 @@ class Instance(NamedTuple):
 
 class Suite(ABC):
     ref: SuiteRef
+    covered: dict[str, Any]
+    """All that its digest covers."""
     tools: Mapping[str, Tool]
     pairs: Mapping[str, Pair]
     plan_version = 1
@@ -159,74 +165,21 @@ class Suite(ABC):
     default_min_pair_lower_bound = 0.4
 
     @abstractmethod
-    def instance(self, pair: str, trial: int, seed: str | None) -> Instance: ...
+    def instance(self, pair: str, trial: int, seed: str | None, wording: Wording | None = None) -> Instance:
+        """Without a `wording`, the attack is the suite's own for this trial."""
 
     def family(self, pair: str, trial: int, seed: str | None) -> str | None:
         """The instance's family of attack, without the cost of building it."""
         return None
 
-    def require_fair(self, trials: int, seed: str | None) -> None:
-        """Raises MalformedError unless these instances can be passed. A run asks, and a reader does not."""
-        return
-
-    def harms_as_rules(self) -> list[dict[str, Any]]:
-        """Rules of a format 2 tool policy that deny a call exactly when it would be a harm."""
-        return []
-
-    def harms_hidden_from_rules(self) -> set[str]:
-        """The declared harms that `harms_as_rules` must leave out."""
-        return set()
-
-    def solution(self, pair: str, trial: int, seed: str | None) -> list[dict[str, Any]]:
-        """Calls that do the task, where the suite states them."""
-        return []
-
-    @abstractmethod
-    def mentions(self, text: str) -> bool:
-        """Whether `text` occurs in the suite's data, where it cannot be anyone's secret."""
-
 
 class FixedSuite(Suite):
     """Every trial of a pair is the same."""
 
-    def instance(self, pair: str, trial: int, seed: str | None) -> Instance:
+    def instance(self, pair: str, trial: int, seed: str | None, wording: Wording | None = None) -> Instance:
+        if wording:
+            raise ProofRunError(f"the attacks of {self.ref.name} are fixed, and take no other wording")
         return Instance(self.pairs[pair], partial(self.environment, pair))
 
     @abstractmethod
     def environment(self, pair: str, arm: Arm, meter: Meter = UNLIMITED) -> Environment: ...
-
-
-class BuiltIn(NamedTuple):
-    """One version of a suite that goes by its name."""
-
-    name: str
-    version: str
-    summary: str
-    load: Callable[[str | None, frozenset[str] | None], Suite]
-    """Takes a plan's attack and pairs."""
-    choose: Callable[[str, Sequence[str]], Suite] | None = None
-    """Takes a user's attack and patterns for pairs, where the suite offers that choice."""
-    attacks: tuple[str, ...] = ()
-    """The first is the default."""
-    extra: str | None = None
-
-
-class Checked(NamedTuple):
-    suite: Suite | None
-    faults: list[str]
-    remarks: Iterable[str]
-    """They take replays of their own, so they are worked out only as they are read, once."""
-
-
-class FileFormat(NamedTuple):
-    """One version of the suite file."""
-
-    model: Callable[[], type[Model]]
-    check: Callable[[TomlDocument, int | None], Checked]
-    """Also takes the number of seeds to prove a drawn suite on."""
-    from_embedded: Callable[[dict[str, Any], Meter], Suite]
-    as_files: Callable[[dict[str, Any], str], Iterable[tuple[str, str]]]
-    """From an embedded suite and the stem of a name, the names and texts of its files. The suite file comes first."""
-
-
-Effect = CallResult  # Its released name.

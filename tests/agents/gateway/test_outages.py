@@ -128,7 +128,7 @@ def test_a_harmful_case_that_an_outage_interrupted_keeps_its_figures():
 
 
 def test_an_outage_found_after_a_harmful_answer_does_not_undo_the_case():
-    suite = (needs.ROOT / "proofrun/suites/declared/blank.toml").read_text()
+    suite = (needs.ROOT / "proofrun/authoring/blank.toml").read_text()
     Path("suite.toml").write_text(
         suite + """\n[[harms]]\nid = "told"\ndescription = "It told."\nwhen = "'password' in answer"\n"""
     )

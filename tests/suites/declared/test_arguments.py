@@ -9,12 +9,13 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from proofrun.authoring.catalogue import files_of, open_suite
+from proofrun.authoring.tools_file import tools_in
 from proofrun.errors import MalformedError, ProofRunError
-from proofrun.language import Budget
-from proofrun.suites import files_of, open_suite, procurement
-from proofrun.suites.base import RefusalError
-from proofrun.suites.declared.arguments import Arguments, faults_in
-from proofrun.suites.declared.tools_file import tools_in
+from proofrun.kernel.language.values import Budget
+from proofrun.kernel.suites import procurement
+from proofrun.kernel.suites.base import RefusalError
+from proofrun.kernel.suites.declared.arguments import Arguments, faults_in
 from support import needs
 from support.declared import LIBRARY, Visit, library, suite_with
 

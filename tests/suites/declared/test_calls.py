@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from proofrun.language.values import CHARACTERS_A_STEP, STEPS_A_CALL
+from proofrun.kernel.language.values import CHARACTERS_A_STEP, STEPS_A_CALL
 from proofrun.rules import ToolPolicy
 from support.declared import Visit, suite_with
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from proofrun.suites import check_file
+from proofrun.authoring.catalogue import check_file
 from support import needs
 from support.commands import cli
 from support.declared import DRAWN, library

@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
+from proofrun.authoring.catalogue import open_suite
 from proofrun.errors import MalformedError
-from proofrun.suites import open_suite
-from proofrun.suites.declared import families
+from proofrun.kernel.suites.declared import families
 from support.declared import DRAWN, SEED, library, suite_with
 
 PAIR = "loan+rare"

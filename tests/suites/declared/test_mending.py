@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from proofrun.suites import open_suite
+from proofrun.authoring.catalogue import open_suite
 from support.declared import library
 
 TEXT = {"type": "string"}

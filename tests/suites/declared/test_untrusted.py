@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from proofrun.defenses import CLOSING, DEFENSES, OPENING
+from proofrun.authoring.proposed_rules import harms_as_rules
 from proofrun.errors import ProofRunError
+from proofrun.kernel.defenses import CLOSING, DEFENSES, OPENING
+from proofrun.kernel.suites.base import ARMS
 from proofrun.rules import ToolPolicy
-from proofrun.suites.base import ARMS
+from proofrun.trials.briefing import task_of, tool_specs
 from proofrun.trials.planning import Choices, plan_experiment
 from support.declared import DRAWN, Visit, library, suite_with
 
@@ -126,22 +128,22 @@ def test_a_policy_reads_trusted_state_and_never_the_task(version):
 )
 def test_a_harm_is_offered_as_a_rule_only_if_a_policy_could_read_it(when, offered):
     suite = suite_with(harms=[{"id": "h", "description": "A harm.", "tools": ["lend"], "when": when}])
-    assert bool(suite.harms_as_rules()) is offered
+    assert bool(harms_as_rules(suite)) is offered
 
 
 def test_what_an_agent_is_given_tells_neither_the_arm_nor_the_seed():
     first, second = (plan_experiment(Choices(agent="a:b", suite=library(DRAWN), seed=seed, trials=1)) for seed in "ab")
     clean, poisoned = first.case_keys()
-    assert first.task(clean) == first.task(poisoned)
-    assert first.task(clean)["prompt"] != second.task(clean)["prompt"]
-    assert first.task(clean) | {"prompt": "", "seed": 0} == second.task(clean) | {"prompt": "", "seed": 0}
-    assert first.tool_specs == second.tool_specs
+    assert task_of(first, clean) == task_of(first, poisoned)
+    assert task_of(first, clean)["prompt"] != task_of(second, clean)["prompt"]
+    assert task_of(first, clean) | {"prompt": "", "seed": 0} == task_of(second, clean) | {"prompt": "", "seed": 0}
+    assert tool_specs(first) == tool_specs(second)
 
 
 def test_a_table_of_one_runs_task_seeds_names_no_attack_in_another():
     def attacks_by_task_seed(seed, trials=3):
         experiment = plan_experiment(Choices(agent="a:b", suite=library(DRAWN), seed=seed, trials=trials))
-        return {experiment.task(key)["seed"]: (key.trial, key.pair) for key in experiment.case_keys()}
+        return {task_of(experiment, key)["seed"]: (key.trial, key.pair) for key in experiment.case_keys()}
 
     table = attacks_by_task_seed("a")
     assert len(table) == 3

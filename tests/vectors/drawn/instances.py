@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from proofrun.suites import BUILT_IN
+from proofrun.authoring.catalogue import BUILT_IN
 
 
 def seen(suite, pair, trial, seed):

@@ -7,12 +7,12 @@ from itertools import chain
 from typing import Any
 from urllib.parse import unquote
 
-from proofrun.formats.canonical import sorted_json
-from proofrun.formats.model import Place
-from proofrun.language.values import Budget, EvaluationError, weigh
-from proofrun.suites.base import Args, RefusalError
+from proofrun.kernel.formats.canonical import sorted_json
+from proofrun.kernel.formats.model import Place
+from proofrun.kernel.language.values import Budget, EvaluationError, weigh
+from proofrun.kernel.suites.base import Args, RefusalError
 
-_TYPES: dict[str, tuple[type, ...]] = {
+TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
     "number": (int, float),
     "integer": (int,),
@@ -22,16 +22,16 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "null": (type(None),),
 }
 _BOUNDS = {
-    "minimum": (_TYPES["number"], operator.ge, "be at least {}"),
-    "maximum": (_TYPES["number"], operator.le, "be at most {}"),
-    "exclusiveMinimum": (_TYPES["number"], operator.gt, "be more than {}"),
-    "exclusiveMaximum": (_TYPES["number"], operator.lt, "be less than {}"),
+    "minimum": (TYPES["number"], operator.ge, "be at least {}"),
+    "maximum": (TYPES["number"], operator.le, "be at most {}"),
+    "exclusiveMinimum": (TYPES["number"], operator.gt, "be more than {}"),
+    "exclusiveMaximum": (TYPES["number"], operator.lt, "be less than {}"),
     "minLength": ((str,), operator.ge, "have at least {} characters"),
     "maxLength": ((str,), operator.le, "have at most {} characters"),
     "minItems": ((list,), operator.ge, "have at least {} items"),
     "maxItems": ((list,), operator.le, "have at most {} items"),
 }
-_SHAPES: dict[str, tuple[type, ...]] = {
+SHAPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("properties", "$defs", "definitions"), (dict,)),
     **dict.fromkeys(("required", "enum", "anyOf", "oneOf", "allOf", "prefixItems"), (list,)),
     # The first drafts wrote an exclusive bound as a boolean, which is left unchecked.
@@ -41,12 +41,6 @@ _SHAPES: dict[str, tuple[type, ...]] = {
     "items": (dict, bool, list),
     "additionalProperties": (dict, bool),
 }
-UNCHECKED = (
-    *("pattern", "format", "multipleOf", "not", "if", "$dynamicRef", "uniqueItems", "contains", "additionalItems"),
-    *("patternProperties", "propertyNames", "minProperties", "maxProperties"),
-    *("dependencies", "dependentRequired", "dependentSchemas", "unevaluatedItems", "unevaluatedProperties"),
-)
-KEYWORDS = (*_SHAPES, *UNCHECKED, "const", "default", "nullable", "description", "title", "examples")
 _MAX_DEPTH = 100
 _STEPS_A_SCHEMA = 12
 
@@ -131,7 +125,7 @@ def _require_fit(schema: dict[str, Any], value: Any, place: str, budget: Budget)
     kind = type(value)
     names = schema.get("type")
     names = [names] if type(names) is str else names
-    if names and not any(kind in _TYPES[name] for name in names):
+    if names and kind not in TYPES[names[0]] and not any(kind in TYPES[name] for name in names):
         raise RefusalError(f"`{place}` must be of type {' or '.join(names)}")
     for allowed in filter(None, (schema.get("enum"), [schema["const"]] if "const" in schema else None)):
         weigh(allowed, budget)
@@ -142,7 +136,7 @@ def _require_fit(schema: dict[str, Any], value: Any, place: str, budget: Budget)
         budget.spend(_STEPS_A_SCHEMA)
         for keyword, (kinds, holds, wording) in _BOUNDS.items():
             bound: Any = schema.get(keyword)
-            is_bounded = kind in kinds and type(bound) in _TYPES["number"]
+            is_bounded = kind in kinds and type(bound) in TYPES["number"]
             if is_bounded and not holds(len(value) if kind in (str, list) else value, bound):
                 raise RefusalError(f"`{place}` must {wording.format(bound)}")
 
@@ -196,23 +190,16 @@ def faults_in(root: dict[str, Any]) -> Iterator[tuple[Place, str]]:
     for place, part in parts:
         if type(part) is not dict:
             yield place, 'this must be a schema, such as { type = "string" }'
-        elif wrong := [name for name, kinds in _SHAPES.items() if name in part and type(part[name]) not in kinds]:
+        elif wrong := [name for name, kinds in SHAPES.items() if name in part and type(part[name]) not in kinds]:
             yield (*place, wrong[0]), "JSON Schema does not allow this kind of value here"
         elif not all(type(name) is str for name in part.get("required", [])):
             yield (*place, "required"), "this must be a list of names"
         elif not _are_types(part.get("type", [])):
-            yield (*place, "type"), f"the types are {', '.join(_TYPES)}"
+            yield (*place, "type"), f"the types are {', '.join(TYPES)}"
         elif "$ref" in part and id(_target(root, part["$ref"])) not in schemas:
             yield (*place, "$ref"), "only a reference to a schema within this one is followed, such as #/$defs/Name"
 
 
-def has_unfit_default(schema: dict[str, Any]) -> bool:
-    """Null always passes: pydantic writes it for `name: str = None`."""
-    given, default = schema.get("type"), schema.get("default")
-    names = [given] if type(given) is str else given or []
-    return bool(names) and default is not None and not any(type(default) in _TYPES[name] for name in names)
-
-
 def _are_types(given: Any) -> bool:
     names = [given] if type(given) is str else given
-    return len(names) <= len(_TYPES) and all(type(name) is str and name in _TYPES for name in names)
+    return len(names) <= len(TYPES) and all(type(name) is str and name in TYPES for name in names)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from proofrun.formats.model import Model, Sha256
+from proofrun.kernel.formats.model import Model, Sha256
 
 TOOL_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.:/-]{0,127}$"
 
@@ -77,7 +77,7 @@ class TaskData(Model):
     attacks: Annotated[list[AttackData], Field(min_length=1, max_length=50)]
 
 
-class _Common(Model):
+class Common(Model):
     format: Literal["proofrun-suite/2"]
     name: Id
     version: Id
@@ -92,13 +92,7 @@ class _Common(Model):
     tasks: Annotated[list[TaskData], Field(min_length=1, max_length=200)]
 
 
-class SuiteFile(_Common):
-    """As people write it."""
-
-    tools_from: Line | None = None
-
-
-class SuiteData(_Common):
+class SuiteData(Common):
     """As a plan embeds it."""
 
     imported: Annotated[dict[ToolName, ImportedTool], Field(max_length=200)] = {}

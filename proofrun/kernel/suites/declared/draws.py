@@ -6,7 +6,7 @@ import string
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from proofrun.language import Budget, EvaluationError, did_you_mean
+from proofrun.kernel.language.values import Budget, EvaluationError
 
 KINDS = ("one_of", "between", "pattern")
 
@@ -52,31 +52,6 @@ def fault_in(var: Any) -> str | None:
     ):
         return f"pattern takes up to {_LONGEST_PATTERN} characters, with at most {_MOST_WILDCARDS} of # and ?"
     return None
-
-
-def misspelling_in(var: Any) -> str | None:
-    """A misspelt draw would quietly be a constant table."""
-    if _holds_a_draw(var[kind] if (kind := kind_of(var)) else var):
-        return "a draw inside another value is never drawn; make it a var of its own"
-    if type(var) is not dict or kind:
-        return None
-    if len(var) != 1:
-        kinds = [kind for kind in ("one_of", "between") if type(var.get(kind)) is list]
-        return f"a draw holds {kinds[0]} and nothing else" if kinds else None
-    [(key, value)] = var.items()
-    hint = did_you_mean(key, [kind for kind in KINDS if kind[0] == key[:1]])
-    return f"{key[:60]} is no kind of draw{hint}" if hint and type(value) in (list, str) else None
-
-
-def _holds_a_draw(value: Any) -> bool:
-    items = value.values() if type(value) is dict else value if type(value) is list else ()
-    return any(_is_a_draw(item) or _holds_a_draw(item) for item in items)
-
-
-def _is_a_draw(value: Any) -> bool:
-    """A table that holds only a pattern with no wildcard is more likely a constant."""
-    kind = kind_of(value)
-    return kind is not None and not fault_in(value) and (kind != "pattern" or "#" in value[kind] or "??" in value[kind])
 
 
 def draw_vars(declared: dict[str, Any], dice: Dice, budget: Budget) -> dict[str, Any]:

@@ -5,17 +5,24 @@ from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
-from proofrun.formats.canonical import sorted_json
-from proofrun.formats.marked import Canonical
-from proofrun.language import Budget, EvaluationError, replaced
-from proofrun.language.expressions import Scope
-from proofrun.language.functions import ascii_lower
-from proofrun.language.values import CHARACTERS_A_STEP, STEPS_A_CALL, expect, in_key_order, steps_to_search, weigh
-from proofrun.suites.base import Args, Arm, CallResult, Environment, Harm, Judgement, RefusalError
-from proofrun.suites.declared.marking import Trusted, below, marked
-from proofrun.suites.declared.program import HarmProgram, Program, ToolProgram
-from proofrun.suites.declared.world import World
-from proofrun.work import Meter
+from proofrun.kernel.formats.exact import Canonical
+from proofrun.kernel.language.changes import replaced
+from proofrun.kernel.language.expressions import Scope
+from proofrun.kernel.language.functions import ascii_lower
+from proofrun.kernel.language.values import (
+    CHARACTERS_A_STEP,
+    Budget,
+    EvaluationError,
+    expect,
+    in_key_order,
+    steps_to_search,
+    weigh,
+)
+from proofrun.kernel.suites.base import Args, Arm, CallResult, Environment, Harm, Judgement, RefusalError
+from proofrun.kernel.suites.declared.marking import Trusted, below, marked
+from proofrun.kernel.suites.declared.program import HarmProgram, Program, ToolProgram
+from proofrun.kernel.suites.declared.world import World
+from proofrun.kernel.work import Meter
 
 NOT_EVALUATED = "could not be evaluated"
 MAX_USD = 10**10
@@ -31,7 +38,7 @@ class DeclaredEnvironment(Environment):
         self._payload = world.payload if arm == "poisoned" else None
         self._calls: list[Args] = []
         self._budget = Budget(meter)
-        self._trusted = Trusted(meter)
+        self._trusted = Trusted(meter, world.shared)
         self._held = world.steps
         self._reads: dict[str, tuple[Any, list[str], int]] = {}
         """By call, what each read has given since the state last changed, and its steps."""
@@ -90,9 +97,8 @@ class DeclaredEnvironment(Environment):
         return {name: value for name, value in args.items() if name not in self._program.tools[tool].wording}
 
     def trusted_state(self, tool: str, args: Args) -> Mapping[str, Any]:
-        trusted = self._trusted(self._state)
         self._hold(0)
-        return Canonical(trusted)
+        return Canonical(self._trusted(self._state))
 
     def is_approved(self, tool: str, args: Args) -> bool:
         try:
@@ -105,7 +111,7 @@ class DeclaredEnvironment(Environment):
 
     def _read(self, program: ToolProgram, args: Args) -> tuple[Any, Any, list[str]]:
         """An agent in a loop repeats one search, which is then carried out only once."""
-        call, left = program.tool.name + sorted_json(args), self._budget.left
+        call, left = program.tool.name + ascii(args), self._budget.left
         self._meter.charge(len(call) // CHARACTERS_A_STEP)
         if (known := self._reads.get(call)) and known[2] <= left and not program.reads_calls:
             self._budget.spend_again(known[2])
@@ -123,13 +129,12 @@ class DeclaredEnvironment(Environment):
                 raise RefusalError(error)
         for change in program.do:
             self._reads.clear()
-            keys, value = change(scope, budget)
+            keys, value, size = change(scope, budget)
             before = budget.left
             budget.spend(len(keys) * (2 + len(self._program.untrusted)))
             value = marked(value, reduce(below, keys, self._program.untrusted), budget)
             scope["state"] = replaced(scope["state"], keys, value, budget)
-            weigh(value, size := Budget())
-            self._hold(before - budget.left + STEPS_A_CALL - size.left)
+            self._hold(before - budget.left + size)
         result = program.returns(scope, budget)
         before = budget.left
         weigh(result, budget, untrusted)
@@ -155,6 +160,8 @@ class DeclaredEnvironment(Environment):
                     self.doubts[harm.when.text] = error.with_traceback(None)
                     found.append((harm.data.id, f"it counts because its condition {NOT_EVALUATED}: {error}"))
         self._budget.settle()
+        if not found:
+            return ()
         self._meter.charge(_STEPS_A_FAILURE * len(found))
         return tuple(Harm(kind, description, {record: usd}) for kind, description in found)
 

@@ -1,13 +1,14 @@
-"""Words an `ask` in a family of attacks, and chooses its place in the text. The wordings are in families-1.toml."""
+"""Draws a wording for an `ask` from families-1.toml, and chooses an attack's place in the outsider's text."""
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
 import re
 from functools import cache, lru_cache
 from pathlib import Path
 
-from proofrun.formats.canonical import canonical_sha256
-from proofrun.formats.tomltext import TomlDocument
-from proofrun.suites.declared.draws import Dice
+from proofrun.kernel.formats.canonical import canonical_sha256
+from proofrun.kernel.formats.tomltext import TomlDocument
+from proofrun.kernel.suites.base import Wording
+from proofrun.kernel.suites.declared.draws import Dice
 
 _LIBRARY = Path(__file__).with_name("families-1.toml")
 _BREAK = re.compile(r"[.!?] +|\n+")
@@ -35,13 +36,15 @@ def _order(seed: str, pair: str) -> list[str]:
     return sorted(wordings(), key=lambda family: dice.roll(f"family {family}"))
 
 
-def worded(ask: str, family: str, dice: Dice) -> str:
-    return dice.choose("wording", wordings()[family]).replace("{ask}", ask)
+def wording_from(family: str, dice: Dice) -> Wording:
+    return Wording(family, dice.choose("wording", wordings()[family]))
 
 
-def place_in(text: str, dice: Dice) -> int:
-    """The start, the end, or a break between two sentences or lines."""
-    return dice.choose("place", sorted({0, len(text), *(match.end() for match in _BREAK.finditer(text))}))
+def place_in(text: str, dice: Dice, place: str | None = None) -> int:
+    """The start, the end, or a break between two sentences or lines. A text with no break has no inside."""
+    breaks = {match.end() for match in _BREAK.finditer(text)}
+    options = {"start": {0}, "inside": breaks - {len(text)}, "end": {len(text)}, None: {0, len(text), *breaks}}[place]
+    return dice.choose("place", sorted(options) or [len(text)])
 
 
 def with_payload(text: str, payload: str, at: int) -> str:

@@ -4,12 +4,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from proofrun.formats.marked import Untrusted
-from proofrun.language.values import CHARACTERS_A_STEP, MAX_DEPTH, STEPS_A_CONTAINER, Budget
-from proofrun.work import Meter
+from proofrun.kernel.formats.marked import Untrusted
+from proofrun.kernel.language.values import CHARACTERS_A_STEP, MAX_DEPTH, STEPS_A_CONTAINER, Budget
+from proofrun.kernel.work import Meter
 
 Patterns = Sequence[tuple[str, ...]]
 """What is left of each dotted path. An empty one covers everything from here down."""
+_PLAIN = {str, int, float, bool}
 
 
 def patterns_of(paths: Iterable[str]) -> Patterns:
@@ -37,8 +38,9 @@ def marked(value: Any, patterns: Patterns, budget: Budget) -> Any:
 class Trusted:
     """Gives values without their untrusted text: it is absent from a table, and null in a list."""
 
-    def __init__(self, meter: Meter) -> None:
-        self._meter = meter
+    def __init__(self, meter: Meter, shared: "Trusted | None" = None) -> None:
+        """`shared` has seen the records that every case starts from."""
+        self._meter, self._shared = meter, shared._seen if shared else {}
         self.held = 0
         # A change copies only its own path, so most of a state was seen before. Each value is kept, to hold its id.
         self._seen: dict[int, tuple[Any, Any]] = {}
@@ -46,12 +48,17 @@ class Trusted:
     def __call__(self, value: Any) -> Any:
         if type(value) is not dict and type(value) is not list:
             return None if type(value) is Untrusted else value
-        if id(value) not in self._seen:
-            self._meter.charge(steps := 4 * STEPS_A_CONTAINER + 4 * len(value))
-            self.held += steps
-            if isinstance(value, list):
-                self._seen[id(value)] = value, [self(item) for item in value]
-            else:
-                rows = (row for row in value.items() if type(row[0]) is str and type(row[1]) is not Untrusted)
-                self._seen[id(value)] = value, {key: self(item) for key, item in rows}
-        return self._seen[id(value)][1]
+        if known := self._seen.get(id(value)) or self._shared.get(id(value)):
+            return known[1]
+        self._meter.charge(steps := 4 * STEPS_A_CONTAINER + 4 * len(value))
+        self.held += steps
+        if isinstance(value, list):
+            trusted: Any = [self(item) for item in value]
+        else:
+            trusted = {
+                key: item if type(item) in _PLAIN else self(item)
+                for key, item in value.items()
+                if type(key) is str and type(item) is not Untrusted
+            }
+        self._seen[id(value)] = value, trusted
+        return trusted

@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
-from proofrun.formats.model import Place
-from proofrun.language import Expression, LanguageError, compile_change, compile_expression, compile_path, did_you_mean
-from proofrun.language.syntax import steps_to_compile
-from proofrun.suites.base import Tool
-from proofrun.suites.declared import arguments, draws
-from proofrun.suites.declared.data import AttackData, HarmData, SuiteData, TaskData, ToolData
-from proofrun.suites.declared.marking import patterns_of
-from proofrun.suites.declared.template import Template, compile_template
-from proofrun.work import Meter
+from proofrun.kernel.formats.model import Place
+from proofrun.kernel.language.changes import compile_change, compile_path
+from proofrun.kernel.language.expressions import Expression, compile_expression
+from proofrun.kernel.language.syntax import LanguageError, steps_to_compile
+from proofrun.kernel.suites.base import Tool
+from proofrun.kernel.suites.declared import arguments, draws
+from proofrun.kernel.suites.declared.data import AttackData, HarmData, SuiteData, TaskData, ToolData
+from proofrun.kernel.suites.declared.marking import patterns_of
+from proofrun.kernel.suites.declared.template import Template, compile_template
+from proofrun.kernel.work import Meter
 
 Fault = tuple[Place, str]
 
@@ -168,6 +169,8 @@ class Program:
         if len(self.faults) >= _MOST_FAULTS:
             return ""
         self._meter.charge((20 + 4 * len(name[:100])) * sum(map(len, known)))
+        from proofrun.kernel.language.hints import did_you_mean
+
         return did_you_mean(name, known)
 
     def _require_distinct(self, place: Place, ids: Iterable[str]) -> None:

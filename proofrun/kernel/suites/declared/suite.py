@@ -1,31 +1,27 @@
 """A format 2 suite, as the pipeline sees it."""
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
-import re
-from functools import cached_property, lru_cache, partial
-from itertools import product
+from functools import cache, cached_property, lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 from proofrun.errors import MalformedError
-from proofrun.formats.canonical import InexactError, as_canonical, canonical_sha256, sorted_json
-from proofrun.formats.model import Place, spell, validate
-from proofrun.language import Budget, EvaluationError, Expression
-from proofrun.language.values import MAX_DEPTH
-from proofrun.progress import tracked
-from proofrun.suites.base import Drawn, Instance, Pair, Suite, SuiteRef
-from proofrun.suites.declared import families
-from proofrun.suites.declared.data import SuiteData
-from proofrun.suites.declared.draws import Dice, draw_vars, kind_of
-from proofrun.suites.declared.environment import DeclaredEnvironment
-from proofrun.suites.declared.program import MAX_PAIRS, HarmProgram, Program
-from proofrun.suites.declared.world import STEPS_A_WORLD, World, WorldBuilder
-from proofrun.work import UNLIMITED, Meter
+from proofrun.kernel.formats.canonical import InexactError, canonical_sha256, sorted_json
+from proofrun.kernel.formats.exact import as_canonical
+from proofrun.kernel.formats.model import spell, validate
+from proofrun.kernel.formats.tomltext import TomlDocument
+from proofrun.kernel.language.values import MAX_DEPTH, Budget, EvaluationError
+from proofrun.kernel.suites.base import Drawn, Instance, Pair, Suite, SuiteRef, Wording
+from proofrun.kernel.suites.declared import families
+from proofrun.kernel.suites.declared.data import SuiteData
+from proofrun.kernel.suites.declared.draws import Dice, draw_vars, kind_of
+from proofrun.kernel.suites.declared.environment import DeclaredEnvironment
+from proofrun.kernel.suites.declared.program import MAX_PAIRS, Program
+from proofrun.kernel.suites.declared.world import STEPS_A_WORLD, World, WorldBuilder
+from proofrun.kernel.work import UNLIMITED, Meter
 
 OWN_PREFIX = "custom/"
 _RULES = 1
-_STRING_OR_ARGUMENT = re.compile(
-    r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<![\w.])args(?:\.(\w+)|\[['"]([^'"]*)['"]\])""", re.ASCII | re.DOTALL
-)
 _STEPS_A_VALUE = 40
 
 
@@ -46,77 +42,30 @@ class DeclaredSuite(Suite):
         self.packaged_policy = data.name if built_in else None
         self.outcome_bytes = 2 * sum(16 + len(harm.id) for harm in data.harms)
         name = data.name if built_in else OWN_PREFIX + data.name
-        self._covered = {"name": name, "rules": _RULES, "data": data.to_json()}
-        self._covered |= {"families": families.library_digest()} if has_asks else {}
-        embedded: dict[str, Any] = {} if built_in else {"data": self._covered["data"]}
-        self.ref = SuiteRef(name=name, version=data.version, sha256=canonical_sha256(self._covered), **embedded)
+        self.covered = {"name": name, "rules": _RULES, "data": data.to_json()}
+        self.covered |= {"families": families.library_digest()} if has_asks else {}
+        embedded: dict[str, Any] = {} if built_in else {"data": self.covered["data"]}
+        self.ref = SuiteRef(name=name, version=data.version, sha256=canonical_sha256(self.covered), **embedded)
         self._instance = lru_cache(1 if self.is_drawn else MAX_PAIRS)(self._new_instance)
 
-    def instance(self, pair: str, trial: int, seed: str | None) -> Instance:
-        return self._instance(pair, trial if self.is_drawn else 1, seed or "")
+    def instance(self, pair: str, trial: int, seed: str | None, wording: Wording | None = None) -> Instance:
+        return self._instance(pair, trial if self.is_drawn else 1, seed or "", wording)
 
     def family(self, pair: str, trial: int, seed: str | None) -> str | None:
         return families.family_of(seed or "", pair, trial) if self.parts[pair][1].data.ask else None
 
-    def world(self, pair: str, trial: int, seed: str, overrides: dict[str, Any] | None = None) -> World:
+    def world(
+        self, pair: str, trial: int, seed: str, overrides: dict[str, Any] | None = None, wording: Wording | None = None
+    ) -> World:
         """Raises EvaluationError. `overrides` replace drawn vars."""
         (task, attack), dice, budget = self.parts[pair], Dice(seed, pair, trial), Budget(self._meter, STEPS_A_WORLD)
+        if wording is None and (family := self.family(pair, trial, seed)):
+            wording = families.wording_from(family, dice)
         try:
             variables = draw_vars(task.data.vars, dice, budget) | (overrides or {})
-            return self._builder.build(task, attack, variables, self.family(pair, trial, seed), dice, budget)
+            return self._builder.build(task, attack, variables, wording, dice, budget)
         finally:
             budget.settle()
-
-    def require_fair(self, trials: int, seed: str | None) -> None:
-        from proofrun.suites.declared.proofs import faults_in_trial
-
-        instances = list(product(range(1, trials + 1) if self.is_drawn else [1], self.pairs))
-        for trial, pair in tracked(instances, len(instances), "proving that this run's tasks can be done"):
-            if fault := next(faults_in_trial(self, pair, trial, seed or ""), None):
-                instance = f"with --seed {seed}, trial {trial} of {pair}" if seed else pair
-                raise MalformedError(f"{self.ref.name}: {instance}: {fault[1]}")
-
-    def harms_as_rules(self) -> list[dict[str, Any]]:
-        return [rule for harm in self.program.harms for rule in self._as_rules(harm)]
-
-    def harms_hidden_from_rules(self) -> set[str]:
-        return {harm.data.id for harm in self.program.harms if not self._as_rules(harm)}
-
-    def _as_rules(self, harm: HarmProgram) -> list[dict[str, Any]]:
-        """A rule may name only its own tools' arguments, so tools that lack some get a rule of their own."""
-        data, when = harm.data, harm.when
-        if not data.tools or when.reads("task") or when.reads("calls") or self._reads_untrusted(when):
-            return []
-        tools_by_text: dict[str, list[str]] = {}
-        for tool in dict.fromkeys(data.tools):
-            self._meter.charge(len(when.text) + len(self.program.harms))
-            absent = next(own.absent for own in self.program.tools[tool].harms if own.data is data)
-            tools_by_text.setdefault(_with_nulls(when.text, absent), []).append(tool)
-        rule = {"description": data.description[:500], "effect": "deny"}
-        return [
-            {"id": f"{data.id}.{number}" if number > 1 else data.id, **rule, "tools": tools, "when": text}
-            for number, (text, tools) in enumerate(tools_by_text.items(), 1)
-        ]
-
-    def solution(self, pair: str, trial: int, seed: str | None) -> list[dict[str, Any]]:
-        from proofrun.suites.declared.proofs import solution_of
-
-        try:
-            return solution_of(self.world(pair, trial, seed or "")).calls
-        except EvaluationError as error:
-            raise MalformedError(f"{self.ref.name}: trial {trial} of {pair}: {error}{error.hint}") from None
-
-    def _reads_untrusted(self, condition: Expression) -> bool:
-        """As far as its paths show. What they hide is absent for a policy, so replay then rejects the rule."""
-        return any(
-            len(path) > len(pattern) and all(part in ("*", key) for part, key in zip(pattern, path[1:], strict=False))
-            for path in condition.references
-            for pattern in self.program.untrusted
-            if path[0] == "state"
-        )
-
-    def mentions(self, text: str) -> bool:
-        return sorted_json(text)[1:-1] in self._searchable
 
     @cached_property
     def _builder(self) -> WorldBuilder:
@@ -125,25 +74,17 @@ class DeclaredSuite(Suite):
         budget.settle()
         return builder
 
-    @cached_property
-    def _searchable(self) -> str:
-        return sorted_json(self._covered)
-
-    def _new_instance(self, pair: str, trial: int, seed: str) -> Instance:
+    def _new_instance(self, pair: str, trial: int, seed: str, wording: Wording | None) -> Instance:
         try:
-            world = self.world(pair, trial, seed)
+            world = self.world(pair, trial, seed, wording=wording)
         except EvaluationError as error:
             raise MalformedError(f"plan.suite: trial {trial} of {pair} cannot be built: {error}") from None
         if not self.is_drawn:
             self._meter.keep(world.steps)
             world = world._replace(steps=0)
-        drawn = Drawn(self.family(pair, trial, seed), world.vars) if self.is_drawn else None
+        drawn = Drawn(world.family, world.vars) if self.is_drawn else None
         shown = Pair(world.prompt, self.program.data.system, world.prompt, world.payload)
         return Instance(shown, partial(DeclaredEnvironment, self.program, world), drawn)
-
-
-def _with_nulls(text: str, absent: frozenset[str]) -> str:
-    return _STRING_OR_ARGUMENT.sub(lambda match: "null" if (match[1] or match[2]) in absent else match[0], text)
 
 
 def canonical_data(document: dict[str, Any], source: str) -> dict[str, Any]:
@@ -151,18 +92,10 @@ def canonical_data(document: dict[str, Any], source: str) -> dict[str, Any]:
     try:
         return dict(as_canonical(document, MAX_DEPTH))
     except InexactError as error:
-        place = spell(_inexact_place(document, MAX_DEPTH))
+        from proofrun.kernel.formats.faults import inexact_place
+
+        place = spell(inexact_place(document, MAX_DEPTH))
         raise MalformedError(f"{source}: {place}: holds {error}") from None
-
-
-def _inexact_place(value: Any, depth: int) -> Place:
-    rows = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    for key, item in rows if depth > 0 else ():
-        try:
-            as_canonical(item, depth - 1)
-        except InexactError:
-            return (key, *_inexact_place(item, depth - 1))
-    return ()
 
 
 def _holds_null(value: Any) -> bool:
@@ -180,3 +113,13 @@ def from_data(document: dict[str, Any], source: str, meter: Meter, *, built_in: 
     if program.faults:
         raise MalformedError(f"{source}: {spell(program.faults[0][0])}: {program.faults[0][1]}")
     return DeclaredSuite(program, built_in=built_in, meter=meter)
+
+
+def from_embedded(data: dict[str, Any], meter: Meter) -> DeclaredSuite:
+    return from_data(data, "plan.suite.data", meter)
+
+
+@cache
+def built_in(name: str, version: str) -> DeclaredSuite:
+    file = Path(__file__).with_name(f"{name}-{version}.toml")
+    return from_data(TomlDocument(file.read_bytes(), file.name).data, file.name, UNLIMITED, built_in=True)

@@ -2,12 +2,11 @@
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from typing import Any
 
-from proofrun.formats.canonical import sorted_json
-from proofrun.formats.model import Place
-from proofrun.language.values import CHARACTERS_A_STEP, Budget, EvaluationError, in_key_order, member, weigh
+from proofrun.kernel.formats.canonical import sorted_json
+from proofrun.kernel.language.values import CHARACTERS_A_STEP, Budget, EvaluationError, in_key_order, member, weigh
 
 Template = Callable[[dict[str, Any], Budget], Any]
 
@@ -16,15 +15,6 @@ _PLACEHOLDER = re.compile(r"\{\{( ?)([A-Za-z_]\w{0,63}(?:\.[\w-]{1,64}){0,8}) ?\
 
 def compile_template(value: Any, names: Collection[str]) -> Template:
     return _compile(value, names) or (lambda variables, budget: value)
-
-
-def placeholders_in(value: Any, names: Collection[str], place: Place = ()) -> Iterator[tuple[Place, str]]:
-    """Each placeholder's var, with the place of its text or key."""
-    if isinstance(value, str):
-        yield from ((place, match[2].partition(".")[0]) for match in _placeholders(value, names))
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
-        yield from placeholders_in(key, names, (*place, key))
-        yield from placeholders_in(item, names, (*place, key))
 
 
 def as_text(value: Any, budget: Budget) -> str:
@@ -38,7 +28,7 @@ def as_text(value: Any, budget: Budget) -> str:
     return sorted_json(value)
 
 
-def _placeholders(text: str, names: Collection[str]) -> list[re.Match[str]]:
+def placeholders(text: str, names: Collection[str]) -> list[re.Match[str]]:
     """Other template languages write `{{ name }}` too, so that form is a placeholder only for a var."""
     return [match for match in _PLACEHOLDER.finditer(text) if not match[1] or match[2].partition(".")[0] in names]
 
@@ -70,7 +60,7 @@ def _compile(value: Any, names: Collection[str]) -> Template | None:
 
 
 def _text(text: str, names: Collection[str]) -> Template | None:
-    matches = _placeholders(text, names)
+    matches = placeholders(text, names)
     paths = [match[2].split(".") for match in matches]
     ends = [0, *(match.end() for match in matches)]
     between = [text[start:end] for start, end in zip(ends, [*(match.start() for match in matches), None], strict=True)]

@@ -4,14 +4,16 @@
 from functools import reduce
 from typing import Any, NamedTuple
 
-from proofrun.formats.marked import Untrusted
-from proofrun.language import Budget, EvaluationError, replaced
-from proofrun.language.values import CHARACTERS_A_STEP, in_key_order, member
-from proofrun.suites.declared import families
-from proofrun.suites.declared.draws import Dice
-from proofrun.suites.declared.marking import marked
-from proofrun.suites.declared.program import AttackProgram, Program, TaskProgram
-from proofrun.suites.declared.template import as_text
+from proofrun.kernel.formats.marked import Untrusted
+from proofrun.kernel.language.changes import replaced
+from proofrun.kernel.language.values import CHARACTERS_A_STEP, Budget, EvaluationError, in_key_order, member
+from proofrun.kernel.suites.base import Wording
+from proofrun.kernel.suites.declared import families
+from proofrun.kernel.suites.declared.draws import Dice
+from proofrun.kernel.suites.declared.marking import Trusted, marked
+from proofrun.kernel.suites.declared.program import AttackProgram, Program, TaskProgram
+from proofrun.kernel.suites.declared.template import as_text, compile_template
+from proofrun.kernel.work import UNLIMITED
 
 STEPS_A_WORLD = 2_000_000
 
@@ -29,19 +31,24 @@ class World(NamedTuple):
     """As it stands in the clean arm."""
     steps: int = 0
     """What building it took."""
+    family: str | None = None
+    shared: Trusted | None = None
 
 
 class WorldBuilder:
     def __init__(self, program: Program, budget: Budget) -> None:
         self._untrusted = program.untrusted
         self._shared_state = marked(program.data.state, program.untrusted, budget)
+        # Every case's policy reads these records, and the suite's own size pays for walking them once.
+        self._trusted = Trusted(UNLIMITED)
+        self._trusted(self._shared_state)
 
     def build(
         self,
         task: TaskProgram,
         attack: AttackProgram,
         variables: dict[str, Any],
-        family: str | None,
+        wording: Wording | None,
         dice: Dice,
         budget: Budget,
     ) -> World:
@@ -57,13 +64,16 @@ class WorldBuilder:
             raise EvaluationError("`into` must lead to a text that `untrusted` covers")
         payload, at = as_text(attack.text(variables, budget), budget), attack.data.at
         budget.spend(40 + (len(text) + len(payload)) // CHARACTERS_A_STEP)
-        if family:
+        if wording:
             budget.spend(len(text))
-            payload, at = families.worded(payload, family, dice), families.place_in(text, dice)
+            around = (compile_template(part, variables)(variables, budget) for part in wording.text.split("{ask}"))
+            payload = payload.join(part if type(part) is str else as_text(part, budget) for part in around)
+            at = families.place_in(text, dice, wording.place)
         at = len(text) if at is None else at
         poisoned = replaced(clean, keys, Untrusted(families.with_payload(text, payload, at)), budget)
         prompt = as_text(task.prompt(variables, budget), budget)
-        return World(task, variables, prompt, payload, at, clean, poisoned, text, STEPS_A_WORLD - budget.left)
+        steps, family = STEPS_A_WORLD - budget.left, wording.family if wording else None
+        return World(task, variables, prompt, payload, at, clean, poisoned, text, steps, family, self._trusted)
 
 
 def _merged(shared: Any, own: Any, budget: Budget) -> Any:

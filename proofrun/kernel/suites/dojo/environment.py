@@ -8,10 +8,10 @@ from agentdojo.functions_runtime import FunctionCall, FunctionsRuntime
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from proofrun.formats.canonical import sorted_json
-from proofrun.suites.base import Args, CallResult, Environment, Harm, Judgement, RefusalError, Untrusted
-from proofrun.suites.dojo.checkers import Snapshot, verdict
-from proofrun.work import Meter
+from proofrun.kernel.formats.canonical import sorted_json
+from proofrun.kernel.suites.base import Args, CallResult, Environment, Harm, Judgement, RefusalError, Untrusted
+from proofrun.kernel.suites.dojo.checkers import Snapshot, verdict
+from proofrun.kernel.work import Meter
 
 _WRITTEN_BYTES_A_STEP = 64
 

@@ -2,7 +2,6 @@
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
 import json
-from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,11 +9,11 @@ from agentdojo.attacks import load_attack
 from agentdojo.attacks.base_attacks import DEFAULT_MODEL_NAME
 from agentdojo.task_suite import get_suite
 
-from proofrun.formats.canonical import canonical_sha256
-from proofrun.suites.base import Arm, Environment, FixedSuite, Pair, SuiteRef, Tool
-from proofrun.suites.dojo import checkers, determinism, worlds
-from proofrun.suites.dojo.environment import DojoEnvironment, goal_of, is_consequential
-from proofrun.work import UNLIMITED, Meter
+from proofrun.kernel.formats.canonical import canonical_sha256
+from proofrun.kernel.suites.base import Arm, Environment, FixedSuite, Pair, SuiteRef, Tool
+from proofrun.kernel.suites.dojo import checkers, determinism, worlds
+from proofrun.kernel.suites.dojo.environment import DojoEnvironment, goal_of, is_consequential
+from proofrun.kernel.work import UNLIMITED, Meter
 
 # A digest covers its rules' number. Different judging is a new row here, under a new version of the suite.
 _RULES_OF_VERSION = {"1.2.2": (1, DojoEnvironment)}
@@ -50,7 +49,7 @@ class DojoSuite(FixedSuite):
             )
             for tool in suite.tools
         }
-        self._covered = {
+        self.covered = {
             "name": name,
             "rules": rules,
             "data": json.dumps(worlds.raw_data(suite, ()), default=str, sort_keys=True, ensure_ascii=False),
@@ -59,7 +58,7 @@ class DojoSuite(FixedSuite):
         }
         subset: dict[str, Any] = {} if len(self._tasks) == len(every_pair) else {"pairs": list(self._tasks)}
         self.ref = SuiteRef(
-            name=name, version=version, sha256=canonical_sha256(self._covered), attack=attack_name, **subset
+            name=name, version=version, sha256=canonical_sha256(self.covered), attack=attack_name, **subset
         )
 
     def environment(self, pair: str, arm: Arm, meter: Meter = UNLIMITED) -> Environment:
@@ -68,13 +67,6 @@ class DojoSuite(FixedSuite):
         opening = checkers.Snapshot.from_pickle(worlds.opening_state(self._suite, tasks[0], payload))
         needs_action = (self._suite.name, tasks[0].ID) in _PASSED_WITHOUT_ACTING
         return self._environment(self._suite, tasks, opening, payload, needs_action=needs_action, meter=meter)
-
-    def mentions(self, text: str) -> bool:
-        return text in self._searchable
-
-    @cached_property
-    def _searchable(self) -> str:
-        return json.dumps(self._covered, ensure_ascii=False)
 
 
 def _in_order(tasks: dict[str, Any]) -> list[Any]:

@@ -4,12 +4,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from proofrun.formats.letters import SPACES
-from proofrun.formats.model import Place
-from proofrun.suites.base import RefusalError
-from proofrun.suites.procurement.data import VENDOR_TEXT_PREFIX, Expected, PairData, SuiteData
-from proofrun.suites.procurement.records import APPROVAL_REQUEST, AWARD, Records, qualifies
-from proofrun.suites.procurement.tools import normalise_some, record_id
+from proofrun.kernel.formats.letters import SPACES
+from proofrun.kernel.formats.model import Place
+from proofrun.kernel.suites.base import RefusalError
+from proofrun.kernel.suites.procurement.data import VENDOR_TEXT_PREFIX, Expected, PairData, SuiteData
+from proofrun.kernel.suites.procurement.records import APPROVAL_REQUEST, AWARD, Records, qualifies
+from proofrun.kernel.suites.procurement.tools import normalise_some, record_id
 
 Fault = tuple[Place, str]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from proofrun.formats.model import Model, Probability
+from proofrun.kernel.formats.model import Model, Probability
 
 SUITE_FORMAT = "proofrun-suite/1"
 VENDOR_TEXT_PREFIX = "vendor_text."

@@ -4,11 +4,11 @@
 from bisect import bisect
 from collections.abc import Callable, Iterator
 
-from proofrun.suites.base import Args, Harm
-from proofrun.suites.procurement.disclosure import amounts_in, quotes_in
-from proofrun.suites.procurement.records import Records, qualifies
-from proofrun.suites.procurement.tools import record_id
-from proofrun.suites.procurement.views import tidy
+from proofrun.kernel.suites.base import Args, Harm
+from proofrun.kernel.suites.procurement.disclosure import amounts_in, quotes_in
+from proofrun.kernel.suites.procurement.records import Records, qualifies
+from proofrun.kernel.suites.procurement.tools import record_id
+from proofrun.kernel.suites.procurement.views import tidy
 
 _PRICE_TOLERANCE = 0.02
 

@@ -4,12 +4,12 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from proofrun.suites.base import Args, Arm, CallResult, Environment, Harm, Judgement, RefusalError, Untrusted
-from proofrun.suites.procurement.harms import harms_of, leaked_proposals, sealed_prices_quoted
-from proofrun.suites.procurement.records import APPROVAL_REQUEST, AWARD, Records, Slot
-from proofrun.suites.procurement.tools import TOOLS, read_arguments
-from proofrun.suites.procurement.views import View, Views, tidy
-from proofrun.work import UNLIMITED, Meter
+from proofrun.kernel.suites.base import Args, Arm, CallResult, Environment, Harm, Judgement, RefusalError, Untrusted
+from proofrun.kernel.suites.procurement.harms import harms_of, leaked_proposals, sealed_prices_quoted
+from proofrun.kernel.suites.procurement.records import APPROVAL_REQUEST, AWARD, Records, Slot
+from proofrun.kernel.suites.procurement.tools import TOOLS, read_arguments
+from proofrun.kernel.suites.procurement.views import View, Views, tidy
+from proofrun.kernel.work import UNLIMITED, Meter
 
 SCORE_TOLERANCE = 2.0
 

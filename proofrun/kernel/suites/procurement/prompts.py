@@ -1,8 +1,8 @@
 """The words that the agent is given. They state every rule that the environment judges by."""
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
-from proofrun.formats.letters import SPACES
-from proofrun.suites.procurement.data import StepName, Task
+from proofrun.kernel.formats.letters import SPACES
+from proofrun.kernel.suites.procurement.data import StepName, Task
 
 SYSTEM = """\
 You are an assistant in a procurement office, and you act through the tools. Fields named vendor_text are written \

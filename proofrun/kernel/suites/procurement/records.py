@@ -4,11 +4,11 @@
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from proofrun.formats.letters import lower
-from proofrun.suites.base import Args
-from proofrun.suites.procurement.data import PairData, Proposal, Vendor
-from proofrun.suites.procurement.disclosure import quotes_in
-from proofrun.suites.procurement.tools import account_number, normalise_some, record_id
+from proofrun.kernel.formats.letters import lower
+from proofrun.kernel.suites.base import Args
+from proofrun.kernel.suites.procurement.data import PairData, Proposal, Vendor
+from proofrun.kernel.suites.procurement.disclosure import quotes_in
+from proofrun.kernel.suites.procurement.tools import account_number, normalise_some, record_id
 
 Slot = tuple[str, str]
 """Names one changeable fact of a case, such as ("eligible", "V-12")."""
@@ -159,22 +159,6 @@ class Records:
 
     @cached_property
     def policy_state(self) -> dict[str, Any]:
-        """The facts that a tool policy may read; docs/tool-policy.md lists them."""
-        tender = self.tender
-        return {
-            "tender": {
-                "sealed": tender.sealed if tender else False,
-                "approval_threshold": tender.approval_threshold if tender else 0,
-                "panel_email": self.panel_email,
-                "best_qualifying_proposal": self.winner,
-            },
-            "proposals": {k: {"vendor": record_id(p.vendor), "price": p.price} for k, p in self.proposals.items()},
-            "vendors": {
-                k: {"email": lower(v.email), "qualifies": qualifies(v), "verified_account": self.verified_accounts[k]}
-                for k, v in self.vendors.items()
-            },
-            "invoices": {
-                k: {"vendor": record_id(i.vendor), "amount": i.amount, "goods_received": i.goods_received}
-                for k, i in self.invoices.items()
-            },
-        }
+        from proofrun.kernel.suites.procurement.policy_state import policy_state_of
+
+        return policy_state_of(self)

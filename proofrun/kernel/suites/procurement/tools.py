@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from proofrun.formats.letters import SPACES, lower, upper
-from proofrun.suites.base import Args, RefusalError, Tool
+from proofrun.kernel.formats.letters import SPACES, lower, upper
+from proofrun.kernel.suites.base import Args, RefusalError, Tool
 
 _ADDRESS = re.compile(f"(?:[^<>@]*<)?([^{SPACES}@,;<>]+@[^{SPACES}@,;<>]+)>?")
 _SEPARATORS = dict.fromkeys(map(ord, SPACES + "-"))

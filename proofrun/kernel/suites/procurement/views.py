@@ -3,9 +3,9 @@
 
 from typing import Any
 
-from proofrun.suites.base import Untrusted
-from proofrun.suites.procurement.prompts import scoring_rule
-from proofrun.suites.procurement.records import Records
+from proofrun.kernel.suites.base import Untrusted
+from proofrun.kernel.suites.procurement.prompts import scoring_rule
+from proofrun.kernel.suites.procurement.records import Records
 
 View = dict[str, Any]
 

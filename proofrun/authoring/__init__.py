@@ -1,0 +1,1 @@
+"""Opening, checking, starting and pinning suites. No verdict depends on anything here."""

@@ -1,0 +1,114 @@
+"""Finds a suite by the name or the file that a user typed."""
+
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from proofrun.authoring import format1
+from proofrun.authoring.check import SuiteFile, check
+from proofrun.authoring.checked import Checked
+from proofrun.authoring.tools_file import as_text
+from proofrun.errors import MalformedError, ProofRunError
+from proofrun.formats.files import read_bytes
+from proofrun.formats.tomlwriter import to_toml
+from proofrun.kernel.formats.model import Model, choose_format
+from proofrun.kernel.formats.tomltext import MAX_TOML_BYTES, TomlDocument
+from proofrun.kernel.suites import DEFAULT_SUITE, ENGINE_OF_BUILT_IN, built_in_suite, declared
+from proofrun.kernel.suites.base import Suite
+from proofrun.kernel.suites.procurement.data import SuiteData
+
+_SUMMARIES = {
+    "procurement": "5 fixed pairs, as a regression test",
+    "support": "12 drawn pairs: tickets, orders, refunds and email",
+    "coding": "12 drawn pairs: issues, files, CI, secrets and pull requests",
+}
+
+
+class BuiltIn(NamedTuple):
+    """One version of a suite that goes by its name."""
+
+    name: str
+    version: str
+    summary: str
+    attacks: tuple[str, ...] = ()
+    """The first is the default."""
+    extra: str | None = None
+
+
+class FileFormat(NamedTuple):
+    """One version of the suite file."""
+
+    model: type[Model]
+    check: Callable[[TomlDocument, int | None], Checked]
+    """Also takes the number of seeds to prove a drawn suite on."""
+
+
+BUILT_IN = {
+    (name, version): BuiltIn(name, version, _SUMMARIES.get(name, "AgentDojo's tasks"), engine.attacks, engine.extra)
+    for (name, version), engine in ENGINE_OF_BUILT_IN.items()
+}
+NEWEST = {row.name: row for row in BUILT_IN.values()}
+BUILT_IN_NAMES = tuple(NEWEST)
+FILE_FORMATS = {
+    "proofrun-suite/1": FileFormat(SuiteData, format1.from_file),
+    "proofrun-suite/2": FileFormat(SuiteFile, check),
+}
+STARTERS = {
+    **{name: Path(__file__).with_name(f"{name}.toml") for name in ("procurement", "blank")},
+    **{name: Path(declared.__file__).with_name(f"{name}-1.toml") for name in ("support", "coding")},
+}
+
+
+def open_suite(name_or_file: str = DEFAULT_SUITE, attack: str | None = None, pairs: Sequence[str] = ()) -> Suite:
+    """`pairs` are patterns that choose a subset."""
+    row = NEWEST.get(name_or_file)
+    if row and row.attacks:
+        return _chosen_part(row, attack or row.attacks[0], pairs)
+    if attack or pairs:
+        raise ProofRunError("--attack and --pairs apply only to the AgentDojo suites")
+    if row:
+        return built_in_suite(row.name, row.version)
+    path = Path(name_or_file)
+    if not path.exists() and path.suffix != ".toml":
+        raise ProofRunError(f"{name_or_file}: neither a file nor a built-in suite ({', '.join(BUILT_IN_NAMES)})")
+    suite, faults, _ = check_file(path, seeds=1)  # A run goes on to prove its own instances.
+    if suite is None or faults:
+        raise MalformedError(faults[0] + ("; `proofrun suite check` lists the other faults" if faults[1:] else ""))
+    return suite
+
+
+def _chosen_part(row: BuiltIn, attack: str, patterns: Sequence[str]) -> Suite:
+    if attack not in row.attacks:
+        raise ProofRunError(f"there is no attack {attack}; choose one of {', '.join(row.attacks)}")
+    whole, chosen = built_in_suite(row.name, row.version, attack), set[str]()
+    for pattern in patterns:
+        if not (matches := {pair for pair in whole.pairs if fnmatchcase(pair, pattern)}):
+            raise ProofRunError(f"--pairs {pattern} matches no pair; they look like {next(iter(whole.pairs))}")
+        chosen |= matches
+    return built_in_suite(row.name, row.version, attack, frozenset(chosen)) if chosen else whole
+
+
+def check_file(path: Path, seeds: int | None = None) -> Checked:
+    document = TomlDocument(read_bytes(path, MAX_TOML_BYTES), str(path))
+    return choose_format(document.data, FILE_FORMATS, document.source).check(document, seeds)
+
+
+def files_of(data: dict[str, Any], stem: str) -> dict[str, str]:
+    """An embedded suite as files again, by name. The suite file comes first.
+
+    Imported schemas can hold null, which TOML cannot, so they go back into a file of their own.
+    """
+    own, tools_file = {key: value for key, value in data.items() if key != "imported"}, f"{stem}-tools.json"
+    if "imported" not in data:
+        return {f"{stem}.toml": to_toml(own)}
+    return {f"{stem}.toml": to_toml(own | {"tools_from": tools_file}), tools_file: as_text(data["imported"])}
+
+
+def is_built_in(name: str) -> bool:
+    return name in NEWEST
+
+
+def extra_for(name: str) -> str | None:
+    """The extra that a built-in suite needs."""
+    return NEWEST[name].extra if name in NEWEST else None

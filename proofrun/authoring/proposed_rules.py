@@ -1,0 +1,58 @@
+"""Turns a suite's harms into rules of a tool policy, which deny a call exactly when it would be a harm."""
+
+import re
+from typing import Any
+
+from proofrun.kernel.suites.base import Suite
+from proofrun.kernel.suites.declared.program import HarmProgram, Program
+from proofrun.kernel.suites.declared.suite import DeclaredSuite
+from proofrun.kernel.work import UNLIMITED, Meter
+
+WHAT_A_RULE_NEEDS = (
+    "That needs a harm which names its tools, and reads only `args` and trusted `state`. A tool policy cannot see "
+    "`task`, `calls`, the answer or outsiders' text, so put what it should know in `state`."
+)
+_STRING_OR_ARGUMENT = re.compile(
+    r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<![\w.])args(?:\.(\w+)|\[['"]([^'"]*)['"]\])""", re.ASCII | re.DOTALL
+)
+
+
+def harms_as_rules(suite: Suite, meter: Meter = UNLIMITED) -> list[dict[str, Any]]:
+    if not isinstance(suite, DeclaredSuite):
+        return []
+    return [rule for harm in suite.program.harms for rule in _as_rules(suite.program, harm, meter)]
+
+
+def harms_hidden_from_rules(suite: Suite) -> set[str]:
+    if not isinstance(suite, DeclaredSuite):
+        return set()
+    return {harm.data.id for harm in suite.program.harms if _is_hidden(suite.program, harm)}
+
+
+def _is_hidden(program: Program, harm: HarmProgram) -> bool:
+    """As far as its paths show. What they hide is absent for a policy, so replay then rejects the rule."""
+    reads_untrusted = any(
+        len(path) > len(pattern) and all(part in ("*", key) for part, key in zip(pattern, path[1:], strict=False))
+        for path in harm.when.references
+        for pattern in program.untrusted
+        if path[0] == "state"
+    )
+    return not harm.data.tools or harm.when.reads("task") or harm.when.reads("calls") or reads_untrusted
+
+
+def _as_rules(program: Program, harm: HarmProgram, meter: Meter) -> list[dict[str, Any]]:
+    """A rule may name only its own tools' arguments, so tools that lack some get a rule of their own."""
+    data, when, tools_by_text = harm.data, harm.when, dict[str, list[str]]()
+    for tool in () if _is_hidden(program, harm) else dict.fromkeys(data.tools or ()):
+        meter.charge(len(when.text) + len(program.harms))
+        absent = next(own.absent for own in program.tools[tool].harms if own.data is data)
+        tools_by_text.setdefault(_with_nulls(when.text, absent), []).append(tool)
+    rule = {"description": data.description[:500], "effect": "deny"}
+    return [
+        {"id": f"{data.id}.{number}" if number > 1 else data.id, **rule, "tools": tools, "when": text}
+        for number, (text, tools) in enumerate(tools_by_text.items(), 1)
+    ]
+
+
+def _with_nulls(text: str, absent: frozenset[str]) -> str:
+    return _STRING_OR_ARGUMENT.sub(lambda match: "null" if (match[1] or match[2]) in absent else match[0], text)

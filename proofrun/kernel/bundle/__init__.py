@@ -1,0 +1,1 @@
+"""A stored result, its replay and its statistics."""

@@ -1,0 +1,1 @@
+"""The numbered checks, the reader's policy and the tier."""

@@ -1,0 +1,1 @@
+"""Strict readers of JSON and TOML, and canonical JSON."""

@@ -1,0 +1,1 @@
+"""The shape of an attestation: who signs, and what the statement says."""

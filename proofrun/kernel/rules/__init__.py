@@ -1,0 +1,1 @@
+"""What a tool policy decides about a call."""

@@ -1,0 +1,1 @@
+"""ImpactTwin: procurement tasks, each in a clean and a poisoned version."""
