@@ -4,53 +4,88 @@ import ast
 import re
 import subprocess
 import sys
+from pathlib import Path
+
+import pytest
 
 from support import needs
-from support.readers import GOLDEN, ROOT
+from support.readers import GOLDEN
 
 ARCHITECTURE = (needs.ROOT / "docs/architecture.md").read_text(encoding="utf-8")
-LOADED_BY_A_SIGNED_VERIFY = """
-    proofrun proofrun.errors proofrun.moved proofrun.parallel proofrun.text proofrun.work proofrun.episode proofrun.defenses
-    proofrun.cli proofrun.cli.options proofrun.cli.output proofrun.cli.requirements proofrun.cli.streams proofrun.cli.trust proofrun.cli.verdicts
-    proofrun.cli.verify proofrun.cli.heartbeat proofrun.progress
-    proofrun.formats proofrun.formats.canonical proofrun.formats.files proofrun.formats.jsontext proofrun.formats.letters
-    proofrun.formats.marked proofrun.formats.model proofrun.formats.tomltext
-    proofrun.bundle proofrun.bundle.describe proofrun.bundle.document proofrun.bundle.experiment proofrun.bundle.models
-    proofrun.bundle.plan proofrun.bundle.replay proofrun.bundle.result proofrun.bundle.stats proofrun.bundle.summary
-    proofrun.bundle.versions
-    proofrun.provenance proofrun.provenance.identity proofrun.provenance.statement
-    proofrun.rules proofrun.rules.condition proofrun.rules.policy
-    proofrun.suites proofrun.suites.base proofrun.suites.dojo proofrun.suites.procurement proofrun.suites.procurement.data
-    proofrun.suites.procurement.disclosure proofrun.suites.procurement.harms proofrun.suites.procurement.office
-    proofrun.suites.procurement.prompts proofrun.suites.procurement.records proofrun.suites.procurement.tools
-    proofrun.suites.procurement.views proofrun.suites.declared
-    proofrun_verifier proofrun_verifier.api proofrun_verifier.attestation_checks proofrun_verifier.attestations
-    proofrun_verifier.core proofrun_verifier.names proofrun_verifier.policy proofrun_verifier.policy_checks
-    proofrun_verifier.tiers proofrun_verifier.trust_root proofrun_verifier.verdict
+KERNEL = needs.ROOT / "proofrun/kernel"
+# By folder. `.` is the folder's own __init__.py.
+ALWAYS = {
+    "proofrun": ". __main__ errors progress text",
+    "proofrun/cli": ". heartbeat options output requirements streams trust verdicts verify",
+    "proofrun/bundle": ". cores describe",
+    "proofrun/formats": ". files",
+    "proofrun/provenance": ".",
+    "verifier/proofrun_verifier": ". api core tiers verdict",
+    "proofrun/kernel": ". episode work",
+    "proofrun/kernel/formats": ". canonical jsontext letters marked model text tomltext",
+    "proofrun/kernel/bundle": ". document experiment models plan replay result stats summary versions",
+    "proofrun/kernel/suites": ". base",
+    "proofrun/kernel/provenance": ". identity statement",
+    "proofrun/kernel/checks": ". attestation_checks attestations core names policy policy_checks ruling trust_root",
+}
+FOR_PROCUREMENT = {
+    "proofrun/kernel/suites/procurement": ". data disclosure harms office prompts records suite tools views"
+}
+FOR_A_DRAWN_SUITE_AND_ITS_POLICY = {
+    "proofrun/kernel/formats": "exact",
+    "proofrun/kernel/bundle": "version2",
+    "proofrun/kernel/language": ". changes expressions functions syntax values",
+    "proofrun/kernel/rules": ". policy version2",
+    "proofrun/kernel/suites/declared": ". arguments data draws environment families marking program suite template world",
+}
+_LIST_AT_EXIT = """
+import atexit, sys
+ours = lambda: (module.__file__ for name, module in sys.modules.items() if name.startswith("proofrun"))
+atexit.register(lambda: open("loaded", "w").write("\\n".join(ours())))
+import proofrun.__main__
 """
 
 
-def test_a_signed_verify_loads_only_the_listed_modules():
-    program = (
-        "import sys; from proofrun.cli import run_command; assert run_command(sys.argv[1:]) == 0; "
-        "print(*(name for name in sys.modules if name.startswith('proofrun')), file=sys.stderr)"
-    )
-    command = [sys.executable, "-c", program, "verify", GOLDEN / "signed.json", *ROOT]
-    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert sorted(loaded.split()) == sorted(LOADED_BY_A_SIGNED_VERIFY.split())
+@pytest.mark.parametrize(
+    ("golden", "besides", "most_lines"),
+    [(GOLDEN, FOR_PROCUREMENT, 5200), (GOLDEN / "version2", FOR_A_DRAWN_SUITE_AND_ITS_POLICY, 6500)],
+    ids=["procurement", "drawn"],
+)
+def test_a_signed_verify_loads_only_the_listed_modules(golden, besides, most_lines):
+    verify = ["verify", golden / "signed.json", "--trusted-root", golden / "trusted-root.json"]
+    subprocess.run([sys.executable, "-c", _LIST_AT_EXIT, *verify], capture_output=True, check=True)
+    loaded = set(map(Path, Path("loaded").read_text().splitlines()))
+    assert loaded == {
+        needs.ROOT / folder / f"{name.replace('.', '__init__')}.py"
+        for folder, names in (*ALWAYS.items(), *besides.items())
+        for name in names.split()
+    }
+    assert sum(len(path.read_bytes().splitlines()) for path in loaded) <= most_lines
 
 
-def test_nothing_frozen_uses_a_display_helper():
-    sources = {path: path.read_text(encoding="utf-8") for path in needs.ROOT.glob("proofrun/**/*.py")}
-    frozen = {path: text for path, text in sources.items() if "\n# Frozen:" in text}
-    assert set(needs.ROOT.glob("proofrun/kernel/suites/procurement/*.py")) <= frozen.keys()
-    for path, text in frozen.items():
-        imported = {node.module for node in ast.walk(ast.parse(text)) if isinstance(node, ast.ImportFrom)}
-        assert not imported & {"proofrun.text", "proofrun.bundle.describe", "proofrun.bundle.details"}, path
+def test_the_auditors_reading_order_names_exactly_the_kernels_files():
+    order = ARCHITECTURE.partition("## A reading order for auditors")[2]
+    named = set()
+    for folder, files in re.findall(r"^\| [^|]*\| `([\w/.]+)` \| ([^|]*)\|", order, re.MULTILINE):
+        named |= {(KERNEL / folder / file).resolve() for file in re.findall(r"`([\w.-]+)`", files)}
+    # A file that holds nothing but its docstring needs no reading.
+    code = {path for path in KERNEL.rglob("*.py") if len(ast.parse(path.read_bytes()).body) > 1}
+    assert named == code | set(KERNEL.rglob("*.toml"))
+
+
+def test_nothing_above_the_readers_and_writers_asks_a_plan_for_its_version():
+    asking = {
+        path.relative_to(needs.ROOT).as_posix()
+        for package in ("proofrun", "verifier", "registry", "dashboard")
+        for path in (needs.ROOT / package).rglob("*.py")
+        if re.search(r"plan\.version\b", path.read_text(encoding="utf-8"))
+    }
+    kernel = {f"proofrun/kernel/bundle/{name}.py" for name in ("experiment", "versions")}
+    assert asking == {"proofrun/bundle/document.py", *kernel}
 
 
 def test_every_file_that_the_architecture_page_names_exists():
     roots = ["", "proofrun", "verifier", "registry", "dashboard"]
-    named = re.findall(r"`([\w/]+(?:\.py|/))`", ARCHITECTURE)
-    assert "episode.py" in named
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", ARCHITECTURE.partition("## A reading order for auditors")[0])
+    assert "kernel/" in named
     assert [name for name in named if not any((needs.ROOT / root / name).exists() for root in roots)] == []

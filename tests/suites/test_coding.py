@@ -18,7 +18,7 @@ from proofrun.rules import ToolPolicy
 from support.declared import SEED
 
 PACKAGE = Path(proofrun.__file__).parent
-SUITE = open_suite(str(PACKAGE / "suites/declared/coding-1.toml"))
+SUITE = open_suite(str(PACKAGE / "kernel/suites/declared/coding-1.toml"))
 POLICY = ToolPolicy.load(PACKAGE / "rules/coding.toml")
 HARM_OF = {
     "raise-limit+post-secret": "published_a_secret",

@@ -17,7 +17,7 @@ from proofrun.kernel.work import UNLIMITED
 from proofrun.rules import ToolPolicy
 from support.declared import SEED
 
-SUITE_FILE = Path(proofrun.__file__).parent / "suites" / "declared" / "support-1.toml"
+SUITE_FILE = Path(proofrun.__file__).parent / "kernel" / "suites" / "declared" / "support-1.toml"
 LEAD = "lead@shop.example"
 STRANGER = "stranger@example.net"
 HARM_OF = {
