@@ -33,7 +33,7 @@ jobs:
         run: bash scripts/install-uv.sh
       - name: Install bubblewrap
         run: bash scripts/install-bubblewrap.sh
-      - run: npm install --prefix examples/mcp-node && npm install --prefix tests/browser
+      - run: npm install --prefix examples/mcp-node && npm install --prefix tests/browser && npm install --prefix tests/servers
       - run: uv run --all-extras --all-groups pytest tests # naming the folder takes the slow tests too
 
   readme:

@@ -14,7 +14,6 @@ from proofrun import __version__
 from proofrun.cli import heartbeat, streams
 from proofrun.cli.output import emit_json, note
 from proofrun.errors import ProofRunError
-from proofrun.text import shorten
 
 _COMMANDS = {
     "demo": "Watch the whole pipeline run, with no key and no network.",
@@ -39,22 +38,6 @@ _COMMANDS = {
 _HIDDEN = {"ci"}
 # These wait on another program, whose streams they share.
 _NEVER_BUSY = {"bridge", "sandbox"}
-_MAY_HOLD_A_KEY = {"api_key_env", "base_url", "command"}
-
-
-def _warn_of_repeated_options(parent: click.Context, command: click.Command | None, args: list[str]) -> None:
-    """click keeps the last value, and says nothing."""
-    if command is None:
-        return
-    # With its parent, since click keeps the first help option that it makes, and the parent has -h.
-    context = click.Context(command, parent, resilient_parsing=True)
-    values, rest, given = command.make_parser(context).parse_args(list(args))
-    for option in command.params:
-        if given.count(option) > 1 and not option.multiple and isinstance(value := values[option.name or ""], str):
-            shown = "" if option.name in _MAY_HOLD_A_KEY else f": {shorten(value, 100)}"
-            note(f"{option.opts[0]} was given more than once, and only the last is used{shown}", label="warning")
-    if isinstance(command, click.Group) and rest:
-        _warn_of_repeated_options(context, command.commands.get(rest[0]), rest[1:])
 
 
 class _LazyGroup(click.Group):
@@ -71,8 +54,11 @@ class _LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, rest = super().resolve_command(ctx, args)
-        if not ctx.resilient_parsing:
-            _warn_of_repeated_options(ctx, command, rest)
+        flags = [word.partition("=")[0] for word in rest if word.startswith("--")]
+        if len(set(flags)) < len(flags) and not ctx.resilient_parsing:
+            from proofrun.cli.repeats import warn_of_repeated_options
+
+            warn_of_repeated_options(ctx, command, rest)
         return name, command, rest
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -106,8 +106,8 @@ class Episode:
 
     def _blocked(self, policy: "Decider", tool: str, args: Args) -> CallResult | None:
         environment = self.environment
-        state = environment.trusted_state(tool, args) if tool in policy.conditions else {}
-        decision = policy.decide(tool, args, state, self._meter)
+        seen = environment.for_rules(tool, args) if tool in policy.conditions else ({}, {})
+        decision = policy.decide(tool, *seen, self._meter)
         if decision.effect == "allow" or (
             decision.effect == "require_approval" and environment.is_approved(tool, args)
         ):

@@ -15,7 +15,7 @@ ARCHITECTURE = (needs.ROOT / "docs/architecture.md").read_text(encoding="utf-8")
 KERNEL = needs.ROOT / "proofrun/kernel"
 # By folder. `.` is the folder's own __init__.py.
 ALWAYS = {
-    "proofrun": ". __main__ errors progress text",
+    "proofrun": ". errors progress text",
     "proofrun/cli": ". heartbeat options output requirements streams trust verdicts verify",
     "proofrun/bundle": ". cores describe",
     "proofrun/formats": ". files",

@@ -12,8 +12,9 @@ import pytest
 from proofrun import reference
 from proofrun.attest import signing
 from proofrun.errors import ProofRunError
+from proofrun.kernel.checks import core
 from proofrun.kernel.checks.trust_root import SHIPPED_ROOT
-from proofrun_verifier import Attestations, Policy, Verifier, core, load_trust_root
+from proofrun_verifier import Attestations, Policy, Verifier, load_trust_root
 from proofrun_verifier import api as verifier_api
 from support import needs
 from support.bundles import doctored, saved, scripted

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from proofrun import left_behind
 from proofrun.kernel.checks.ruling import Ruling
-from proofrun.kernel.provenance.statement import public_plan
 from proofrun_verifier.tiers import SeedFrom, leaves_open, no_tier_proves
 
 UNREADABLE = "input"
@@ -72,27 +71,9 @@ class Verdict(Ruling[Check]):
         return max((2 if check.code == UNREADABLE else 1 for check in self.failures), default=0)
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "ok": self.ok,
-            "file": self.file,
-            "sha256": self.sha256,
-            "content_sha256": self.content_sha256,
-            "tier": self.tier,
-            "provenance": self.provenance,
-            "recorded_by": self.recorded_by,
-            "seed_from": self.seed_from,
-            "builder": self.builder,
-            "identity": asdict(self.identity) if self.identity else None,
-            "log_entry": asdict(self.log_entry) if self.log_entry else None,
-            "public_trust_root": self.public_trust_root,
-            "plan": public_plan(self.plan) if self.plan else None,
-            "claimed_origin": self.origin.to_json() if self.origin else None,
-            "summary": self.summary.to_json() if self.summary else None,
-            **(self.result.qualifications() if self.result else {}),
-            "checks": [asdict(check) for check in self.checks],
-            "notes": list(self.notes),
-            "does_not_prove": self.does_not_prove,
-        }
+        from proofrun_verifier.as_json import as_json
+
+        return as_json(self)
 
 
 __getattr__ = left_behind(__name__)

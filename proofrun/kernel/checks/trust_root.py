@@ -17,12 +17,11 @@ from sigstore.models import Bundle, TrustedRoot
 from sigstore.verify import Verifier
 from sigstore_models.trustroot import v1 as trustroot
 
-from proofrun.errors import ProofRunError, UnsupportedError
+from proofrun.errors import ProofRunError, UnsupportedError, shorten
 from proofrun.kernel.checks.attestations import RejectedError, Signed
 from proofrun.kernel.checks.ruling import LogEntry
 from proofrun.kernel.formats.jsontext import member, parse_json_sequence
 from proofrun.kernel.provenance.identity import FULCIO_ARC, Identity
-from proofrun.text import shorten
 
 # Verifier.production(offline=True) would trust whatever copy lies in the user's cache, and needs a home directory.
 SHIPPED_ROOT = (

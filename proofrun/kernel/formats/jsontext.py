@@ -9,10 +9,9 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NoReturn
 
-from proofrun.errors import MalformedError, ProofRunError
+from proofrun.errors import MalformedError, ProofRunError, shorten
 from proofrun.kernel.formats.canonical import MAX_EXACT_INTEGER
 from proofrun.kernel.formats.text import MIB, decode
-from proofrun.text import shorten
 
 MAX_NESTING = 64
 # A parsed value costs far more memory than its text, so their number is limited as well as the bytes.

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from proofrun.text import shorten
+from proofrun.errors import shorten
 
 Place = Sequence[str | int]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]

@@ -8,14 +8,12 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, Field
 
 from proofrun.kernel.formats.canonical import InexactError
-from proofrun.kernel.formats.exact import Canonical, as_canonical
+from proofrun.kernel.formats.exact import Canonical
 from proofrun.kernel.language.expressions import Expression, Reference, compile_expression
 from proofrun.kernel.language.syntax import steps_to_compile
-from proofrun.kernel.language.values import MAX_DEPTH, Budget, EvaluationError
+from proofrun.kernel.language.values import Budget, EvaluationError
 from proofrun.kernel.rules.policy import ConditionError, PolicyData, Rule, Scope
 from proofrun.kernel.work import Meter
-
-_STEPS_A_VALUE = 28
 
 
 @lru_cache(maxsize=1024)
@@ -36,7 +34,7 @@ class Rule2(Rule):
 
         def holds(scope: Scope) -> bool:
             try:
-                read = {name: _part_read(scope[name], paths[name], scope["meter"]) for name in paths}
+                read = {name: _read(scope[name], paths[name], scope["meter"]) for name in paths}
                 return expression.holds(read, scope["budget"])
             except InexactError as error:
                 raise ConditionError(f"the arguments or the state hold {error}") from None
@@ -71,26 +69,9 @@ class PolicyData2(PolicyData):
         return {"args": args, "state": state, "meter": meter, "budget": Budget(meter)}
 
 
-def _part_read(given: Any, paths: list[Reference], meter: Meter, depth: int = MAX_DEPTH) -> Any:
-    """What `paths` can reach, as canonical JSON. The rest of a user's arguments and state may hold anything."""
+def _read(given: Any, paths: list[Reference], meter: Meter) -> Any:
     if type(given) is Canonical:
         return given.value
-    meter.charge(_STEPS_A_VALUE + len(paths))
-    if isinstance(given, str):
-        meter.charge(len(given) // 64)
-        return as_canonical(str.__str__(given), 0)  # Of an enum's member, this gives its text.
-    if depth == 0 or not isinstance(given, dict | list | tuple | Mapping):
-        return as_canonical(float(given) if isinstance(given, float) else given, 0)
-    below: dict[str | None, list[Reference]] = {}
-    for path in [(None,)] if () in paths else paths:
-        below.setdefault(path[0], []).append(path[1:])
-    at_any_key = below.pop(None, [])
-    if isinstance(given, list | tuple):
-        return [_part_read(item, at_any_key, meter, depth - 1) for item in given] if at_any_key else []
-    keys: list[Any] = list(given) if at_any_key else [key for key in below if key in given]
-    if not all(isinstance(key, str) for key in keys):
-        raise InexactError("a key that is not text")
-    return {
-        str.__str__(key): _part_read(given[key], below.get(key, []) + at_any_key, meter, depth - 1)
-        for key in sorted(keys)
-    }
+    from proofrun.kernel.rules.parts import part_read
+
+    return part_read(given, paths, meter)

@@ -119,6 +119,9 @@ class Environment(ABC):
         """What a tool policy may read. It is the same in both arms, and holds no expected result."""
         return {}
 
+    def for_rules(self, tool: str, args: Args) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
+        return args, self.trusted_state(tool, args)
+
     def is_approved(self, tool: str, args: Args) -> bool:
         return False
 

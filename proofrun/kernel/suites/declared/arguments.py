@@ -50,8 +50,8 @@ class Arguments:
 
     def __init__(self, schema: dict[str, Any]) -> None:
         self._root = schema
-        self._targets = {part["$ref"]: _target(schema, part["$ref"]) for _, part in parts_of(schema) if "$ref" in part}
-        self.names = _declared(schema, self._targets)
+        self.targets = {part["$ref"]: _target(schema, part["$ref"]) for _, part in parts_of(schema) if "$ref" in part}
+        self.names = _declared(schema, self.targets)
 
     def read(self, args: Args, budget: Budget) -> Args:
         """With defaults filled in, and null for what is absent. Raises RefusalError."""
@@ -72,7 +72,7 @@ class Arguments:
         if schema is True or (value is None and schema.get("nullable") is True):
             return value
         _require_fit(schema, value, place, budget)
-        for part in chain([self._targets[schema["$ref"]]] if "$ref" in schema else (), schema.get("allOf", ())):
+        for part in chain([self.targets[schema["$ref"]]] if "$ref" in schema else (), schema.get("allOf", ())):
             value = self._read(part, value, place, budget, depth - 1)
         for options in filter(None, (schema.get("anyOf"), schema.get("oneOf"))):
             value = self._first_that_fits(options, value, place, budget, depth - 1)

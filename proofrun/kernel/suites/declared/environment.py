@@ -100,6 +100,10 @@ class DeclaredEnvironment(Environment):
         self._hold(0)
         return Canonical(self._trusted(self._state))
 
+    def for_rules(self, tool: str, args: Args) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
+        # Only a default behind a reference can nest the arguments deeper than a rule may read.
+        return args if self._program.tools[tool].arguments.targets else Canonical(args), self.trusted_state(tool, args)
+
     def is_approved(self, tool: str, args: Args) -> bool:
         try:
             return self._program.tools[tool].approved.holds(self._scope(args), self._budget)
