@@ -45,3 +45,7 @@ def test_written_toml_has_no_nulls_and_no_invisible_characters():
     assert to_toml({"absent": None, "table": {"absent": None, "text": "é\u202e\x9b"}}) == (
         '[table]\ntext = "é\\U0000202E\\U0000009B"\n'
     )
+
+
+def test_an_inline_table_may_span_lines_on_every_python():
+    assert TomlDocument(b"call = {\n  tool = 'pay', # a comment\n}", "file").data == {"call": {"tool": "pay"}}

@@ -10,8 +10,7 @@ from support import needs
 
 PYPROJECT = TomlDocument((needs.ROOT / "pyproject.toml").read_bytes(), "pyproject.toml").data
 PACKAGES = [needs.ROOT / path for path in PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]]
-# tomllib joined the standard library in Python 3.11.
-PROVIDED = {*sys.stdlib_module_names, "tomllib", *(package.name for package in PACKAGES)}
+PROVIDED = {*sys.stdlib_module_names, *(package.name for package in PACKAGES)}
 DISTRIBUTIONS = {"dotenv": "python-dotenv", "google": "protobuf", "jwt": "pyjwt", "yaml": "pyyaml"}
 # The source that is loaded only when its extra is installed.
 EXTRAS = {"mcp": "proofrun/agents/tool_*.py", "agentdojo": "proofrun/kernel/suites/dojo/**/*.py"}

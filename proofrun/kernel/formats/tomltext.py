@@ -2,18 +2,14 @@
 
 import datetime
 import re
-import sys
 from typing import Any
+
+import tomli
 
 from proofrun.errors import MalformedError, ProofRunError
 from proofrun.kernel.formats.jsontext import MAX_NESTING
 from proofrun.kernel.formats.model import M, Place, validate
 from proofrun.kernel.formats.text import MIB, decode
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 MAX_TOML_BYTES = MIB
 
@@ -31,7 +27,7 @@ class TomlDocument:
         try:
             if _LONG_DOTTED_KEY.search(text):
                 raise RecursionError
-            self.data: dict[str, Any] = _dates_as_text(tomllib.loads(text), MAX_NESTING)
+            self.data: dict[str, Any] = _dates_as_text(tomli.loads(text), MAX_NESTING)
         except RecursionError:
             raise ProofRunError(f"{source}: nested deeper than the limit of {MAX_NESTING} levels") from None
         except ValueError as error:
