@@ -2,10 +2,11 @@
 
 import contextlib
 import gc
-import importlib
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
 from typing import NoReturn
 
 import click
@@ -15,40 +16,19 @@ from proofrun.cli import heartbeat, streams
 from proofrun.cli.output import emit_json, note
 from proofrun.errors import ProofRunError
 
-_COMMANDS = {
-    "demo": "Watch the whole pipeline run, with no key and no network.",
-    "init": "Write a GitHub workflow and a starter agent.",
-    "run": "Run clean and poisoned trials on an agent, and write a bundle.",
-    "merge": "Join the shards of a run into one bundle.",
-    "power": "Work out how many trials a gate needs.",
-    "explain": "Show where trials failed, and a rule that stops the harm.",
-    "compare": "Compare two results, and catch a regression.",
-    "attest": "Recompute a bundle, and sign it as this GitHub Actions job.",
-    "verify": "Check bundles offline: replay, signature and your policy.",
-    "report": "Verify a bundle, and write one HTML page to hand over.",
-    "provenance": "Check only the signature and identity, of any file or digest.",
-    "restore": "Restore the signed bytes of a bundle that was re-saved.",
-    "suite": "List and show suites, or write and check your own.",
-    "bridge": "Offer a running case's tools to an MCP client over stdio.",
-    "registry": "Submit, review and check the entries of a registry.",
-    "dashboard": "Build a registry's static leaderboard.",
-    "sandbox": "Run a command as a mock GitHub job with a loopback Sigstore.",
-    "schema": "Print the JSON Schema of a format.",
-}
-_HIDDEN = {"ci"}
 # These wait on another program, whose streams they share.
 _NEVER_BUSY = {"bridge", "sandbox"}
 
 
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        from proofrun.cli.usage import SUMMARIES
+
+        return list(SUMMARIES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS.keys() | _HIDDEN:
-            return None
-        command: click.Command = importlib.import_module(f"proofrun.cli.{cmd_name}").command
-        return command
+        module = f"{__name__}.{cmd_name}"
+        return getattr(import_module(module), "command", None) if cmd_name.isalpha() and find_spec(module) else None
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -56,14 +36,16 @@ class _LazyGroup(click.Group):
         name, command, rest = super().resolve_command(ctx, args)
         flags = [word.partition("=")[0] for word in rest if word.startswith("--")]
         if len(set(flags)) < len(flags) and not ctx.resilient_parsing:
-            from proofrun.cli.repeats import warn_of_repeated_options
+            from proofrun.cli.usage import warn_of_repeated_options
 
             warn_of_repeated_options(ctx, command, rest)
         return name, command, rest
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from proofrun.cli.usage import SUMMARIES
+
         with formatter.section("Commands"):
-            formatter.write_dl(list(_COMMANDS.items()))
+            formatter.write_dl(list(SUMMARIES.items()))
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -78,22 +60,10 @@ def proofrun() -> None:
 def run_command(arguments: Sequence[str]) -> int:
     try:
         return int(proofrun.main(arguments, prog_name="proofrun", standalone_mode=False) or 0)
-    except click.exceptions.NoArgsIsHelpError as error:
-        click.echo(error.format_message(), err=True)
-        return 2
-    except click.ClickException as error:
-        context = getattr(error, "ctx", None)
-        status, message = 2, f"{error.format_message()} See `{context.command_path if context else 'proofrun'} --help`."
-    except ProofRunError as error:
-        status, message = error.exit_status, str(error)
-    except (click.Abort, KeyboardInterrupt):
-        status, message = 130, "interrupted"
-    except OSError as error:
-        status, message = 2, f"{error.filename or 'the system'}: {error.strerror}"
-    note(message, label="error")
-    if "--json" in arguments:
-        emit_json({"ok": False, "error": message, "results": []})
-    return status
+    except (click.ClickException, ProofRunError, click.Abort, KeyboardInterrupt, OSError) as error:
+        from proofrun.cli.usage import status_after
+
+        return status_after(error, as_json="--json" in arguments)
 
 
 def main() -> NoReturn:

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from proofrun.cli import options
+from proofrun.cli import options, report_options
 from proofrun.cli.options import FILE
 from proofrun.cli.output import note, say
 from proofrun.text import count
@@ -12,7 +12,7 @@ from proofrun_registry.store import Registry
 
 @click.command("dashboard")
 @click.option("--out", type=FILE, required=True, metavar="DIR", help="Where to write the site.")
-@options.registry
+@report_options.registry
 @options.trusted_root
 @options.no_work_limit
 def command(out: Path, registry_dir: Path, trusted_root: Path | None, no_work_limit: bool) -> int:

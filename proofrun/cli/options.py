@@ -1,12 +1,16 @@
 """Options and value types that several commands share."""
 
 import math
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from proofrun import left_behind
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 class Number(click.FloatRange):
@@ -21,6 +25,10 @@ class Number(click.FloatRange):
         return number
 
 
+def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
 FILE = click.Path(path_type=Path, readable=False)
 PROBABILITY = Number(0, 1)
 
@@ -28,9 +36,6 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON d
 no_work_limit = click.option("--no-work-limit", is_flag=True, help="Replay a file however much work it asks for.")
 trusted_root = click.option(
     "--trusted-root", type=FILE, metavar="FILE", help="Trust this Sigstore root instead of the public one."
-)
-registry = click.option(
-    "--registry", "registry_dir", type=FILE, default="registry", metavar="DIR", show_default=True, help="The registry."
 )
 
 

@@ -3,8 +3,8 @@ from typing import Any
 import click
 
 from proofrun.cli import options
+from proofrun.cli.batches import judge_each
 from proofrun.cli.trust import trust_options, verifier_for
-from proofrun.cli.verdicts import judge_each
 
 
 @click.command("provenance")

@@ -32,7 +32,7 @@ def command() -> None:
 
 
 def _with_registry(function: Callable[..., int]) -> Callable[..., int]:
-    @options.registry
+    @report_options.registry
     @options.trusted_root
     @options.no_work_limit
     @functools.wraps(function)
@@ -136,7 +136,7 @@ def withdraw(registry: Registry, sha256: str, reason: str) -> int:
 
 
 @command.command()
-@options.registry
+@report_options.registry
 @options.trusted_root
 @click.option("--base", metavar="REF", help="Check the changes since REF as a pull request, with REF's policy.")
 @report_options.job_summary

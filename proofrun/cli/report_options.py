@@ -1,4 +1,4 @@
-"""Options of the commands that write a CI report."""
+"""Options of the commands that write a CI report or open a registry."""
 
 import click
 
@@ -13,4 +13,7 @@ job_summary = click.option(
     type=FILE,
     metavar="FILE",
     help="Append Markdown to FILE, such as $GITHUB_STEP_SUMMARY.",
+)
+registry = click.option(
+    "--registry", "registry_dir", type=FILE, default="registry", metavar="DIR", show_default=True, help="The registry."
 )

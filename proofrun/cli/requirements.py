@@ -1,28 +1,17 @@
 """What a reader can require of a bundle, in `verify` and `report`."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-from proofrun.cli.options import PROBABILITY
+from proofrun.cli.options import PROBABILITY, together
 from proofrun.cli.trust import typed, verifier_for
 from proofrun.kernel.checks import names
-from proofrun_verifier import TIERS, Check, Verdict
-
-_Command = TypeVar("_Command", bound=Callable[..., Any])
-
-_RESULT_RULES = (
-    "suite",
-    "min_trials",
-    "min_lower_bound",
-    "min_pair_lower_bound",
-    "max_harmed",
-    "max_restarts",
-    "recorded_by",
-)
+from proofrun.kernel.checks.policy import ResultRules
+from proofrun_verifier import TIERS, Verdict
 
 
 def _digest(text: str) -> str:
@@ -31,7 +20,7 @@ def _digest(text: str) -> str:
     return digest
 
 
-_OPTIONS = [
+requirement_options = together(
     click.option("--sha256", callback=typed(_digest), metavar="SHA256", help="The bundle file must have this digest."),
     click.option(
         "--require-tier", type=click.Choice(TIERS), metavar="TIER", help=f"At least one of: {', '.join(TIERS)}."
@@ -54,34 +43,22 @@ _OPTIONS = [
         type=click.Choice(["builder", "isolated"]),
         help="builder: a model, with no caller code. isolated: that, or an agent that the builder isolated.",
     ),
-]
-
-
-def requirement_options(command: _Command) -> _Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+)
 
 
 def judge_for(given: dict[str, Any]) -> Callable[[str], Verdict]:
     """`given` holds these options and the TRUST options."""
-    rules = {name: given[name] for name in _RESULT_RULES}
+    # A flag has the name of the policy's rule.
+    rules = {name: given[name] for name in given.keys() & ResultRules.model_fields}
     if given["suite"] and Path(given["suite"]).suffix == ".toml":
         from proofrun.authoring.catalogue import open_suite
 
         rules["suite"] = open_suite(given["suite"]).ref.sha256
     rules["require_gate"] = given["require_gate"] or None
     verifier = verifier_for(given, require_tier=given["require_tier"], result=rules)
+    judge = partial(verifier.verify, attestation=given["attestation"])
+    if given["sha256"]:
+        from proofrun_verifier.digests import pinned
 
-    def judge(file: str) -> Verdict:
-        verdict = verifier.verify(file, given["attestation"])
-        return _pinned(verdict, given["sha256"]) if given["sha256"] else verdict
-
+        return lambda file: pinned(judge(file), given["sha256"])
     return judge
-
-
-def _pinned(verdict: Verdict, sha256: str) -> Verdict:
-    advice = "this is another file than the one that you asked for; look for an earlier download of the same name"
-    expected, found = f"the file with sha256 {sha256}", f"sha256 {verdict.sha256}"
-    check = Check.of("result.sha256", verdict.sha256 == sha256, expected, found, advice)
-    return replace(verdict, checks=(*verdict.checks, check))

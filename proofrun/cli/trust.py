@@ -1,17 +1,14 @@
 """The TRUST options of `verify` and `provenance`, and the verifier that they describe."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-from proofrun.cli import options
-from proofrun.cli.options import FILE
+from proofrun.cli.options import FILE, together, trusted_root
 from proofrun.kernel.checks import names
 from proofrun_verifier import Policy, Verifier, load_policy, load_trust_root
 from proofrun_verifier.api import Fetcher
-
-_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 def typed(normalise: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, Any], Any]:
@@ -33,9 +30,9 @@ def pinned_builder(text: str) -> dict[str, Any]:
     return {"workflow": names.workflow(workflow), "commits": [names.commit(commit)]}
 
 
-_TRUST_OPTIONS = [
+trust_options = together(
     click.option("--attestation", type=FILE, metavar="FILE", help="Instead of the .sigstore.json beside the file."),
-    options.trusted_root,
+    trusted_root,
     click.option(
         "--policy",
         type=FILE,
@@ -70,13 +67,7 @@ _TRUST_OPTIONS = [
     ),
     click.option("--fetch", is_flag=True, help="With no attestation at hand, ask GitHub's API. Uses the network."),
     click.option("--refresh-root", is_flag=True, help="Update the public root through TUF. Uses the network."),
-]
-
-
-def trust_options(command: _Command) -> _Command:
-    for option in reversed(_TRUST_OPTIONS):
-        command = option(command)
-    return command
+)
 
 
 def _without_unset(rules: dict[str, Any]) -> dict[str, Any]:

@@ -1,46 +1,21 @@
 """Verdicts as a person reads them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 
+from proofrun import left_behind
 from proofrun.bundle import describe
-from proofrun.cli.output import emit_json, field, note, paragraph, say, show_facts
+from proofrun.cli.output import field, note, paragraph, say, show_facts
 from proofrun.errors import ProofRunError, own_faults_named
 from proofrun_verifier import Verdict
 from proofrun_verifier.tiers import PROVES, RECORDED_BY, SEED_FROM
 
 
-def judge_each(files: Sequence[str], judge: Callable[[str], Verdict], *, as_json: bool, in_turn: bool = False) -> int:
-    """One unreadable file does not stop the others. The highest status wins."""
-
-    def verdict_on(file: str) -> Verdict:
-        try:
-            with own_faults_named(file):
-                return judge(file)
-        except ProofRunError as error:
-            return Verdict.unreadable(file, str(error))
-
-    verdicts: list[Verdict] = []
-    judged: Iterable[Verdict] = map(verdict_on, files)
-    if files[1:] and not in_turn:
-        from proofrun.parallel import map_on_cores
-
-        judged = map_on_cores(verdict_on, files)
-    for verdict in judged:
-        if verdict.exit_status == 2:
-            note(verdict.failures[0].detail, label="error")
-        elif not as_json:
-            if verdicts:
-                say()
-            show_verdict(verdict)
-        verdicts.append(verdict)
-    if as_json:
-        emit_json(
-            {"ok": all(verdict.ok for verdict in verdicts), "results": [verdict.to_json() for verdict in verdicts]}
-        )
-    elif len(verdicts) > 1:
-        say()
-        say(f"{sum(verdict.ok for verdict in verdicts)} of {len(verdicts)} files hold.", bold=True)
-    return max(verdict.exit_status for verdict in verdicts)
+def verdict_on(judge: Callable[[str], Verdict], file: str) -> Verdict:
+    try:
+        with own_faults_named(file):
+            return judge(file)
+    except ProofRunError as error:
+        return Verdict.unreadable(file, str(error))
 
 
 def headline(verdict: Verdict) -> str:
@@ -80,6 +55,9 @@ def provenance_facts(verdict: Verdict) -> describe.Facts:
 
 
 def show_verdict(verdict: Verdict) -> None:
+    if verdict.exit_status == 2:
+        note(verdict.failures[0].detail, label="error")
+        return
     say(f"{verdict.file}: {headline(verdict)}", colour="green" if verdict.ok else "red", bold=True)
     field("Digest", f"sha256:{verdict.sha256}")
     if result := verdict.result:
@@ -97,3 +75,6 @@ def show_verdict(verdict: Verdict) -> None:
         say(f"  failed: {check.code}", colour="red", bold=True)
         for label, text in (("expected", check.expected), ("found", check.found), ("what to do", check.advice)):
             paragraph(text or "", first=f"    {label:<12}")
+
+
+__getattr__ = left_behind(__name__)

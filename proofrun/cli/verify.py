@@ -5,7 +5,7 @@ import click
 from proofrun.cli import options
 from proofrun.cli.requirements import judge_for, requirement_options
 from proofrun.cli.trust import trust_options
-from proofrun.cli.verdicts import judge_each
+from proofrun.cli.verdicts import show_verdict, verdict_on
 
 
 @click.command("verify")
@@ -24,5 +24,11 @@ def command(bundles: tuple[str, ...], as_json: bool, **given: Any) -> int:
       proofrun verify bundle.json
       proofrun verify bundle.json --repo acme/agent --require-tier builder-attested --min-lower-bound 0.8
     """
-    # GitHub asks clients to make their requests one at a time.
-    return judge_each(bundles, judge_for(given), as_json=as_json, in_turn=given["fetch"])
+    if as_json or bundles[1:]:
+        from proofrun.cli.batches import judge_each
+
+        # GitHub asks clients to make their requests one at a time.
+        return judge_each(bundles, judge_for(given), as_json=as_json, in_turn=given["fetch"])
+    verdict = verdict_on(judge_for(given), bundles[0])
+    show_verdict(verdict)
+    return verdict.exit_status
