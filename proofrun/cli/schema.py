@@ -15,6 +15,8 @@ from proofrun.kernel.bundle.versions import VERSIONS
 from proofrun_verifier import Policy
 
 _FILES_OF_A_RUN: dict[str, type[BaseModel]] = {"bundle": Bundle, "shard": Shard, "plan": Plan}
+# The one model leaves these open, since version 1 lacks them.
+_REQUIRED_SINCE = {"plan.format": 2, "summary.harmed": 2}
 # Each kind's versions, oldest first.
 _MODELS: dict[str, list[type[BaseModel]]] = {
     **{kind: [model] * len(VERSIONS) for kind, model in _FILES_OF_A_RUN.items()},
@@ -61,5 +63,9 @@ def _narrow_to(version: int, kind: str, schema: dict[str, Any]) -> None:
     for path in (path for number, row in VERSIONS.items() if number > version for path in row.adds):
         *holder_names, last = path.split(".")
         object_at(holder_names).get("properties", {}).pop(last, None)
+    for holder_name, last in (path.split(".") for path, since in _REQUIRED_SINCE.items() if since <= version):
+        if holder := object_at([holder_name]):
+            holder["required"].append(last)
+            holder["properties"][last] = holder["properties"][last].get("anyOf", [holder["properties"][last]])[0]
     for name in [name for name in definitions if f'"#/$defs/{name}"' not in json.dumps(schema)]:
         del definitions[name]

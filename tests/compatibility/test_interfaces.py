@@ -10,7 +10,7 @@ import yaml
 
 from support import needs
 from support.release import RELEASES, source_of
-from support.surface import PACKAGES, names_defined, schema_facts
+from support.surface import PACKAGES, constraints_of, names_defined, schema_facts
 
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
@@ -80,6 +80,13 @@ def test_every_schema_keeps_its_members_types_and_choices(release, today, tmp_pa
         assert {fact for fact in before - after if fact[1] != "limit" or kind == "suite"} == set(), kind
 
 
+@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("kind", ["bundle", "shard", "plan", "suite"])
+def test_a_stored_versions_schema_is_exactly_the_released_one(released, today, tmp_path, kind, number):
+    before, after = (side.run(tmp_path, "schema", kind, "--format", number).json for side in (released("0.2.0"), today))
+    assert constraints_of(after) == constraints_of(before)
+
+
 @pytest.mark.parametrize("file", [".github/workflows/builder.yml", "action.yml"])
 def test_workflow_inputs_secrets_and_outputs_remain(source, file):
     def interface(root):
@@ -120,13 +127,12 @@ def test_every_public_name_stays_importable_from_its_module(source):
     for name, names in modules.items():
         try:
             module = importlib.import_module(name)
+            lost += [f"{name}.{each}" for each in sorted(names) if not hasattr(module, each)]
         except ModuleNotFoundError as error:
             if error.name.partition(".")[0] in PACKAGES:
                 lost.append(name)
             else:
                 lacking.add(error.name)
-        else:
-            lost += [f"{name}.{each}" for each in sorted(names) if not hasattr(module, each)]
     assert lost == []
     if lacking:
         needs.missing(f"the modules that need {', '.join(sorted(lacking))} were not checked; the others hold")

@@ -131,3 +131,23 @@ def schema_facts(schema, definitions, place=""):
         elif word.startswith(("min", "max", "exclusive")) or word == "pattern":
             facts.add((place, "limit", f"{word} {value}"))
     return facts
+
+
+def constraints_of(schema):
+    """A schema with its references written out, less the titles and descriptions, which constrain nothing."""
+
+    def plain(part, is_named=False):
+        if isinstance(part, list):
+            return list(map(plain, part))
+        if not isinstance(part, dict):
+            return part
+        if is_named:
+            return {name: plain(member) for name, member in part.items()}
+        target = plain(schema["$defs"][part["$ref"].rpartition("/")[2]]) if "$ref" in part else {}
+        return target | {
+            keyword: sorted(value) if keyword == "required" else plain(value, keyword == "properties")
+            for keyword, value in part.items()
+            if keyword not in ("$ref", "$defs", "title", "description")
+        }
+
+    return plain(schema)
