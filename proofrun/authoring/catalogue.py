@@ -35,6 +35,9 @@ class BuiltIn(NamedTuple):
     """The first is the default."""
     extra: str | None = None
 
+    def load(self, attack: str | None, pairs: frozenset[str] | None) -> Suite:
+        return built_in_suite(self.name, self.version, attack, pairs)
+
 
 class FileFormat(NamedTuple):
     """One version of the suite file."""
