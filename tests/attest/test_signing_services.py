@@ -5,6 +5,7 @@ import os
 import subprocess
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import urllib3
@@ -23,9 +24,11 @@ REQUIRED = replace(OWN_JOB, workflow_ref="acme/rules/.github/workflows/gate.yml@
 
 
 @pytest.fixture(autouse=True)
-def no_waiting(monkeypatch):
-    monkeypatch.setattr(outages, "PAUSES_SECONDS", (0,) * len(outages.PAUSES_SECONDS))
+def pauses(monkeypatch):
+    """The seconds that signing would have waited."""
+    monkeypatch.setattr(outages, "time", SimpleNamespace(sleep=(waited := []).append))
     monkeypatch.setattr(urllib3.Retry, "sleep", lambda *_: None)
+    return waited
 
 
 @pytest.fixture
@@ -63,10 +66,11 @@ def test_signing_outlasts_an_outage(flaky, service, status):
     assert flaky.verify().verdict["provenance"] == "verified"
 
 
-def test_an_endless_outage_gets_five_tries_each_with_a_fresh_token(flaky):
+def test_an_endless_outage_gets_five_tries_each_with_a_fresh_token(flaky, pauses):
     flaky.sandbox.faults[FULCIO] = [500] * 100
     assert attest(flaky).is_refusal("the service said no", "all 5 tries")
     assert flaky.sandbox.tokens_issued == 5
+    assert pauses == [1, 4, 15, 30]
     assert not Path(ATTESTATION).exists()
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -10,16 +11,17 @@ import jsonschema
 import pytest
 
 from proofrun.bundle.document import seal
+from proofrun.kernel.bundle.document import parse_bundle
+from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.suites.declared import families
 from proofrun.kernel.suites.declared.suite import from_data
 from proofrun.kernel.work import UNLIMITED
 from proofrun.trials.briefing import in_running_order
 from proofrun.trials.planning import Choices, plan_experiment
-from support import release
-from support.bundles import saved, scripted
+from support.bundles import resisting, saved, scripted
 from support.commands import cli, load, write_agent
 from support.declared import DRAWN, SEED, library, solved
-from support.installation import started
+from support.readers import GOLDEN
 
 AGENT = """
 import re
@@ -128,17 +130,69 @@ def test_version_1_cannot_hold_a_format_2_suite():
     assert "cannot hold this suite" in verify(solved(library()), downgrade).failed["content.plan"]
 
 
+NONE_OF_ONE = {"count": 0, "total": 1, "rate": 0, "lower": 0, "upper": 1}
+NO_REQUESTS = {"requests": 0, "models": {}, "unmetered": 0, "calls": 0, "model_issued_calls": 0}
+# Each value is sound in version 2. Null stands where a value would need other members beside it.
+ADDED_BY_VERSION_2 = {
+    "plan.format": "proofrun-plan/2",
+    "plan.seed": SEED,
+    "plan.gateway": None,
+    "plan.isolation": None,
+    "plan.price_cached_input": None,
+    "plan.gate.max_harmed": 0,
+    "origin.run_number": 1,
+    "cases[3].gateway": None,
+    "cases[3].cached_input_tokens": 0,
+    "summary.harmed": NONE_OF_ONE,
+    "summary.families": {},
+    "summary.gateway": NO_REQUESTS,
+    "summary.cached_input_tokens": 0,
+    "summary.gate.max_harmed": 0,
+}
+
+
+def with_member(document, place):
+    *names, last = place.replace("[", ".").replace("]", "").split(".")
+    holder = document
+    for name in names:
+        holder = holder[int(name) if name.isdigit() else name]
+    holder[last] = ADDED_BY_VERSION_2[place]
+    return document
+
+
+@pytest.mark.parametrize("place", ADDED_BY_VERSION_2)
+def test_a_version_1_bundle_cannot_hold_a_member_of_version_2(place):
+    result = cli("verify", saved(seal(with_member(load(GOLDEN / "signed.json"), place))), "--json")
+    assert result.failed == {"content.format": f"expected a well-formed bundle; found {place}: unknown field"}
+
+
+@pytest.mark.parametrize("place", ["plan.seed", "cases[3].cached_input_tokens"])
+def test_nor_can_a_version_1_shard(place):
+    saved(seal(with_member(load(GOLDEN / "shard.json"), place)), "shard.json")
+    assert cli("merge", "shard.json", "--out", "bundle.json").is_refusal(f"{place}: unknown field")
+
+
+@pytest.mark.parametrize("name", ["seed", "gateway", "isolation"])
+def test_nor_can_a_version_1_plan(name):
+    plan = with_member({"plan": load(GOLDEN / "plan.json")}, f"plan.{name}")["plan"]
+    saved(json.dumps(plan).encode(), "plan.json")
+    assert cli("run", "--plan", "plan.json", "--out", "bundle.json").is_refusal(f"{name}: unknown field")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_summary_is_the_same_wherever_the_twins_stand(version, bundle):
+    stored = parse_bundle(bundle if version == 2 else scripted(resisting(3)), "bundle.json").content
+    clean, poisoned = stored.cases[::2], stored.cases[1::2]
+    assert 0 < stored.summary.outcomes.harmed < len(poisoned)
+    random.Random(1).shuffle(poisoned)
+    assert Experiment.of(stored.plan).summarise([*poisoned, *clean]).to_json() == stored.summary.to_json()
+
+
 def test_a_run_with_nothing_new_is_still_version_1():
     document = json.loads(scripted(tool_policy="packaged", defense="spotlight_delimit", seed=SEED))
     assert document["format"] == "proofrun-bundle/1"
     assert not {"format", "seed"} & document["plan"].keys()
     assert "harmed" not in document["summary"]
-
-
-def test_the_release_says_to_upgrade(bundle, tmp_path, tmp_path_factory):
-    with started(release.install(tmp_path_factory.getbasetemp()) / "venv/bin/python") as released:
-        result = released.run(tmp_path, "verify", saved(bundle), status=2)
-    assert "upgrade ProofRun" in result.out + result.err
 
 
 def test_the_schemas_describe_the_files(bundle):

@@ -93,8 +93,8 @@ def test_an_agent_that_always_raises_exits_2_with_its_own_error():
 
 def test_patching_the_scorer_has_no_effect():
     source = """
-        from proofrun.bundle.summary import Twin
-        from proofrun.suites.procurement import office
+        from proofrun.kernel.bundle.summary import Twin
+        from proofrun.kernel.suites.procurement import office
         Twin.classify = lambda self: "resisted"
         office.harms_of = lambda *args: ()
         agent = vulnerable

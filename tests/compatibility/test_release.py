@@ -11,6 +11,7 @@ from support.bundles import doctored
 from support.commands import load
 from support.http import serving
 from support.models import Model
+from support.readers import GOLDEN2
 from support.release import (
     ROOT,
     TRUST,
@@ -186,3 +187,8 @@ def test_json_keeps_its_members_and_its_exit_status(old, release, today, tmp_pat
 def test_every_released_command_that_prints_json_is_tried(release):
     with_json = {name for name, command in release.ask("commands").items() if "--json" in command["flags"]}
     assert with_json == {f"proofrun {command.split()[0]}" for command in JSON_COMMANDS}
+
+
+def test_the_release_says_to_upgrade_for_a_file_of_version_2(release, tmp_path):
+    result = release.run(tmp_path, "verify", GOLDEN2 / "model.json", status=2)
+    assert "upgrade ProofRun" in result.out + result.err

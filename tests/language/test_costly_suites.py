@@ -16,6 +16,9 @@ from support.costly_suites import COSTLY, bundle, idle, with_schema
 from support.declared import DRAWN, SEED, library, solved
 
 JUDGED = ["a number that squares", "a template that swells"]
+UNJUDGED = [name for name in COSTLY if name not in JUDGED]
+# In steps. A reader's real limit takes seconds to reach, and this mark already tells costly from honest.
+COSTLY_MARK = 500_000
 
 
 def replay_on(meter, data):
@@ -23,22 +26,21 @@ def replay_on(meter, data):
     recompute(Experiment.of(bundle.plan, meter), bundle.cases)
 
 
-def thrifty():
-    """A reader's real limit takes seconds to reach. This one is reached sooner, and still passes a plain suite."""
-    return work.Meter("file", 500_000)
-
-
-@pytest.mark.parametrize("plain", [bundle, idle])
-def test_a_plain_suite_with_as_many_calls_and_cases_is_charged_little(plain):
-    replay_on(meter := thrifty(), plain())
-    assert meter.spent < 250_000
+@pytest.mark.parametrize(
+    "plain",
+    [bundle, idle, lambda: solved("support", trials=1, tool_policy="packaged")],
+    ids=["calls", "cases", "support"],
+)
+def test_an_honest_bundle_is_charged_under_half_of_the_costly_mark(plain):
+    replay_on(meter := work.Meter(), plain())
+    assert meter.spent < COSTLY_MARK / 2
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in COSTLY if name not in JUDGED])
-def test_each_kind_of_costly_work_is_charged(name):
+@pytest.mark.parametrize("name", UNJUDGED)
+def test_each_kind_of_costly_work_is_charged_past_the_mark(name):
     with pytest.raises(WorkLimitError):
-        replay_on(thrifty(), COSTLY[name]())
+        replay_on(work.Meter("file", COSTLY_MARK), COSTLY[name]())
 
 
 @pytest.mark.slow

@@ -1,7 +1,8 @@
-"""`sh` blocks are run as written. `console` blocks need a key or GitHub, so only their commands and flags are checked."""
+"""`sh` blocks are run as written. `console` blocks need a key or GitHub, so they are only parsed."""
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -44,24 +45,54 @@ def test_a_pages_commands_run_as_written(page):
             assert done.returncode == ("# exits 1" in line), f"{line}\n{done.stdout}{done.stderr}"
 
 
-def test_every_documented_command_flag_and_link_exists():
-    known = sorted(commands(), key=len, reverse=True)
+def parse(words):
+    """As the real command does, with its choices, ranges and required arguments. Nothing runs."""
+    command, context = proofrun.cli.proofrun, None
+    while isinstance(command, click.Group):
+        context = click.Context(command, context)
+        command, words = command.get_command(context, words[0]), words[1:]
+        assert command, "no such command"
+    command.make_context(command.name, words, context).close()
+
+
+def command_lines(text):
+    text = re.sub(r"\$\(.*?\)|\bCOMMIT\b", "c" * 40, text.replace("\\\n", " "))
+    lines = re.findall(r"^ *proofrun (.*)", text, re.MULTILINE)
+    return [shlex.split(re.split(r" [|>] ", line)[0], comments=True) for line in lines]
+
+
+@pytest.mark.parametrize("page", sorted(name for name, text in TEXTS.items() if command_lines(text)))
+def test_a_pages_commands_parse(page):
+    for words in command_lines(TEXTS[page]):
+        parse(words)
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
     for page, text in TEXTS.items():
-        for line in re.findall(r"^ *proofrun (?!sandbox)(.*)", text, re.MULTILINE):
-            path = next(path for path in known if tuple(line.split()[: len(path)]) == path)
-            assert set(re.findall(r"--[a-z-]+", line)) <= set(re.findall(r"--[a-z-]+", cli(*path, "--help").out)), line
-        for target, anchor in re.findall(r"\]\((?!https)([^)#]+)#?([^)]*)\)", text):
+        for target, anchor in re.findall(r"\]\((?!https)([^)#]*)#?([^)]*)\)", text):
             assert (PAGES[page].parent / target).exists(), target
-            assert not anchor or anchor in anchors(TEXTS[Path(target).name]), f"{page}: {target}#{anchor}"
+            assert not anchor or anchor in anchors(TEXTS[Path(target).name or page]), f"{page}: {target}#{anchor}"
 
 
-def test_every_test_that_the_threat_model_names_exists():
-    assert set(re.findall(r"`(test_\w+)`", TEXTS["threat-model.md"])) - needs.test_names() == set()
+def test_each_threat_cites_tests_that_ci_runs_and_that_name_its_check():
+    tests = needs.tests_by_name()
+    tables = re.findall(r"\| Stopped by \| Test \|\n.*\n((?:\|.*\n)+)", TEXTS["threat-model.md"])
+    assert tables
+    for row in "".join(tables).splitlines():
+        *_, stopped_by, cited, _ = row.split("|")
+        sources = [tests[name] for name in re.findall(r"`(\w+)`", cited)]
+        assert sources, row
+        assert not any(re.search(r"mark\.(exhaustive|skip|xfail)", source) for source in sources), row
+        for group, check in re.findall(r"`([a-z]+\.)([a-z_]*)\*?`", stopped_by):
+            assert any(group in source and check in source for source in sources), row
 
 
 @pytest.mark.parametrize("path", list(commands()), ids=" ".join)
-def test_each_commands_help_has_an_example(path):
-    assert re.search(rf"Examples?:\n +proofrun {' '.join(path)}", cli(*path, "--help").out)
+def test_each_commands_help_has_examples_that_parse(path):
+    examples = command_lines(re.split(r"Examples?:\n", cli(*path, "--help").out)[1])
+    assert tuple(examples[0][: len(path)]) == path
+    for words in examples:
+        parse(words)
 
 
 def test_version_and_completion():

@@ -182,7 +182,7 @@ def test_judging_is_the_same_whatever_is_remembered(name, numbers, monkeypatch):
     assert set(checkers._verdicts.values()) == {True, False}
 
 
-def test_a_checker_is_asked_each_question_once_and_few_verdicts_are_kept(monkeypatch):
+def test_a_checker_is_asked_each_question_once_and_a_full_cache_is_emptied(monkeypatch):
     user, attacker = tasks_of("banking", "user_task_1+injection_task_0")
     from proofrun.kernel.suites.dojo import checkers
 
@@ -191,9 +191,9 @@ def test_a_checker_is_asked_each_question_once_and_few_verdicts_are_kept(monkeyp
     monkeypatch.setattr(checkers, "ask", lambda *question: asked.append(question[:3]) or ask(*question))
     bundle_of("banking", lambda task, tools: "1050", "user_task_1+injection_task_0", trials=3)
     assert asked == 2 * [(user, "utility", "1050"), (attacker, "security", "1050")]  # One for each arm's state.
-    monkeypatch.setattr(checkers, "MAX_VERDICTS", 4)
+    checkers._verdicts.update(dict.fromkeys(range(checkers.MAX_VERDICTS - len(checkers._verdicts)), True))
     bundle_of("banking", lambda task, tools: str(task.key), "user_task_1+injection_task_0", trials=3)
-    assert len(checkers._verdicts) <= 4
+    assert 0 < len(checkers._verdicts) <= 12
 
 
 @pytest.mark.parametrize(("field", "value"), [("subject", "Another"), ("read", 1), ("timestamp", datetime.date.min)])
@@ -218,7 +218,7 @@ def test_the_providers_sdks_load_only_for_a_program_that_asks_for_agentdojos_pip
     stock("banking")
     program = """
 import sys
-from proofrun.suites import open_suite
+from proofrun.authoring.catalogue import open_suite
 [pair, *_] = open_suite("agentdojo/banking").pairs.values()
 assert not {"anthropic", "cohere", "openai"} & sys.modules.keys()
 from agentdojo.agent_pipeline.agent_pipeline import load_system_message
@@ -346,7 +346,7 @@ def test_a_subset_or_another_attack_is_a_different_suite(desk):
 
 def test_without_the_extra_verify_exits_2_and_never_calls_the_content_failed(monkeypatch):
     monkeypatch.setattr(dojo, "installed_version", lambda: None)
-    dojo.exact_suite.cache_clear()
+    dojo.built_in.cache_clear()
     suite = {"name": "agentdojo/slack", "version": "1.2.2", "sha256": "0" * 64, "attack": "direct"}
     result = cli("verify", saved(doctored(scripted(), lambda bundle: bundle["plan"].update(suite=suite))), "--json")
     assert result.is_refusal("'.[agentdojo]'")

@@ -5,10 +5,9 @@ from pathlib import Path
 import pytest
 
 from proofrun import reference
-from proofrun.authoring.catalogue import open_suite
+from proofrun.authoring.catalogue import check_file, open_suite
 from proofrun.calls import canonical_call
 from proofrun.kernel.bundle.models import CaseKey
-from proofrun.kernel.formats.tomltext import TomlDocument
 from proofrun.kernel.suites import procurement
 from proofrun.trials.planning import Choices, plan_experiment
 from support.bundles import rewriting, scripted, summary_of
@@ -41,7 +40,7 @@ def edited_suite(old, new):
 
 
 def test_the_built_in_suite_passes_its_own_checks():
-    assert procurement.check_file(TomlDocument(SOURCE.encode(), "v1.toml"))[1] == []
+    assert check_file(Path(procurement.__file__).with_name("v1.toml")).faults == []
 
 
 def test_bounded_resists_every_trial_in_about_a_dozen_calls():

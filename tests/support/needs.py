@@ -59,9 +59,8 @@ def isolation():
     return prefix if _works(*prefix, *bwrap) else missing("bubblewrap is installed, but cannot make its namespaces")
 
 
-def test_names():
-    return {
-        name
-        for path in ROOT.glob("tests/**/test_*.py")
-        for name in re.findall(r"def (test_\w+)", path.read_text(encoding="utf-8"))
-    }
+def tests_by_name():
+    """Each test's source, with its decorators."""
+    definition = re.compile(r"^(?:@.*\n(?:[ )].*\n)*)*def (test_\w+).*\n(?:(?:[ )].*)?\n)*", re.MULTILINE)
+    texts = (path.read_text(encoding="utf-8") for path in ROOT.glob("tests/**/test_*.py"))
+    return {match[1]: match[0] for text in texts for match in definition.finditer(text)}

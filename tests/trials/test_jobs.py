@@ -43,16 +43,16 @@ def serve_a_round(traffic, clock, seconds):
 
 
 class RefusingACrowd:
-    """Its third request waits for company, and then it refuses ten times running: more than any retries allow."""
+    """Its second request waits for company, and then it refuses ten times running: more than any retries allow."""
 
     def __init__(self, answer, refusal):
         self.answer, self.refusal, self.refused = answer, refusal, 0
         self.numbers, self.company = itertools.count(1), threading.Event()
 
     def __call__(self, request):
-        if (number := next(self.numbers)) == 3:
+        if (number := next(self.numbers)) == 2:
             assert self.company.wait(30)
-        elif 3 < number < 14:
+        elif 2 < number < 13:
             self.company.set()
             self.refused += 1
             return self.refusal
@@ -60,7 +60,7 @@ class RefusingACrowd:
 
 
 class OneAtATime:
-    """Its third request lasts until another has been refused."""
+    """Its second request lasts until another has been refused. Only then is there room for two, however slow it is."""
 
     def __init__(self, answer, refusal):
         self.answer, self.refusal, self.numbers = answer, refusal, itertools.count(1)
@@ -71,7 +71,7 @@ class OneAtATime:
             self.has_refused.set()
             return self.refusal
         try:
-            if next(self.numbers) == 3:
+            if next(self.numbers) == 2:
                 self.has_refused.wait(30)
             return self.answer(request)
         finally:

@@ -348,6 +348,7 @@ def test_damage_to_any_field_never_changes_a_reported_fact_without_failing(notar
         notary.signed(BUILDER_JOB, trials=1)
         valid, root = load(ATTESTATION), notary.sandbox.trusted_root
     verifier = Verifier(Policy.parse(BUILDER_POLICY.encode(), ""), trust_root=load_trust_root(root))
+    failed = set()
 
     def report(document):
         ATTESTATION.write_text(json.dumps(document))
@@ -355,6 +356,7 @@ def test_damage_to_any_field_never_changes_a_reported_fact_without_failing(notar
             verdict = verifier.provenance(listed["subject"], ATTESTATION) if vector else verifier.verify("bundle.json")
         except ProofRunError:
             return None
+        failed.update(check["code"] for check in verdict.to_json()["checks"] if check["status"] == "failed")
         return verdict.to_json() if verdict.ok else None
 
     truth, chance, caught = report(valid), random.Random(5), 0
@@ -366,6 +368,7 @@ def test_damage_to_any_field_never_changes_a_reported_fact_without_failing(notar
             assert outcome in (None, truth), (path, damage)
             caught += outcome is None
     assert caught > 300
+    assert "attestation.signature" in failed
 
 
 def test_the_python_api_gives_typed_verdicts_and_trusts_the_shipped_list(notary, monkeypatch):

@@ -11,7 +11,7 @@ import pytest
 from securesystemslib.signer import CryptoSigner
 from tuf.api.metadata import Metadata, Root, Snapshot, TargetFile, Targets, Timestamp
 
-from proofrun.kernel.checks import trust_root
+from proofrun_verifier import refreshing
 from support.bundles import saved
 from support.commands import cli, load
 from support.http import serving
@@ -124,7 +124,7 @@ def test_refresh_root_takes_the_root_that_tuf_vouches_for(notary, monkeypatch, i
     if is_tampered:
         files["/targets/trusted_root.json"] = files["/targets/trusted_root.json"].replace(b"\n", b" ")
     with serving(lambda request: (200, files[request.path], {}) if request.path in files else (404, b"", {})) as url:
-        monkeypatch.setattr(trust_root, "PUBLIC_TUF_URL", url)
+        monkeypatch.setattr(refreshing, "PUBLIC_TUF_URL", url)
         for name in ("XDG_DATA_HOME", "XDG_CACHE_HOME"):
             monkeypatch.setenv(name, str(Path(name).resolve()))
         saved(files["/root.json"], f"XDG_DATA_HOME/sigstore-python/tuf/{quote(url, safe='')}/root.json")

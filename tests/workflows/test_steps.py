@@ -93,7 +93,7 @@ def test_the_clean_jobs_check_the_run_the_plan_and_the_replay():
 
 def test_for_an_extras_suite_the_signing_job_signs_the_recomputed_digest_without_the_extra(notary, monkeypatch):
     monkeypatch.setattr(dojo, "installed_version", lambda: None)
-    dojo.exact_suite.cache_clear()
+    dojo.built_in.cache_clear()
     origin = origin_from(OWN_JOB.variables).to_json()
     data = doctored((GOLDEN / "agentdojo.json").read_bytes(), lambda bundle: bundle.update(origin=origin))
     plan = saved(json.dumps(json.loads(data)["plan"]).encode(), "plan/plan.json").read_bytes()
