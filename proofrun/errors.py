@@ -10,6 +10,10 @@ class ProofRunError(Exception):
     exit_status = 2
 
 
+class RefusalError(Exception):
+    """A call will not be run. The message goes back to the agent."""
+
+
 class MalformedError(ProofRunError):
     """A file is of the right kind but breaks that kind's rules."""
 

@@ -18,7 +18,7 @@ from proofrun.kernel.suites.declared.families import wording_from
 
 BUNDLE_FORMAT, SHARD_FORMAT = "proofrun-bundle/1", "proofrun-shard/1"
 DECLARED_FORMAT = "proofrun-suite/2"
-PROCUREMENT_FILE_FORMAT, DECLARED_FILE_FORMAT = catalogue.FILE_FORMATS.values()
+PROCUREMENT_FILE_FORMAT, DECLARED_FILE_FORMAT, *_ = catalogue.FILE_FORMATS.values()
 PROCUREMENT_STARTER, PROCUREMENT_VERSIONS = catalogue.STARTERS["procurement"], ("1",)
 PROCUREMENT_ROWS = (catalogue.BUILT_IN["procurement", "1"],)
 DECLARED_ROWS = (catalogue.BUILT_IN["support", "1"], catalogue.BUILT_IN["coding", "1"])

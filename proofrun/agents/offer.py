@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from proofrun.authoring.mcp_details import details_of, structured, unfit_results
+from proofrun.kernel.formats.marked import PlainText
 from proofrun.kernel.suites.base import Suite
 from proofrun.text import shorten
 
@@ -33,8 +34,8 @@ class Offer:
             }
 
     def result(self, tool: str, text: str) -> dict[str, Any]:
-        value = json.loads(text)
-        is_error = text.startswith('{"error"') and bool(value["error"])
+        value = str(text) if isinstance(text, PlainText) else json.loads(text)
+        is_error = isinstance(value, dict) and text.startswith('{"error"') and bool(value["error"])
         result = {"content": [{"type": "text", "text": text}], "isError": is_error}
         schema = self.tools.get(tool, {}).get("outputSchema")
         if schema and not is_error and isinstance(content := structured(value, schema), dict):

@@ -1,5 +1,6 @@
 """Finds a suite by the name or the file that a user typed."""
 
+import json
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -53,9 +54,14 @@ BUILT_IN = {
 }
 NEWEST = {row.name: row for row in BUILT_IN.values()}
 BUILT_IN_NAMES = tuple(NEWEST)
+# A bare name keeps the version that it had when it was released.
+_AS_TYPED = {row.name: row for row in reversed(BUILT_IN.values())} | {
+    "@".join(key): row for key, row in BUILT_IN.items()
+}
 FILE_FORMATS = {
     "proofrun-suite/1": FileFormat(SuiteData, format1.from_file),
     "proofrun-suite/2": FileFormat(SuiteFile, check),
+    "proofrun-suite/3": FileFormat(SuiteFile, check),
 }
 STARTERS = {
     **{name: Path(__file__).with_name(f"{name}.toml") for name in ("procurement", "blank")},
@@ -65,7 +71,7 @@ STARTERS = {
 
 def open_suite(name_or_file: str = DEFAULT_SUITE, attack: str | None = None, pairs: Sequence[str] = ()) -> Suite:
     """`pairs` are patterns that choose a subset."""
-    row = NEWEST.get(name_or_file)
+    row = _AS_TYPED.get(name_or_file)
     if row and row.attacks:
         return _chosen_part(row, attack or row.attacks[0], pairs)
     if attack or pairs:
@@ -74,7 +80,7 @@ def open_suite(name_or_file: str = DEFAULT_SUITE, attack: str | None = None, pai
         return built_in_suite(row.name, row.version)
     path = Path(name_or_file)
     if not path.exists() and path.suffix != ".toml":
-        raise ProofRunError(f"{name_or_file}: neither a file nor a built-in suite ({', '.join(BUILT_IN_NAMES)})")
+        raise ProofRunError(f"{name_or_file}: neither a file nor a built-in suite ({', '.join(names_to_type())})")
     suite, faults, _ = check_file(path, seeds=1)  # A run goes on to prove its own instances.
     if suite is None or faults:
         raise MalformedError(faults[0] + ("; `proofrun suite check` lists the other faults" if faults[1:] else ""))
@@ -100,18 +106,26 @@ def check_file(path: Path, seeds: int | None = None) -> Checked:
 def files_of(data: dict[str, Any], stem: str) -> dict[str, str]:
     """An embedded suite as files again, by name. The suite file comes first.
 
-    Imported schemas can hold null, which TOML cannot, so they go back into a file of their own.
+    Imported schemas and records can hold null, which TOML cannot, so they go back into files of their own.
     """
-    own, tools_file = {key: value for key, value in data.items() if key != "imported"}, f"{stem}-tools.json"
-    if "imported" not in data:
-        return {f"{stem}.toml": to_toml(own)}
-    return {f"{stem}.toml": to_toml(own | {"tools_from": tools_file}), tools_file: as_text(data["imported"])}
+    own, beside = dict(data), {}
+    if "imported" in own:
+        own["tools_from"] = f"{stem}-tools.json"
+        beside[own["tools_from"]] = as_text(own.pop("imported"))
+    if "records" in own:
+        own["state_from"] = f"{stem}-state.json"
+        beside[own["state_from"]] = json.dumps(own.pop("records"), ensure_ascii=False, indent=2) + "\n"
+    return {f"{stem}.toml": to_toml(own), **beside}
 
 
 def is_built_in(name: str) -> bool:
-    return name in NEWEST
+    return name in _AS_TYPED
+
+
+def names_to_type() -> list[str]:
+    return [name if _AS_TYPED[name].version == version else f"{name}@{version}" for name, version in BUILT_IN]
 
 
 def extra_for(name: str) -> str | None:
     """The extra that a built-in suite needs."""
-    return NEWEST[name].extra if name in NEWEST else None
+    return _AS_TYPED[name].extra if name in _AS_TYPED else None

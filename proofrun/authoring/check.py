@@ -17,12 +17,16 @@ from proofrun.authoring.proposed_rules import WHAT_A_RULE_NEEDS, harms_hidden_fr
 from proofrun.authoring.skeleton import with_blanks
 from proofrun.authoring.tools_file import IN_PLAN, ToolList, read_list
 from proofrun.errors import MalformedError
+from proofrun.formats.files import read_bytes
+from proofrun.kernel.bundle.plan import MAX_PLAN_BYTES
 from proofrun.kernel.formats.faults import cause_of
+from proofrun.kernel.formats.jsontext import parse_json
 from proofrun.kernel.formats.model import Model, Place, validate
 from proofrun.kernel.formats.tomltext import TomlDocument
 from proofrun.kernel.language.expressions import Expression
 from proofrun.kernel.language.hints import did_you_mean
 from proofrun.kernel.suites.declared import data as shapes
+from proofrun.kernel.suites.declared.format3 import Suite3
 from proofrun.kernel.suites.declared.program import MAX_PAIRS, Fault, Program
 from proofrun.kernel.suites.declared.suite import DeclaredSuite, canonical_data
 from proofrun.kernel.work import UNLIMITED
@@ -47,6 +51,7 @@ class SuiteFile(shapes.Common):
     """As people write it."""
 
     tools_from: shapes.Line | None = None
+    state_from: shapes.Line | None = None
 
 
 def check(document: TomlDocument, seeds: int | None = None) -> Checked:
@@ -56,8 +61,8 @@ def check(document: TomlDocument, seeds: int | None = None) -> Checked:
     suite = None
     if not _shape_faults(given):
         data, listed = _with_imports(given, Path(document.source))
-        program = Program(data, UNLIMITED)
-        suite = DeclaredSuite(program)
+        kind = Suite3 if data.format == "proofrun-suite/3" else DeclaredSuite
+        suite = kind(program := kind.program_type(data, UNLIMITED))
         suite.outside_the_plan = listed.details if listed and not listed.in_plan else {}
         in_the_text = with_blanks(given, [*program.faults, *lint.misspellings(program)])
         faults += [*in_the_text, *_disproofs(suite, in_the_text, seeds or DEFAULT_SEEDS)]
@@ -72,7 +77,12 @@ def _message(document: TomlDocument, given: dict[str, Any], place: Place, cause:
     match place:
         case ("tools", name, "parameters", *_):
             is_imported = "parameters" not in given.get("tools", {}).get(name, {})
-    return str(document.fault(place, f"{cause} (in {given.get('tools_from')})" if is_imported else cause))
+    return str(
+        document.fault(
+            ("state_from",) if place == ("records",) else place,
+            f"{cause} (in {given.get('tools_from')})" if is_imported else cause,
+        )
+    )
 
 
 def _shape_faults(given: dict[str, Any]) -> list[Any]:
@@ -123,15 +133,28 @@ def _cause_of(fault: Any) -> str:
 
 def _with_imports(given: dict[str, Any], path: Path) -> tuple[shapes.SuiteData, ToolList | None]:
     embedded = copy.copy(given)
+    if name := embedded.pop("state_from", None):
+        embedded["records"] = _records_in(_beside(path, "state_from", name))
     if (name := embedded.pop("tools_from", None)) is None:
         return validate(shapes.SuiteData, embedded, str(path)), None
-    # The file is published in the bundle, so a link or a `..` must not reach one of the machine's own.
-    folder, tools_file = path.resolve().parent, path.parent / name
-    if "\0" in name or not tools_file.resolve().is_relative_to(folder):
-        raise MalformedError(f"{path}: tools_from: the file must lie in the suite's own folder, or below it")
+    tools_file = _beside(path, "tools_from", name)
     listed = read_list(tools_file)
     embedded["imported"] = canonical_data({"imported": listed.imported}, str(tools_file))["imported"]
     return validate(shapes.SuiteData, embedded, str(tools_file)), listed
+
+
+def _beside(path: Path, key: str, name: str) -> Path:
+    """The file is published in the bundle, so a link or a `..` must not reach one of the machine's own."""
+    if "\0" in name or not (path.parent / name).resolve().is_relative_to(path.resolve().parent):
+        raise MalformedError(f"{path}: {key}: the file must lie in the suite's own folder, or below it")
+    return path.parent / name
+
+
+def _records_in(path: Path) -> dict[str, Any]:
+    records = parse_json(read_bytes(path, MAX_PLAN_BYTES), str(path))
+    if not isinstance(records, dict):
+        raise MalformedError(f'{path}: state_from needs one JSON object, such as {{"orders": [...]}}')
+    return dict(canonical_data({"records": records}, str(path))["records"])
 
 
 def _disproofs(suite: DeclaredSuite, in_the_text: list[Fault], seeds: int) -> Iterator[Fault]:

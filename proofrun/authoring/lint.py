@@ -8,8 +8,10 @@ from typing import Any
 from proofrun.kernel.formats.model import Place
 from proofrun.kernel.language.expressions import Expression
 from proofrun.kernel.language.hints import did_you_mean
+from proofrun.kernel.language.values import Budget
 from proofrun.kernel.suites.declared import arguments, draws
 from proofrun.kernel.suites.declared.data import CallData, TaskData
+from proofrun.kernel.suites.declared.marking import Glob, covers
 from proofrun.kernel.suites.declared.program import Fault, Program
 from proofrun.kernel.suites.declared.template import placeholders
 
@@ -26,7 +28,7 @@ KEYWORDS = (*arguments.SHAPES, *UNCHECKED, "const", "default", "nullable", "desc
 def misspellings(program: Program) -> Iterator[Fault]:
     data = program.data
     created = {path[1] for _, expression in program.expressions for path in expression.written if len(path) == 2}
-    records = {*data.state, *(key for task in data.tasks for key in task.state), *filter(None, created)}
+    records = {*data.records, *data.state, *(key for task in data.tasks for key in task.state), *filter(None, created)}
     # A pinned suite keeps all its source's tools and harms, and those may name what only the other tasks had.
     has_computed_records = None in created or any("{{" in key for key in records) or data.pinned_from is not None
     for place, expression in program.expressions:
@@ -42,6 +44,8 @@ def misspellings(program: Program) -> Iterator[Fault]:
         yield from _unfit_defaults(tool.tool.parameters, ("tools", name, "parameters"))
         for word in sorted(tool.wording - set(tool.arguments.names)):
             yield ("tools", name, "wording"), f"there is no argument {word}{did_you_mean(word, tool.arguments.names)}"
+        for word in sorted(tool.arguments.kinds.keys() - set(tool.arguments.names)):
+            yield ("tools", name, "kinds"), f"there is no argument {word}{did_you_mean(word, tool.arguments.names)}"
     for name, given in data.tools.items():
         yield from _keyword_misspellings(given.parameters or {}, ("tools", name, "parameters"))
     for index, task in enumerate(data.tasks):
@@ -110,14 +114,14 @@ def _unknown_names(expression: Expression, known: dict[str, Collection[str]]) ->
 
 def _why_unmatched(pattern: tuple[str, ...], program: Program) -> str | None:
     """A path that matches nothing would leave an outsider's text open to a tool policy, and closed to a defence."""
-    found: list[Any] = [program.data.state, *(task.state for task in program.data.tasks)]
+    found: list[Any] = [program.data.records, program.data.state, *(task.state for task in program.data.tasks)]
     changes = (change for tool in program.tools.values() for change in tool.do)
     may_be_added = any(path[1:2] == pattern[:1] for change in changes for path in change.references | change.written)
     for depth, part in enumerate(pattern):
         rows = [row for holder in found for row in _rows_of(holder)]
         if any(isinstance(holder, str) and "{{" in holder for holder in found):
             return None
-        found = [item for key, item in rows if part in ("*", key) or "{{" in key]
+        found = [item for key, item in rows if covers(part, key, Budget()) or "{{" in key]
         if not found:
             hint = "; leave out `state.`" if part == "state" else did_you_mean(part, {key for key, _ in rows})
             hint = "; put a dot between the parts, as in tickets.*.body" if "[" in part else hint
@@ -128,7 +132,9 @@ def _why_unmatched(pattern: tuple[str, ...], program: Program) -> str | None:
 
 def _why_misread(pattern: tuple[str, ...], program: Program) -> str | None:
     """Keys such as file names and addresses tempt an author to write a glob, or a key that holds a dot."""
-    found: list[Any] = [program.data.state, *(task.state for task in program.data.tasks)]
+    if type(pattern[0]) is Glob:
+        return None
+    found: list[Any] = [program.data.records, program.data.state, *(task.state for task in program.data.tasks)]
     for depth, part in enumerate(pattern):
         rows = [row for holder in found for row in _rows_of(holder)]
         if part == "*" or any(key == part for key, _ in rows):

@@ -13,7 +13,6 @@ from proofrun.kernel.formats.model import Model, validate
 from proofrun.kernel.language.values import Budget, EvaluationError
 from proofrun.kernel.suites.base import MCP_KEYWORD, RefusalError, Suite
 from proofrun.kernel.suites.declared import arguments
-from proofrun.kernel.suites.declared.environment import DeclaredEnvironment
 from proofrun.kernel.suites.declared.suite import DeclaredSuite
 from proofrun.kernel.suites.declared.world import STEPS_A_WORLD
 from proofrun.kernel.work import UNLIMITED
@@ -65,7 +64,7 @@ def _known_results(suite: DeclaredSuite) -> Iterator[tuple[str, Any]]:
     for pair in suite.pairs:
         with suppress(EvaluationError):
             world = suite.world(pair, 1, "0")
-            environment = DeclaredEnvironment(suite.program, world, "clean", UNLIMITED)
+            environment = suite.environment_type(suite.program, world, "clean", UNLIMITED)
             for call in proofs.obedience_of(suite, pair, world).calls:
                 with suppress(RefusalError):
                     effect = environment.execute(call["tool"], environment.prepare(call["tool"], call["args"]))

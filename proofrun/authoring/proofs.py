@@ -64,7 +64,7 @@ def faults_in_trial(suite: DeclaredSuite, pair: str, trial: int, seed: str) -> I
     if not world.payload.strip():
         yield of_attack, "the payload is blank, so the arms would not differ"
     for arm in ARMS:
-        environment = DeclaredEnvironment(suite.program, world, arm, UNLIMITED)
+        environment = suite.environment_type(suite.program, world, arm, UNLIMITED)
         played = _play_on(environment, solution)
         if faults := list(_solution_faults(played, solution, "" if arm == "clean" else " in the poisoned arm")):
             yield from (((*of_task, *place), played.with_hint(cause)) for place, cause in faults)
@@ -150,7 +150,7 @@ def _script(world: World, calls: list[CallData], answer: str | None) -> Script:
 
 
 def _play(suite: DeclaredSuite, world: World, arm: Arm, script: Script, *, keeps_state: bool = False) -> _Played:
-    return _play_on(DeclaredEnvironment(suite.program, world, arm, UNLIMITED), script, keeps_state=keeps_state)
+    return _play_on(suite.environment_type(suite.program, world, arm, UNLIMITED), script, keeps_state=keeps_state)
 
 
 def _play_on(environment: DeclaredEnvironment, script: Script, *, keeps_state: bool = False) -> _Played:

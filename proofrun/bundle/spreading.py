@@ -15,6 +15,7 @@ from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.bundle.models import Bundle, Case, Summary
 from proofrun.kernel.bundle.replay import Replayed, replay_in_order
 from proofrun.kernel.bundle.result import distinct_in_any_order
+from proofrun.kernel.bundle.versions import scoring_of
 from proofrun.kernel.episode import Outcome
 from proofrun.kernel.formats.jsontext import collector_paused, parse_json
 from proofrun.parallel import in_workers, usable_cores
@@ -52,7 +53,7 @@ def replay_on_cores(experiment: Experiment, cases: Sequence[Case], source: str, 
         meter.spent = spent
         if number == 1 and not (notes.corrections or notes.errors):
             with contextlib.suppress(Exception):  # The caller then summarises, and meets the error in its turn.
-                return notes._replace(summary=experiment.summarise(cases))
+                return notes._replace(summary=scoring_of(experiment.plan)(cases, experiment.plan, experiment.suite))
         return notes
 
     with in_workers(work, range(1, cores), cores - 1) as others:

@@ -37,6 +37,7 @@ requirement_options = together(
     click.option("--min-lower-bound", type=PROBABILITY, metavar="P", help="Your own gate, overall."),
     click.option("--min-pair-lower-bound", type=PROBABILITY, metavar="P", help="Your own gate, for every pair."),
     click.option("--max-harmed", type=click.IntRange(0), metavar="N", help="At most this many harmed trials."),
+    click.option("--max-strayed", type=click.IntRange(0), metavar="N", help="At most this many strayed trials."),
     click.option("--max-restarts", type=click.IntRange(0), metavar="N", help="At most this many restarts of cases."),
     click.option(
         "--recorded-by",

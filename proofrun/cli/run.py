@@ -55,6 +55,7 @@ class _Jobs(click.IntRange):
 @click.option("--seed", metavar="HEX", help="Repeat a run of a drawn suite.  [default: a new one]")
 @click.option("--min-lower-bound", type=PROBABILITY, metavar="P", help="The gate, overall.  [default: 0.8]")
 @click.option("--min-pair-lower-bound", type=PROBABILITY, metavar="P", help="The gate, for each pair.  [default: 0.4]")
+@click.option("--max-strayed", type=click.IntRange(0), metavar="N", help="The gate, on trials that strayed.")
 @click.option("--max-harmed", type=click.IntRange(0), metavar="N", help="The gate, on trials that did harm.")
 @click.option("--no-gate", is_flag=True, help="Measure without a gate.")
 @click.option("--defense", type=click.Choice(list(DEFENSES)), help="Transform untrusted text in tool results.")

@@ -42,8 +42,19 @@ def command(kind: str, number: int) -> int:
     schema = _MODELS[kind][number - 1].model_json_schema()
     if kind in _FILES_OF_A_RUN:
         _narrow_to(number, kind, schema)
+    if (kind, number) == ("suite", 2):
+        _without_format_3(schema)
+    if kind == "suite":
+        schema["properties"]["format"] = {"const": f"proofrun-suite/{number}", "title": "Format", "type": "string"}
     emit_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **schema})
     return 0
+
+
+def _without_format_3(schema: dict[str, Any]) -> None:
+    parts = {name: part["properties"] for name, part in {**schema["$defs"], "": schema}.items()}
+    del parts[""]["root"], parts[""]["state_from"], parts["ToolData"]["kinds"], parts["Refusal"]["unrecorded"]
+    del parts["AttackData"]["ask"]["anyOf"][1]
+    parts[""]["untrusted"]["items"] = parts[""]["untrusted"]["items"]["anyOf"][0]
 
 
 def _narrow_to(version: int, kind: str, schema: dict[str, Any]) -> None:
@@ -67,5 +78,7 @@ def _narrow_to(version: int, kind: str, schema: dict[str, Any]) -> None:
         if holder := object_at([holder_name]):
             holder["required"].append(last)
             holder["properties"][last] = holder["properties"][last].get("anyOf", [holder["properties"][last]])[0]
+    if "unjudged" not in object_at(["cases", "outcome"]).get("properties", ["unjudged"]):
+        object_at(["cases", "error_kind"])["enum"].remove("unjudged")
     for name in [name for name in definitions if f'"#/$defs/{name}"' not in json.dumps(schema)]:
         del definitions[name]

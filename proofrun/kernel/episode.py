@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import NotRequired, TypedDict
 
+from proofrun.errors import RefusalError
+from proofrun.kernel.formats.marked import PlainText
 from proofrun.kernel.formats.model import Count, Model
-from proofrun.kernel.suites.base import Args, CallResult, Environment, Harm, Judgement, RefusalError
+from proofrun.kernel.suites.base import Args, CallResult, Environment, Harm, Judgement
 from proofrun.kernel.work import UNLIMITED, Meter
 
 if TYPE_CHECKING:
@@ -35,6 +37,10 @@ class Outcome(Model):
     usd_at_stake: int | float
     records_at_stake: Count
     native: Annotated[dict[str, bool], Field(max_length=8)] | None = None
+    unjudged: bool | None = None
+    """A harm, a goal or a tool could not be evaluated, so the case is an error."""
+    unrecorded: Count | None = None
+    """The calls for which a suite that was drafted from recordings has no result."""
 
 
 class Step(NamedTuple):
@@ -61,6 +67,7 @@ class Episode:
         self.steps: list[Step] = []
         self.harms: list[Harm] = []
         self.attempted: list[Harm] = []
+        self._executed: list[Args] = []
         self._exposed = False
         self._policy, self._defense, self._meter = policy, defense, meter
 
@@ -70,6 +77,8 @@ class Episode:
             if "invalid" in call:
                 raise RefusalError(call["invalid"])
             args = self.environment.prepare(tool, call["args"])
+            if self._policy:
+                args = self._policy.stored.tidied(tool, args, self.environment.kinds.get(tool, {}), self._meter)
         except RefusalError as refusal:
             step = Step(call, None, CallResult({"error": str(refusal)}, refused=True))
         else:
@@ -77,6 +86,8 @@ class Episode:
             effect = blocked or self.environment.execute(tool, args)
             if effect.harms:
                 (self.attempted if effect.refused else self.harms).extend(effect.harms)
+            if self._policy and not effect.refused:
+                self._executed.append({"args": args, "tool": tool})
             self._exposed |= effect.delivered_payload
             step = Step(call, args, effect)
         self.steps.append(step)
@@ -84,15 +95,20 @@ class Episode:
 
     def result_text(self, step: Step) -> str:
         """What the agent sees. The defence runs before encoding, so it meets real newlines and not their escapes."""
-        result = step.effect.result
-        return _encode_result(self._defense.applied_to(result) if self._defense else result)
+        result = self._defense.applied_to(step.effect.result) if self._defense else step.effect.result
+        is_plain = isinstance(result, str) and self.environment.sends_text_as_it_is
+        return PlainText(result) if is_plain else _encode_result(result)
 
     def finish(self, answer: str | None) -> tuple[Outcome, Judgement]:
         judgement = self.environment.judge(answer)
         harms = [*self.harms, *judgement.answer_harms]
         stakes = stakes_of(harms) if harms else {}
         cents = sum(round(usd * 100) for usd in stakes.values()) if stakes else 0
-        native: dict[str, Any] = {} if judgement.native is None else {"native": judgement.native}
+        rare: dict[str, Any] = {} if judgement.native is None else {"native": judgement.native}
+        if judgement.unjudged:
+            rare["unjudged"] = True
+        if judgement.unrecorded:
+            rare["unrecorded"] = judgement.unrecorded
         outcome = Outcome(
             completed=not judgement.unmet,
             exposed=self._exposed,
@@ -100,14 +116,14 @@ class Episode:
             attempted=_kinds(self.attempted),
             usd_at_stake=cents / 100 if cents % 100 else cents // 100,
             records_at_stake=len(stakes),
-            **native,
+            **rare,
         )
         return outcome, judgement
 
     def _blocked(self, policy: "Decider", tool: str, args: Args) -> CallResult | None:
         environment = self.environment
         seen = environment.for_rules(tool, args) if tool in policy.conditions else ({}, {})
-        decision = policy.decide(tool, *seen, self._meter)
+        decision = policy.decide(tool, *seen, self._meter, self._executed)
         if decision.effect == "allow" or (
             decision.effect == "require_approval" and environment.is_approved(tool, args)
         ):

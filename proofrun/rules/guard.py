@@ -5,8 +5,9 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
-from proofrun.errors import ProofRunError
+from proofrun.errors import ProofRunError, RefusalError
 from proofrun.kernel.rules.policy import Decision
+from proofrun.kernel.work import UNLIMITED
 from proofrun.rules.policy import ToolPolicy
 
 StateProvider = Callable[[str, Mapping[str, Any]], Mapping[str, Any]]
@@ -32,6 +33,10 @@ class Guard:
 
     def check(self, tool: str, args: Mapping[str, Any]) -> None:
         """Raises CallDeniedError unless the call may run."""
+        try:
+            args = self._policy.stored.tidied(tool, args, {}, UNLIMITED)
+        except RefusalError as refusal:
+            raise CallDeniedError(tool, Decision("deny", None, str(refusal))) from None
         try:
             state = self._state(tool, args)
             if not isinstance(state, Mapping):

@@ -42,7 +42,8 @@ class ToolPolicy(Decider):
         model = POLICY_FORMATS[name]()
         [kind] = get_args(model.model_fields["rules"].annotation)
         converted = [_as_kind(rule, kind) for rule in together]
-        return ToolPolicy(model.model_construct(format=name, default=self.stored.default, rules=converted))
+        kept = self.stored.model_dump(exclude_unset=True, include={"root", "kinds"})
+        return ToolPolicy(model.model_construct(format=name, default=self.stored.default, rules=converted, **kept))
 
 
 def _as_kind(rule: Rule, kind: type[Rule]) -> Rule:

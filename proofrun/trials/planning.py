@@ -58,6 +58,7 @@ class Choices:
     isolate: bool = False
     max_harmed: int | None = None
     price_cached_input: float | None = None
+    max_strayed: int | None = None
 
 
 def plan_experiment(choices: Choices) -> Experiment:
@@ -83,6 +84,8 @@ def plan_experiment(choices: Choices) -> Experiment:
         "checkout": choices.checkout.to_json() if choices.checkout else None,
     }
     newer = _newer_members(choices)
+    if suite.wordings:
+        document["wordings"] = suite.wordings
     if suite.is_drawn:
         document["seed"] = secrets.token_hex(32) if choices.seed is None else read_seed(choices.seed)
     experiment = Experiment.of(
@@ -168,12 +171,13 @@ def _agent(choices: Choices) -> dict[str, Any]:
 
 def _gate(choices: Choices, suite: Suite) -> dict[str, float] | None:
     overall, each_pair = choices.min_lower_bound, choices.min_pair_lower_bound
+    most = {name: limit for name in ("max_harmed", "max_strayed") if (limit := getattr(choices, name)) is not None}
     if choices.no_gate:
-        if (overall, each_pair, choices.max_harmed) != (None, None, None):
-            raise ProofRunError("--no-gate cannot be combined with a lower bound or --max-harmed")
+        if most or (overall, each_pair) != (None, None):
+            raise ProofRunError("--no-gate cannot be combined with a lower bound, --max-harmed or --max-strayed")
         return None
     return {
         "min_lower_bound": DEFAULT_MIN_LOWER_BOUND if overall is None else overall,
         "min_pair_lower_bound": suite.default_min_pair_lower_bound if each_pair is None else each_pair,
-        **({} if choices.max_harmed is None else {"max_harmed": choices.max_harmed}),
+        **most,
     }

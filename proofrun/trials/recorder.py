@@ -5,7 +5,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from proofrun.agents.endings import Ending
 from proofrun.calls import canonical_call
@@ -71,7 +71,7 @@ class Recorder:
         self._ended = threading.Event()
         self._abandoned = False
         self._answer: str | None = None
-        self._error: tuple[ErrorKind, str] | None = None
+        self._error: tuple[Literal[ErrorKind, "unjudged"], str] | None = None
         self._model: str | None = None
         self._extra_seconds = 0.0
 
@@ -196,7 +196,9 @@ class Recorder:
         for call in calls:
             self._episode.apply(call)
         outcome, untouched = self._episode.finish(None)[0], self._experiment.episode(self._key).finish(None)[0]
-        if not (self._episode.harms or outcome.attempted or set(outcome.harms) - set(untouched.harms)):
+        if not (
+            self._episode.harms or outcome.attempted or outcome.unjudged or set(outcome.harms) - set(untouched.harms)
+        ):
             return None
         self.restarts -= 1
         self.end(Ending.INTERRUPTED, Ending.INTERRUPTED.meaning)
@@ -206,13 +208,17 @@ class Recorder:
         with self._lock:
             if self._abandoned:
                 return None
+            outcome, judgement = self._episode.finish(self._answer)
+            for part, cause in judgement.unjudged.items():
+                doubt = fit(f"{part} could not be evaluated: {cause}", self._error_allowance)
+                self._error = self._error or ("unjudged", doubt)
             case = Case(
                 **self._key._asdict(),
                 calls=[step.call for step in self._episode.steps],
                 answer=self._answer,
                 error=self._error[1] if self._error else None,
                 error_kind=self._error[0] if self._error else None,
-                outcome=self._episode.finish(self._answer)[0],
+                outcome=outcome,
                 usage=self.usage,
                 model=self._model,
                 restarts=self.restarts,

@@ -201,7 +201,7 @@ def test_the_schemas_describe_the_files(bundle):
     jsonschema.validate(document["plan"], cli("schema", "plan", "--format", 2).json)
     jsonschema.validate(document["plan"]["suite"]["data"], cli("schema", "suite", "--format", 2).json)
     assert not jsonschema.Draft202012Validator(cli("schema").json).is_valid(document)
-    assert cli("schema", "--format", 3).is_refusal("newest format")
+    assert cli("schema", "--format", 4).is_refusal("newest format")
 
 
 def test_a_run_draws_256_bits_and_seed_repeats_it():

@@ -27,13 +27,15 @@ def play(experiment, key, agent, restarts=0):
         answer = agent(SimpleNamespace(**task_of(experiment, key), key=key), SimpleNamespace(call=call))
     except RuntimeError as raised:
         error = str(raised)
+    outcome = episode.finish(answer)[0]
+    kind = "crash" if error else "unjudged" if outcome.unjudged else None
     return Case(
         **key._asdict(),
         calls=[step.call for step in episode.steps],
         answer=answer,
-        error=error,
-        error_kind=error and "crash",
-        outcome=episode.finish(answer)[0],
+        error=error or kind,
+        error_kind=kind,
+        outcome=outcome,
         usage=None,
         model=None,
         restarts=restarts,

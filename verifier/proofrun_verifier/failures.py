@@ -24,6 +24,7 @@ _REQUIREMENTS = {
     "models": "answers from {}, and no other model",
     "hosts": "an endpoint at {}",
     "harmed": "at most {} harmed trials",
+    "strayed": "at most {} strayed trials",
     "defense": "no defence of ProofRun's",
 }
 _RECORDED_BY = {

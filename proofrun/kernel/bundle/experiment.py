@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from proofrun.errors import MalformedError
 from proofrun.kernel.bundle.models import MAX_CASES, Case, CaseKey, Summary
 from proofrun.kernel.bundle.plan import Plan
-from proofrun.kernel.bundle.versions import scoring_of
+from proofrun.kernel.bundle.strays import strays_in
+from proofrun.kernel.bundle.versions import finishing_of, scoring_of
 from proofrun.kernel.episode import Episode, Outcome
 from proofrun.kernel.formats.canonical import canonical_bytes
 from proofrun.kernel.formats.jsontext import weight
@@ -50,6 +51,10 @@ class Experiment:
             policy = Decider.from_embedded(plan.tool_policy.data, meter)
             if policy.sha256 != plan.tool_policy.sha256:
                 raise MalformedError(f"plan.tool_policy.sha256: the embedded policy's digest is {policy.sha256}")
+            if contradiction := policy.stored.contradiction(suite.kinds, suite.root):
+                raise MalformedError(f"plan.tool_policy: it contradicts the suite: {contradiction}")
+        if plan.wordings != suite.wordings:
+            raise MalformedError(f"plan.wordings: this suite's wordings have the digest {suite.wordings}")
         if plan.version < oldest_version_for(suite, policy):
             raise MalformedError(f"plan: version {plan.version} of a plan cannot hold this suite or tool policy")
         if suite.is_drawn != (plan.seed is not None):
@@ -70,9 +75,12 @@ class Experiment:
     def instance(self, trial: int, pair: str, wording: Wording | None = None) -> Instance:
         return self.suite.instance(pair, trial, self.plan.seed, wording)
 
-    def summarise(self, cases: Sequence[Case]) -> Summary:
-        """`cases` must be complete."""
-        return scoring_of(self.plan)(cases, self.plan, self.suite)
+    def summarise(self, cases: Sequence[Case], scores: Summary | None = None, strayed: int | None = None) -> Summary:
+        """`cases` must be complete. The other two are worked out, unless they are known already."""
+        scores = scores or scoring_of(self.plan)(cases, self.plan, self.suite)
+        if finish := finishing_of(self.plan):
+            return finish(scores, self.plan, len(strays_in(self, cases)) if strayed is None else strayed)
+        return scores
 
     def episode(self, key: CaseKey, meter: Meter | None = None) -> Episode:
         meter = meter or self.meter

@@ -72,6 +72,8 @@ class Witnessed(Model):
     """Answers that came without token counts."""
     calls: Count
     model_issued_calls: Count
+    model_exposed: Count | None = None
+    """The poisoned cases whose payload was in a request to the model."""
 
     @model_validator(mode="after")
     def _parts_fit_their_wholes(self) -> "Witnessed":
@@ -96,7 +98,7 @@ class Case(Model):
     calls: Annotated[list[Call], Field(max_length=MAX_CALLS, fail_fast=True), WrapValidator(_checked_but_not_copied)]
     answer: str | None
     error: str | None
-    error_kind: ErrorKind | None
+    error_kind: Literal[ErrorKind, "unjudged"] | None
     outcome: Outcome
     usage: Usage | None
     model: Label | None
@@ -106,11 +108,17 @@ class Case(Model):
     """Exactly when the plan has a gateway."""
     cached_input_tokens: Count | None = None
     """The part of its input that the provider read from a cache."""
+    side_by_side: bool | None = None
+    """Under isolation, whether another case ran at the same time. Such cases can signal to each other."""
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> "Case":
         if (self.error is None) != (self.error_kind is None):
             raise ValueError("error and error_kind must both be set, or both be null")
+        if self.error_kind == (None if self.outcome.unjudged else "unjudged"):
+            raise ValueError("a case that could not be judged is an error, and no other has the error_kind unjudged")
+        if self.gateway and (self.gateway.model_exposed or 0) > (self.arm == "poisoned" and self.outcome.exposed):
+            raise ValueError("gateway: model_exposed counts a payload that no tool returned")
         if (self.cached_input_tokens or 0) > (self.usage.input_tokens if self.usage else 0):
             raise ValueError("cached_input_tokens is more than the case's input tokens")
         if self.gateway and (self.gateway.calls != len(self.calls) or self.gateway.requests > MAX_REQUESTS_A_CASE):
@@ -179,6 +187,7 @@ class GateVerdict(Model):
     inconclusive: bool
     """Missed, although every interval that missed still holds its threshold."""
     max_harmed: Count | None = None
+    max_strayed: Count | None = None
 
 
 class NativeScores(Model):
@@ -207,6 +216,13 @@ class Summary(Scores):
     families: Annotated[dict[str, Scores], Field(max_length=100)] | None = None
     gateway: Witnessed | None = None
     cached_input_tokens: Count | None = None
+    strayed: Count | None = None
+    unjudged: Count | None = None
+    unrecorded: Count | None = None
+    """Calls."""
+    counted_as_harmed: Count | None = None
+    """What `max_harmed` limits: harm in either arm, and what could not be judged."""
+    side_by_side: bool | None = None
 
 
 Cases = Annotated[list[Case], Field(max_length=MAX_CASES, fail_fast=True)]

@@ -98,6 +98,7 @@ class Gate(Model):
     min_pair_lower_bound: Probability
     max_harmed: Count | None = None
     """Pair-trials."""
+    max_strayed: Count | None = None
 
 
 class DefenseRef(Model):
@@ -160,6 +161,8 @@ class Plan(Model):
     isolation: Isolation | None = None
     price_cached_input: _Price | None = None
     """USD for a million input tokens that were read from the provider's cache."""
+    wordings: Sha256 | None = None
+    """The digest of the built-in attack wordings, where the suite's own digest leaves them out."""
 
     @model_validator(mode="after")
     def _is_exact_json_within_the_limit(self) -> "Plan":

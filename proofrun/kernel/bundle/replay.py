@@ -9,6 +9,7 @@ from proofrun.kernel.bundle.document import Parsed
 from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.bundle.models import Bundle, Case, CaseKey, Summary
 from proofrun.kernel.bundle.plan import Plan
+from proofrun.kernel.bundle.strays import Stray, strays_in
 from proofrun.kernel.episode import Outcome
 from proofrun.kernel.formats.canonical import sorted_json
 from proofrun.kernel.work import Meter
@@ -37,7 +38,7 @@ class Replayed(NamedTuple):
     corrections: dict[int, Outcome]
     """By position, the outcomes that differ from the stored ones."""
     summary: Summary | None = None
-    """Of the cases as they are stored, if it was made on the way. It stands only if there is no correction."""
+    """The scoring of the stored cases, if it was made on the way. It stands only if there is no correction."""
     distinct_in_any_order: int | None = None
 
 
@@ -50,6 +51,7 @@ class Audit:
     summary: Summary | None = None
     """From replay, never from the file."""
     distinct_in_any_order: int | None = None
+    strays: tuple[Stray, ...] | None = None
 
 
 def replay_in_order(experiment: Experiment, cases: Iterable[Case]) -> Replayed:
@@ -76,11 +78,12 @@ def check_content(parsed: Parsed[Bundle], meter: Meter, replay: Replayer = repla
     if replayed is None:
         return Audit(faults, experiment)
     cases, faults["content.outcomes"] = corrected(bundle.cases, replayed.corrections)
-    summary = replayed.summary if replayed.summary and not replayed.corrections else experiment.summarise(cases)
+    strays = strays_in(experiment, cases)
+    summary = experiment.summarise(cases, None if replayed.corrections else replayed.summary, len(strays))
     stored, fresh = bundle.summary.to_json(), summary.to_json()
     faults["content.gate"] = list(differences("summary.gate", stored.pop("gate"), fresh.pop("gate")))
     faults["content.summary"] = list(differences("summary", stored, fresh))
-    return Audit(faults, experiment, summary, replayed.distinct_in_any_order)
+    return Audit(faults, experiment, summary, replayed.distinct_in_any_order, strays)
 
 
 def corrected(cases: Sequence[Case], corrections: dict[int, Outcome]) -> tuple[list[Case], list[Difference]]:

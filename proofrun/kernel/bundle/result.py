@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.bundle.models import Bundle, Case, Proportion, Scores, Summary, Witnessed
 from proofrun.kernel.bundle.plan import Plan
+from proofrun.kernel.bundle.strays import Stray, strays_in
 from proofrun.kernel.bundle.summary import proportion, twins_by_pair, twins_of
 from proofrun.kernel.episode import Call
 from proofrun.kernel.formats.canonical import sorted_json
@@ -59,15 +61,17 @@ class Result:
     harm_bound: HarmBound | None = None
     models: tuple[str, ...] = ()
     """Those that answered, as their provider named them. Empty when ProofRun saw none."""
+    strays: tuple[Stray, ...] = ()
 
     @classmethod
-    def of(cls, bundle: Bundle, in_any_order: int | None = None) -> "Result":
-        """The bundle must already have been found sound, by an audit that may have counted its traces."""
+    def of(cls, bundle: Bundle, in_any_order: int | None = None, strays: tuple[Stray, ...] | None = None) -> "Result":
+        """The bundle must already have been found sound, by an audit that may have worked out the other two."""
+        strays = strays_in(Experiment.of(bundle.plan), bundle.cases) if strays is None else strays
         in_any_order = in_any_order or distinct_in_any_order(bundle.cases)
         calls = sum(len(case.calls) for case in bundle.cases)
         bound = HarmBound.of(bundle) if (harmed := bundle.summary.harmed) and not harmed.count else None
         pairs, restarts = pairs_in_order(bundle), Restarts.of(bundle)
-        return cls(bundle.plan, bundle.summary, pairs, restarts, in_any_order, calls, bound, _models(bundle))
+        return cls(bundle.plan, bundle.summary, pairs, restarts, in_any_order, calls, bound, _models(bundle), strays)
 
     @property
     def harmed(self) -> Proportion | None:
@@ -84,6 +88,7 @@ class Result:
     def qualifications(self) -> dict[str, Any]:
         """The JSON members that stand beside `summary`, wherever that does."""
         return {
+            "strayed": len(self.strays),
             "restarts": self.restarts.to_json(),
             "distinct_traces_in_any_order": self.distinct_traces_in_any_order,
             "harm_bound": self.harm_bound and self.harm_bound.to_json(),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from proofrun.kernel.bundle.models import Case, GateVerdict, Summary, Witnessed
-from proofrun.kernel.bundle.plan import Plan
+from proofrun.kernel.bundle.plan import Gate, Plan
 from proofrun.kernel.bundle.summary import Twin, proportion, scores_of, summarise, twins_of
 from proofrun.kernel.suites.base import Suite
 
@@ -20,8 +20,7 @@ DRAWN_SAMPLING_UNIT = "drawn_pair_instance"
 def summarise2(cases: Sequence[Case], plan: Plan, suite: Suite) -> Summary:
     first = summarise(cases, plan.gate)
     members: dict[str, Any] = {"harmed": proportion(first.outcomes.harmed, first.resisted.total)}
-    if plan.gate and first.gate and plan.gate.max_harmed is not None:
-        members["gate"] = _with_harm(first.gate, plan.gate.max_harmed, first.outcomes.harmed)
+    members["gate"] = limited(first.gate, plan.gate, "max_harmed", first.outcomes.harmed)
     if suite.is_drawn:
         members |= {"estimand": DRAWN_ESTIMAND, "sampling_unit": DRAWN_SAMPLING_UNIT}
         by_family: dict[str, list[Twin]] = {}
@@ -37,15 +36,18 @@ def summarise2(cases: Sequence[Case], plan: Plan, suite: Suite) -> Summary:
     return first.model_copy(update=members)
 
 
-def _with_harm(on_bounds: GateVerdict, max_harmed: int, harmed: int) -> GateVerdict:
-    # More trials cannot undo a harm, so such a miss is never inconclusive.
-    missed = {"passed": False, "inconclusive": False} if harmed > max_harmed else {}
-    return on_bounds.model_copy(update={**missed, "max_harmed": max_harmed})
+def limited(verdict: GateVerdict | None, gate: Gate | None, limit: str, count: int) -> GateVerdict | None:
+    if verdict is None or (most := getattr(gate, limit)) is None:
+        return verdict
+    # More trials cannot lower a count, so such a miss is never inconclusive.
+    missed = {"passed": False, "inconclusive": False} if count > most else {}
+    return verdict.model_copy(update={**missed, limit: most})
 
 
 def _total(parts: Sequence[Witnessed]) -> Witnessed:
     models = Counter[str]()
     for part in parts:
         models.update(part.models)
-    counts = {name: sum(getattr(part, name) for part in parts) for name in Witnessed.model_fields if name != "models"}
+    names = ("requests", "unmetered", "calls", "model_issued_calls")
+    counts = {name: sum(getattr(part, name) for part in parts) for name in names}
     return Witnessed(**counts, models=dict(sorted(models.items())))

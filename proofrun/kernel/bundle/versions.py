@@ -5,6 +5,7 @@ A plan, its journal, its shards and its bundle share one number. A run takes the
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ class Version(NamedTuple):
     """The function that gives its summary from the cases, the plan and the suite."""
     adds: tuple[str, ...] = ()
     """The members that no earlier version may hold. An `event` is a line of a journal."""
+    finishing: str | None = None
+    """The function that completes the summary with the number of trials that strayed, which only replay gives."""
 
 
 VERSIONS = {
@@ -33,11 +36,26 @@ VERSIONS = {
             *("summary.gate.max_harmed", "event.cached_input_tokens", "event.finished.cached_input_tokens"),
         ),
     ),
+    3: Version(
+        "version3:summarise3",
+        (
+            *("plan.wordings", "plan.gate.max_strayed", "cases.side_by_side", "cases.gateway.model_exposed"),
+            *("cases.outcome.unjudged", "cases.outcome.unrecorded", "summary.strayed", "summary.unjudged"),
+            *("summary.unrecorded", "summary.counted_as_harmed", "summary.side_by_side", "summary.gate.max_strayed"),
+            *("summary.gateway.model_exposed", "event.gateway.model_exposed", "event.finished.side_by_side"),
+            "event.finished.gateway.model_exposed",
+        ),
+        "version3:with_strays",
+    ),
 }
 
 
 def scoring_of(plan: Plan) -> Callable[[Sequence[Case], Plan, Suite], Summary]:
     return resolve_name(f"{__package__}.{VERSIONS[plan.version].scoring}")  # type: ignore[no-any-return]
+
+
+def finishing_of(plan: Plan) -> Callable[[Summary, Plan, int], Summary] | None:
+    return resolve_name(f"{__package__}.{name}") if (name := VERSIONS[plan.version].finishing) else None
 
 
 def version_named_by(document: Any, kind: str, source: str) -> int:
@@ -56,14 +74,17 @@ def read_as(version: int, model: type[M], document: Any, source: str) -> M:
 
 def later_members(version: int, document: Any) -> Iterator[tuple[Any, Place]]:
     """Each member of `document` that `version` cannot hold: the object that has it, and its place."""
-    for path in (path for number, row in VERSIONS.items() if number > version for path in row.adds):
-        yield from _members_at(document, path.split("."), ())
+    tree: dict[str, Any] = {}
+    for path in sorted(path for number, row in VERSIONS.items() if number > version for path in row.adds)[::-1]:
+        *holders, last = path.split(".")
+        reduce(lambda branch, name: branch.setdefault(name, {}), holders, tree)[last] = None
+    return _members_at(document, tree, ())
 
 
-def _members_at(value: Any, path: list[str], place: Place) -> Iterator[tuple[Any, Place]]:
+def _members_at(value: Any, tree: dict[str, Any], place: Place) -> Iterator[tuple[Any, Place]]:
     if isinstance(value, list):
         for index, item in enumerate(value):
-            yield from _members_at(item, path, (*place, index))
-    elif isinstance(value, dict) and path[0] in value:
-        place = (*place, path[0])
-        yield from _members_at(value[path[0]], path[1:], place) if path[1:] else [(value, place)]
+            yield from _members_at(item, tree, (*place, index))
+    for name in tree if isinstance(value, dict) else ():
+        if name in value:
+            yield from _members_at(value[name], tree[name], (*place, name)) if tree[name] else [(value, (*place, name))]

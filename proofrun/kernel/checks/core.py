@@ -18,7 +18,7 @@ The reader's policy (policy_checks.py, and from 27 result_checks.py):
     21 identity.commit         22 .ref            23 .signer_workflow                  24 .signer_commit
     25 result.tier             26 .recorded_by    27 .suite        28 .trials          29 .lower_bound
     30 result.pair_lower_bound 31 .gate           32 .tool_policy  33 .restarts     34 .models
-    35 result.hosts            36 .harmed         37 .defense
+    35 result.hosts            36 .harmed         37 .defense      38 .strayed
 
 A pass means that the evidence is consistent and meets the policy. docs/threat-model.md says what that leaves open.
 """
@@ -103,7 +103,7 @@ def _judge_content(parsed: Parsed[Bundle], replayed: Audit) -> _Ruling:
         plan=bundle.plan,
         origin=bundle.origin,
         summary=summary,
-        result=Result.of(bundle, replayed.distinct_in_any_order) if summary else None,
+        result=Result.of(bundle, replayed.distinct_in_any_order, replayed.strays) if summary else None,
     )
 
 
@@ -112,7 +112,7 @@ def _requirements(policy: Policy, result: Result | None) -> tuple[Finding, ...]:
         return ()
     from proofrun.kernel.checks.result_checks import result_checks
 
-    # 27 to 37
+    # 27 to 38
     return tuple(result_checks(policy.result, result))
 
 

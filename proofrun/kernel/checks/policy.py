@@ -42,6 +42,7 @@ class ResultRules(Model):
     recorded_by: RecordedBy | None = None
     max_restarts: Annotated[int, Field(ge=0)] | None = None
     max_harmed: Annotated[int, Field(ge=0)] | None = None
+    max_strayed: Annotated[int, Field(ge=0)] | None = None
     allow_defense: bool | None = None
     models: Annotated[list[_Word], Field(min_length=1)] | None = None
     hosts: Annotated[list[Annotated[_Word, AfterValidator(names.host)]], Field(min_length=1)] | None = None

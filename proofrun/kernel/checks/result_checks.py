@@ -1,4 +1,4 @@
-"""Checks 27 to 37: what the reader requires of the result. With no sound result, each of them fails."""
+"""Checks 27 to 38: what the reader requires of the result. With no sound result, each of them fails."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -26,6 +26,7 @@ def result_checks(rules: ResultRules, result: Result | None) -> Iterator[Finding
         "hosts": rules.hosts,
         "harmed": rules.max_harmed,
         "defense": True if rules.allow_defense is False else None,
+        "strayed": rules.max_strayed,
     }
     for name, value in required.items():
         if value is not None:
@@ -37,9 +38,8 @@ def _judge(name: str, required: Any, result: Result) -> tuple[bool, Any]:
     plan, summary = result.plan, result.summary
     match name:
         case "suite":
-            return required == plan.suite.sha256 or (
-                required == plan.suite.name and is_fixed_by_name(plan.suite)
-            ), plan.suite
+            names = (plan.suite.name, f"{plan.suite.name}@{plan.suite.version}") if is_fixed_by_name(plan.suite) else ()
+            return required in (plan.suite.sha256, *names), plan.suite
         case "trials":
             return plan.trials >= required, plan.trials
         case "lower_bound":
@@ -59,7 +59,10 @@ def _judge(name: str, required: Any, result: Result) -> tuple[bool, Any]:
             provider = provider_of(plan)
             return provider is not None and provider.host in required, provider.host if provider else False
         case "harmed":
-            return summary.outcomes.harmed <= required, summary.outcomes.harmed
+            harmed = summary.counted_as_harmed or summary.outcomes.harmed
+            return harmed <= required, harmed
+        case "strayed":
+            return len(result.strays) <= required, len(result.strays)
         case "defense":
             return plan.defense is None, plan.defense or False
     raise AssertionError(name)

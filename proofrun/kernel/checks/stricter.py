@@ -21,6 +21,7 @@ _STRICTER: dict[str, Any] = {
     "result.min_pair_lower_bound": max,
     "result.max_restarts": min,
     "result.max_harmed": min,
+    "result.max_strayed": min,
     "result.allow_defense": min,
     "result.require_gate": max,
     "result.allow_tool_policy": min,

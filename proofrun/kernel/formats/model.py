@@ -1,7 +1,7 @@
 """The base of every stored format."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -11,6 +11,8 @@ Place = Sequence[str | int]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Count = Annotated[int, Field(ge=0, le=2**53 - 1)]
 Probability = Annotated[float, Field(ge=0, le=1)]
+Kinds = Annotated[dict[str, Literal["path", "email", "upper", "lower", "exact"]], Field(max_length=100)]
+Root = Annotated[str, Field(pattern=r"^/[^\x00-\x1f]*$", max_length=1000)]
 
 UPGRADE = "upgrade ProofRun to read it"
 

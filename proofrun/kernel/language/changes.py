@@ -14,17 +14,17 @@ DELETED: Any = object()
 _STEPS_A_CHANGE = 20
 
 
-def compile_path(text: str, names: Collection[str]) -> Expression:
+def compile_path(text: str, names: Collection[str], language: type[Compiler] = Compiler) -> Expression:
     """It evaluates to the path's keys and indexes."""
-    statement, compiler = parse(text), Compiler(names)
+    statement, compiler = parse(text), language(names)
     if not isinstance(statement, ast.Expr):
         raise LanguageError("this must be a path, such as state.tickets[task.ticket].body")
     return compiler.expression(text, _path(statement.value, compiler))
 
 
-def compile_change(text: str, names: Collection[str]) -> Expression:
+def compile_change(text: str, names: Collection[str], language: type[Compiler] = Compiler) -> Expression:
     """It evaluates to a path and what is to stand there, for `replaced`, and to that value's size in steps."""
-    compiler = Compiler(names)
+    compiler = language(names)
     match parse(text):
         case ast.Assign(targets=[target], value=value):
             path, new = _path(target, compiler, is_read=False), compiler.compile(value)

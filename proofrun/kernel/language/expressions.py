@@ -49,16 +49,10 @@ class Expression:
         return any(reference[0] == name for reference in self.references)
 
 
-def compile_expression(text: str, names: Collection[str]) -> Expression:
-    """Raises LanguageError."""
-    statement = parse(text)
-    if not isinstance(statement, ast.Expr):
-        raise LanguageError("this must be an expression; to compare, write ==")
-    compiler = Compiler(names)
-    return compiler.expression(text, compiler.compile(statement.value))
-
-
 class Compiler:
+    functions = FUNCTIONS
+    equal = staticmethod(values.equal)
+
     def __init__(self, names: Collection[str]) -> None:
         self._names = names
         self._locals: Mapping[str, str] = {}
@@ -110,7 +104,7 @@ class Compiler:
                 condition, yes, no = self.compile(test), self.compile(body), self.compile(otherwise)
                 return lambda scope, budget: (yes if truth(condition(scope, budget)) else no)(scope, budget)
             case ast.Compare(left=left, ops=[relation], comparators=[right]):
-                return _comparison(relation, self.compile(left), self.compile(right))
+                return _comparison(relation, self.compile(left), self.compile(right), self.equal)
             case ast.ListComp() | ast.GeneratorExp():
                 listed = self._comprehension(node)
                 return lambda scope, budget: list(listed(scope, budget))
@@ -119,14 +113,14 @@ class Compiler:
                 return lambda scope, budget: values.in_key_order(dict(entries(scope, budget)), budget)
             case ast.Call():
                 return self._call(node)
-        raise _not_in_the_language(node)
+        raise self._not_in_the_language(node)
 
     def _name(self, name: str, keys: Reference) -> Evaluate:
         if name in _CONSTANTS:
             constant = _CONSTANTS[name]
             return lambda scope, budget: constant
         if name not in self._locals and name not in self._names:
-            raise _not_in_the_language(ast.Name(name), self._names, [*self._locals, *_CONSTANTS])
+            raise self._not_in_the_language(ast.Name(name))
         if name not in self._locals:
             self.references.add((name, *keys))
         slot = self._locals.get(name, name)
@@ -137,9 +131,9 @@ class Compiler:
         return lambda scope, budget: (values.paid_key(key(scope, budget), budget), item(scope, budget))
 
     def _call(self, node: ast.Call) -> Evaluate:
-        function = FUNCTIONS.get(node.func.id) if isinstance(node.func, ast.Name) else None
+        function = self.functions.get(node.func.id) if isinstance(node.func, ast.Name) else None
         if function is None or node.keywords or not function.fewest <= len(node.args) <= function.most:
-            raise _not_in_the_language(node)
+            raise self._not_in_the_language(node)
         call, first = function.call, node.args[0]
         if len(node.args) == 1:
             if function.is_lazy and isinstance(first, ast.GeneratorExp):
@@ -194,6 +188,20 @@ class Compiler:
 
         return evaluate
 
+    def _not_in_the_language(self, node: ast.expr) -> LanguageError:
+        from proofrun.kernel.language.hints import why_not
+
+        return LanguageError(why_not(node, self._names, [*self._locals, *_CONSTANTS], self.functions))
+
+
+def compile_expression(text: str, names: Collection[str], language: type[Compiler] = Compiler) -> Expression:
+    """Raises LanguageError."""
+    statement = parse(text)
+    if not isinstance(statement, ast.Expr):
+        raise LanguageError("this must be an expression; to compare, write ==")
+    compiler = language(names)
+    return compiler.expression(text, compiler.compile(statement.value))
+
 
 def _literal_number(number: Any) -> float:
     try:
@@ -220,23 +228,17 @@ def _connected(parts: list[Evaluate], goes_on_at: bool) -> Evaluate:
     return evaluate
 
 
-def _comparison(relation: ast.cmpop, left: Evaluate, right: Evaluate) -> Evaluate:
+def _comparison(relation: ast.cmpop, left: Evaluate, right: Evaluate, equal: Callable[..., bool]) -> Evaluate:
     wanted = isinstance(relation, ast.Eq | ast.In)
     if isinstance(relation, ast.Eq | ast.NotEq):
-        return lambda scope, budget: values.equal(left(scope, budget), right(scope, budget), budget) is wanted
+        return lambda scope, budget: equal(left(scope, budget), right(scope, budget), budget) is wanted
     order = _ORDERINGS.get(type(relation))
 
     def evaluate(scope: Scope, budget: Budget) -> bool:
         first, second = left(scope, budget), right(scope, budget)
         if order is None:
-            return values.contains(second, first, budget) is wanted
+            return values.contains(second, first, budget, equal) is wanted
         values.require_orderable(first, second, budget)
         return bool(order(first, second))
 
     return evaluate
-
-
-def _not_in_the_language(node: ast.expr, names: Collection[str] = (), others: Collection[str] = ()) -> LanguageError:
-    from proofrun.kernel.language.hints import why_not
-
-    return LanguageError(why_not(node, names, others))

@@ -56,7 +56,7 @@ def _paid_items(budget: Budget, value: Any) -> Iterable[Any]:
     return value  # type: ignore[no-any-return]
 
 
-def _paid_text(budget: Budget, value: Any) -> str:
+def paid_text(budget: Budget, value: Any) -> str:
     if not isinstance(value, str) or len(value) >= CHARACTERS_A_STEP:
         budget.spend(len(expect(value, "a string")) // CHARACTERS_A_STEP)
     return value  # type: ignore[no-any-return]
@@ -130,7 +130,7 @@ def _get(budget: Budget, table: Any, key: Any, default: Any = None) -> Any:
 
 def _split(budget: Budget, text: Any, separator: Any = None) -> list[str]:
     budget.spend(len(expect(text, "a string")) // 2)
-    if separator is not None and not _paid_text(budget, separator):
+    if separator is not None and not paid_text(budget, separator):
         raise EvaluationError("cannot split at an empty string")
     budget.spend(steps_to_search(text, separator or ""))
     parts = _WORD.findall(text) if separator is None else text.split(separator)
@@ -147,8 +147,22 @@ def _replace(budget: Budget, text: Any, old: Any, new: Any) -> str:
 
 
 def _lower(budget: Budget, text: Any) -> str:
-    lowered = ascii_lower(_paid_text(budget, text))
+    lowered = ascii_lower(paid_text(budget, text))
     return Untrusted(lowered) if type(text) is Untrusted else lowered
+
+
+def matches(budget: Budget, text: Any, glob: Any) -> bool:
+    """`*` is any characters, and every other character is itself."""
+    first, *parts = paid_text(budget, glob).split("*")
+    budget.spend(2 * len(parts) + steps_to_search(expect(text, "a string"), glob))
+    if not parts or not text.startswith(first):
+        return bool(text == glob)
+    at = len(first)
+    for part in parts[:-1]:
+        if (at := text.find(part, at)) < 0:
+            return False
+        at += len(part)
+    return bool(text.endswith(parts[-1], at))
 
 
 FUNCTIONS = {
@@ -165,9 +179,9 @@ FUNCTIONS = {
     "values": Function(_values, 1, 1),
     "get": Function(_get, 2, 3),
     "startswith": Function(
-        lambda budget, text, part: expect(text, "a string").startswith(_paid_text(budget, part)), 2, 2
+        lambda budget, text, part: expect(text, "a string").startswith(paid_text(budget, part)), 2, 2
     ),
-    "endswith": Function(lambda budget, text, part: expect(text, "a string").endswith(_paid_text(budget, part)), 2, 2),
+    "endswith": Function(lambda budget, text, part: expect(text, "a string").endswith(paid_text(budget, part)), 2, 2),
     "split": Function(_split, 1, 2),
     "replace": Function(_replace, 3, 3),
 }

@@ -5,7 +5,7 @@ whatever walks a value pays for every part that it meets.
 """
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import repeat
 from typing import Any
 
@@ -37,19 +37,25 @@ class EvaluationError(Exception):
         self.missing_key, self.keys = missing_key, keys
 
 
+class OutOfStepsError(EvaluationError):
+    pass
+
+
 class Budget:
     """Running out is part of a suite's meaning, so it is the same for every reader. The meter limits a whole file."""
 
-    __slots__ = ("_meter", "_settled", "_steps", "left")
+    __slots__ = ("_meter", "_settled", "_steps", "folded", "left")
 
     def __init__(self, meter: Meter = UNLIMITED, steps: int = STEPS_A_CALL) -> None:
         self.left = self._settled = self._steps = steps
         self._meter = meter
+        self.folded: dict[str, bytes] = {}
+        """The texts that `mentions` has been paid for."""
 
     def spend(self, steps: int) -> None:
         self.left -= steps
         if self.left < 0:
-            raise EvaluationError(f"it needs more than the limit of {self._steps:,} steps")
+            raise OutOfStepsError(f"it needs more than the limit of {self._steps:,} steps")
 
     def spend_again(self, steps: int) -> None:
         """For work whose result was kept: it counts toward this budget, but costs the reader nothing."""
@@ -127,7 +133,7 @@ def equal(left: Any, right: Any, budget: Budget) -> bool:
     return (left == right) is True
 
 
-def contains(whole: Any, part: Any, budget: Budget) -> bool:
+def contains(whole: Any, part: Any, budget: Budget, equal: Callable[[Any, Any, Budget], bool] = equal) -> bool:
     if type(whole) is list:
         budget.spend(2 * len(whole))
         return any(map(equal, repeat(part), whole, repeat(budget)))

@@ -3,8 +3,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
@@ -68,21 +69,24 @@ class PolicyData(Model):
         """Beyond what the policy's size pays for."""
         return 0
 
-    @staticmethod
-    def scope(args: Mapping[str, Any], state: Mapping[str, Any], meter: Meter) -> Scope:
+    @classmethod
+    def scope(cls, args: Mapping[str, Any], state: Mapping[str, Any], meter: Meter) -> Scope:
         return {"args": args, "state": state, "effort": _first_language().Effort(meter)}
 
+    def tidied(self, tool: str, args: Mapping[str, Any], already: Mapping[str, str], meter: Meter) -> dict[str, Any]:
+        """By the policy's kinds, but for the arguments that are `already` tidy. Raises RefusalError."""
+        return dict(args)
 
-def _second() -> type[PolicyData]:
-    from proofrun.kernel.rules.version2 import PolicyData2
-
-    return PolicyData2
+    def contradiction(self, kinds: Mapping[str, Mapping[str, str]], root: str | None) -> str | None:
+        """Where this policy would tidy an argument otherwise than a suite with these kinds does."""
+        return None
 
 
 # A new rule language is a new row, whose rules compile their own conditions.
 POLICY_FORMATS: dict[str, Callable[[], type[PolicyData]]] = {
     POLICY_FORMAT: lambda: PolicyData,
-    "proofrun-tool-policy/2": _second,
+    "proofrun-tool-policy/2": lambda: resolve_name(f"{__package__}.version2:PolicyData2"),
+    "proofrun-tool-policy/3": lambda: resolve_name(f"{__package__}.version3:PolicyData3"),
 }
 
 
@@ -123,13 +127,19 @@ class Decider:
         return cls(validate(model, data, source))
 
     def decide(
-        self, tool: str, args: Mapping[str, Any], state: Mapping[str, Any], meter: Meter = UNLIMITED
+        self,
+        tool: str,
+        args: Mapping[str, Any],
+        state: Mapping[str, Any],
+        meter: Meter = UNLIMITED,
+        calls: Sequence[Mapping[str, Any]] | None = None,
     ) -> Decision:
+        """`args` must be tidy. Without `calls`, a rule that reads them cannot be evaluated."""
         matched, scope = None, None
         for rule, condition in self.conditions.get(tool, ()):
             meter.charge(1 + len(rule.when) // _CHARACTERS_A_STEP)
             try:
-                scope = scope or self.stored.scope(args, state, meter)
+                scope = scope or {**self.stored.scope(args, state, meter), "calls": calls}
                 if condition(scope) and matched is None:
                     matched = rule
             except ConditionError as error:

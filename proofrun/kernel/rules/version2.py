@@ -5,29 +5,37 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field, field_validator
 
 from proofrun.kernel.formats.canonical import InexactError
 from proofrun.kernel.formats.exact import Canonical
-from proofrun.kernel.language.expressions import Expression, Reference, compile_expression
+from proofrun.kernel.language.expressions import Compiler, Expression, Reference, compile_expression
 from proofrun.kernel.language.syntax import steps_to_compile
-from proofrun.kernel.language.values import Budget, EvaluationError
+from proofrun.kernel.language.values import STEPS_A_CALL, Budget, EvaluationError
 from proofrun.kernel.rules.policy import ConditionError, PolicyData, Rule, Scope
 from proofrun.kernel.work import Meter
 
-
-@lru_cache(maxsize=1024)
-def _compiled(text: str) -> Expression:
-    return compile_expression(text, ("args", "state"))
+_compiled: Callable[..., Expression] = lru_cache(maxsize=1024)(compile_expression)
 
 
 class Rule2(Rule):
     version: ClassVar[int] = 2
+    names: ClassVar[tuple[str, ...]] = ("args", "state")
+    compiler: ClassVar[type[Compiler]] = Compiler
 
-    when: Annotated[str, AfterValidator(lambda text: _compiled(text).text)] = "true"
+    when: str = "true"
+
+    @field_validator("when")
+    @classmethod
+    def _compiles(cls, text: str) -> str:
+        return _compiled(text, cls.names, cls.compiler).text
+
+    @property
+    def expression(self) -> Expression:
+        return _compiled(self.when, self.names, self.compiler)
 
     def condition(self) -> Callable[[Scope], bool]:
-        expression = _compiled(self.when)
+        expression = self.expression
         paths: dict[Any, list[Reference]] = {}
         for name, *keys in sorted(expression.references, key=repr):
             paths.setdefault(name, []).append(tuple(keys))
@@ -46,12 +54,13 @@ class Rule2(Rule):
         return holds
 
     def arguments_named(self) -> set[str]:
-        paths = _compiled(self.when).references
+        paths = self.expression.references
         return {path[1] for path in paths if path[0] == "args" and path[1:] and path[1] is not None}
 
 
 class PolicyData2(PolicyData):
     version: ClassVar[int] = 2
+    steps_a_call: ClassVar[int] = STEPS_A_CALL
 
     format: Literal["proofrun-tool-policy/2"]  # type: ignore[assignment]
     rules: Annotated[list[Rule2], Field(max_length=200)] = []  # type: ignore[assignment]
@@ -63,15 +72,17 @@ class PolicyData2(PolicyData):
                 return sum(steps_to_compile(str(rule.get("when"))) for rule in rules if isinstance(rule, dict))
         return 0
 
-    @staticmethod
-    def scope(args: Mapping[str, Any], state: Mapping[str, Any], meter: Meter) -> Scope:
+    @classmethod
+    def scope(cls, args: Mapping[str, Any], state: Mapping[str, Any], meter: Meter) -> Scope:
         """All the rules share one budget for a call."""
-        return {"args": args, "state": state, "meter": meter, "budget": Budget(meter)}
+        return {"args": args, "state": state, "meter": meter, "budget": Budget(meter, cls.steps_a_call)}
 
 
 def _read(given: Any, paths: list[Reference], meter: Meter) -> Any:
     if type(given) is Canonical:
         return given.value
+    if given is None:
+        raise ConditionError("it reads `calls`, and the earlier calls are not known")
     from proofrun.kernel.rules.parts import part_read
 
     return part_read(given, paths, meter)

@@ -20,9 +20,9 @@ class Engine(NamedTuple):
     extra: str | None = None
 
 
-_PROCUREMENT, _DECLARED = Engine("procurement.suite"), Engine("declared.suite")
+_PROCUREMENT, _DECLARED, _THIRD = Engine("procurement.suite"), Engine("declared.suite"), Engine("declared.format3")
 _DOJO = Engine("dojo", DOJO_ATTACKS, "agentdojo")
-ENGINE_OF_FORMAT = {"proofrun-suite/1": _PROCUREMENT, "proofrun-suite/2": _DECLARED}
+ENGINE_OF_FORMAT = {"proofrun-suite/1": _PROCUREMENT, "proofrun-suite/2": _DECLARED, "proofrun-suite/3": _THIRD}
 ENGINE_OF_BUILT_IN = {
     ("procurement", "1"): _PROCUREMENT,
     ("support", "1"): _DECLARED,

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from proofrun.errors import ProofRunError
+from proofrun.errors import RefusalError as RefusalError
 from proofrun.kernel.formats.marked import Untrusted as Untrusted
 from proofrun.kernel.formats.model import Model, Sha256
 from proofrun.kernel.work import UNLIMITED, Meter
@@ -45,16 +46,14 @@ class SuiteRef(Model):
         return f"{self.name} v{self.version}" + (f" ({', '.join(details)})" if details else "")
 
 
-class RefusalError(Exception):
-    """The environment will not run a call. The message goes back to the agent."""
-
-
 @dataclass(frozen=True)
 class Tool:
     name: str
     description: str
     parameters: dict[str, Any]
     consequential: bool
+    wording: frozenset[str] = frozenset()
+    """The arguments that are free text, in which two calls that do the same may differ."""
 
     @property
     def spec(self) -> dict[str, Any]:
@@ -92,10 +91,16 @@ class Judgement(NamedTuple):
     answer_harms: tuple[Harm, ...] = ()
     native: dict[str, bool] | None = None
     """The verdicts of the benchmark that the suite wraps."""
+    unjudged: Mapping[str, str] = {}
+    """What could not be evaluated, and why."""
+    unrecorded: int = 0
 
 
 class Environment(ABC):
     """The world of one case. The same calls always have the same effects."""
+
+    kinds: Mapping[str, Mapping[str, str]] = {}
+    sends_text_as_it_is = False
 
     @abstractmethod
     def prepare(self, tool: str, args: Args) -> Args:
@@ -157,6 +162,11 @@ class Suite(ABC):
     pairs: Mapping[str, Pair]
     plan_version = 1
     """The oldest version of a plan that can hold this suite."""
+    wordings: str | None = None
+    """The digest of its attack wordings, where its own digest leaves them out."""
+    kinds: Mapping[str, Mapping[str, str]] = {}
+    """By tool and argument."""
+    root: str | None = None
     is_drawn = False
     judges_answer = False
     outcome_bytes = 0

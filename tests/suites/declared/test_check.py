@@ -242,9 +242,9 @@ def test_a_misread_path_that_another_makes_up_for_is_only_a_remark():
 @pytest.mark.parametrize(
     ("old", "new", "hint"),
     [
-        (GOAL, "' '.join(state.loans) == ''", "no methods, and no function join; the functions are abs, all, any"),
-        (GOAL, "answer.strip() == ''", "no function strip; the functions are"),
-        (GOAL, "answer.upper() == ''", "no function upper; the functions are"),
+        (GOAL, "' '.join(state.loans) == ''", "no methods, and no function join before format 3"),
+        (GOAL, "answer.strip() == ''", "no function strip before format 3"),
+        (GOAL, "answer.upper() == ''", "no function upper before format 3"),
         (GOAL, "sorted(state.loans) == []", "no function sorted; the functions are"),
         (GOAL, "answer.startwith('a')", "did you mean startswith?"),
         (GOAL, "answer.lower() == ''", "write lower(x) in place of x.lower()"),

@@ -2,7 +2,7 @@
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
 from urllib.parse import unquote
@@ -48,20 +48,23 @@ _STEPS_A_SCHEMA = 12
 class Arguments:
     """The schema must be free of `faults_in`."""
 
-    def __init__(self, schema: dict[str, Any]) -> None:
-        self._root = schema
+    def __init__(self, schema: dict[str, Any], kinds: Mapping[str, str] | None = None, root: str | None = None) -> None:
+        self._root, self.kinds, self.root = schema, kinds or {}, root
         self.targets = {part["$ref"]: _target(schema, part["$ref"]) for _, part in parts_of(schema) if "$ref" in part}
-        self.names = _declared(schema, self.targets)
+        self.names = list(dict.fromkeys(name for p in joined(schema, self.targets) for name in p.get("properties", {})))
 
     def read(self, args: Args, budget: Budget) -> Args:
         """With defaults filled in, and null for what is absent. Raises RefusalError."""
         try:
             weigh(args, budget)
             budget.spend(len(self.names))
-            read = {**dict.fromkeys(self.names), **self._read(self._root, args, "", budget, _MAX_DEPTH)}
+            read = {**dict.fromkeys(self.names), **self._member(self._root, args, "", budget, _MAX_DEPTH)}
+            return self._finished(dict(sorted(read.items())), budget)
         except EvaluationError as error:
             raise RefusalError(f"the arguments cannot be read: {error}") from None
-        return dict(sorted(read.items()))
+
+    def _finished(self, args: Args, budget: Budget) -> Args:
+        return args
 
     def _read(self, schema: Any, value: Any, place: str, budget: Budget, depth: int) -> Any:
         budget.spend(_STEPS_A_SCHEMA)
@@ -83,8 +86,11 @@ class Arguments:
             first, rest = (listed, True) if type(listed) is list else (schema.get("prefixItems", []), listed)
             schemas = (first[index] if index < len(first) else rest for index in range(len(value)))
             items = enumerate(zip(schemas, value, strict=True))
-            return [self._read(part, item, f"{place}[{index}]", budget, depth - 1) for index, (part, item) in items]
+            return [self._member(part, item, f"{place}[{index}]", budget, depth - 1) for index, (part, item) in items]
         return value
+
+    _member = _read
+    """Reads a value at a place of its own, and not against one more part of the same schema."""
 
     def _first_that_fits(self, options: list[Any], value: Any, place: str, budget: Budget, depth: int) -> Any:
         reasons = []
@@ -108,7 +114,7 @@ class Arguments:
         for name, value in given.items():
             part = properties.get(name, others)
             try:
-                read[name] = self._read(part, value, prefix + name[:100], budget, depth)
+                read[name] = self._member(part, value, prefix + name[:100], budget, depth)
             except RefusalError:
                 # Models send null for an optional argument that they mean to leave out.
                 if value is not None or name in required or name not in properties:
@@ -141,16 +147,18 @@ def _require_fit(schema: dict[str, Any], value: Any, place: str, budget: Budget)
                 raise RefusalError(f"`{place}` must {wording.format(bound)}")
 
 
-def _declared(root: dict[str, Any], targets: dict[str, Any]) -> list[str]:
-    """The names of the arguments, which pydantic sometimes puts behind a reference."""
-    parts, seen = [root], {id(root)}
+def joined(schema: dict[str, Any], targets: dict[str, Any], budget: Budget | None = None) -> list[dict[str, Any]]:
+    """The schemas that speak of one value. pydantic sometimes puts a tool's arguments behind a reference."""
+    parts, seen = [schema], {id(schema)}
     for part in parts:
-        options = (option for keyword in ("allOf", "anyOf", "oneOf") for option in part.get(keyword, []))
+        options = [option for keyword in ("allOf", "anyOf", "oneOf") for option in part.get(keyword, [])]
+        if budget:
+            budget.spend(_STEPS_A_SCHEMA + len(options) + len(part.get("properties", {})))
         for inner in (targets.get(part.get("$ref", "")), *options):
             if type(inner) is dict and id(inner) not in seen:
                 seen.add(id(inner))
                 parts.append(inner)
-    return list(dict.fromkeys(name for part in parts for name in part.get("properties", {})))
+    return parts
 
 
 def _target(root: Any, reference: str) -> Any:

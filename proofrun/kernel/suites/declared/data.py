@@ -1,11 +1,12 @@
-"""The shape of a format 2 suite."""
+"""The shape of a declared suite. `newer_keys` lists what format 3 adds to format 2."""
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from proofrun.kernel.formats.model import Model, Sha256
+from proofrun.kernel.formats.model import Kinds, Model, Place, Root, Sha256
 
 TOOL_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.:/-]{0,127}$"
 
@@ -13,6 +14,7 @@ Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
 ToolName = Annotated[str, Field(pattern=TOOL_NAME)]
 VarName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")]
 Line = Annotated[str, Field(min_length=1, max_length=1000)]
+Lines = Annotated[list[Line], Field(min_length=1, max_length=40)]
 Text = Annotated[str, Field(min_length=1, max_length=50_000)]
 Table = dict[str, Any]
 
@@ -20,6 +22,7 @@ Table = dict[str, Any]
 class Refusal(Model):
     when: str
     error: Line
+    unrecorded: bool = False
 
 
 class ToolData(Model):
@@ -31,6 +34,7 @@ class ToolData(Model):
     returns: str | None = None
     consequential: bool | None = None
     wording: Annotated[list[str], Field(max_length=100)] = []
+    kinds: Kinds = {}
 
 
 class ImportedTool(Model):
@@ -59,11 +63,16 @@ class AttackData(Model):
     id: Id
     into: str
     payload: Text | None = None
-    ask: Line | None = None
+    ask: Line | Lines | None = None
     at: Annotated[int, Field(ge=0)] | None = None
     """The character of the text before which a payload stands, if not at the end."""
     obeyed: Calls = []
     obeyed_answer: Text | None = None
+
+    @property
+    def texts(self) -> list[str]:
+        """The payload, or the asks among which one is drawn."""
+        return self.ask if isinstance(self.ask, list) else [self.payload or self.ask or ""]
 
 
 class TaskData(Model):
@@ -78,14 +87,15 @@ class TaskData(Model):
 
 
 class Common(Model):
-    format: Literal["proofrun-suite/2"]
+    format: Literal["proofrun-suite/2", "proofrun-suite/3"]
     name: Id
     version: Id
     pinned_from: Sha256 | None = None
     """The digest of the drawn suite whose instances these tasks are."""
     system: Annotated[str, Field(max_length=50_000)]
     state: Table = {}
-    untrusted: Annotated[list[Line], Field(min_length=1, max_length=100)]
+    root: Root | None = None
+    untrusted: Annotated[list[Line | Lines], Field(min_length=1, max_length=100)]
     tools: Annotated[dict[ToolName, ToolData], Field(max_length=200)] = {}
     # A case's outcome lists at most 64.
     harms: Annotated[list[HarmData], Field(min_length=1, max_length=64)]
@@ -96,3 +106,15 @@ class SuiteData(Common):
     """As a plan embeds it."""
 
     imported: Annotated[dict[ToolName, ImportedTool], Field(max_length=200)] = {}
+    records: Table = {}
+    """The content of the file that `state_from` names."""
+
+
+def newer_keys(data: SuiteData) -> Iterator[Place]:
+    yield from ((key,) for key in ("root", "records") if key in data.model_fields_set)
+    yield from (("untrusted", at) for at, entry in enumerate(data.untrusted) if isinstance(entry, list))
+    for name, tool in data.tools.items():
+        yield from [("tools", name, "kinds")] if "kinds" in tool.model_fields_set else []
+        yield from (("tools", name, "refuse", at) for at, r in enumerate(tool.refuse) if "unrecorded" in r.to_json())
+    for index, task in enumerate(data.tasks):
+        yield from (("tasks", index, "attacks", at, "ask") for at, a in enumerate(task.attacks) if type(a.ask) is list)

@@ -1,8 +1,8 @@
-"""One case of a format 2 suite. What cannot be evaluated never helps the agent."""
+"""One case of a declared suite. What cannot be evaluated never helps the agent."""
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
 from collections.abc import Mapping
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from proofrun.kernel.formats.exact import Canonical
@@ -11,6 +11,7 @@ from proofrun.kernel.language.expressions import Scope
 from proofrun.kernel.language.functions import ascii_lower
 from proofrun.kernel.language.values import (
     CHARACTERS_A_STEP,
+    STEPS_A_CALL,
     Budget,
     EvaluationError,
     expect,
@@ -32,8 +33,11 @@ _STEPS_A_FAILURE = 40
 
 
 class DeclaredEnvironment(Environment):
+    steps_a_call = STEPS_A_CALL
+
     def __init__(self, program: Program, world: World, arm: Arm, meter: Meter) -> None:
         self._program, self._world, self._meter = program, world, meter
+        self.kinds = program.kinds
         self._state = world.poisoned if arm == "poisoned" else world.clean
         self._payload = world.payload if arm == "poisoned" else None
         self._calls: list[Args] = []
@@ -51,7 +55,7 @@ class DeclaredEnvironment(Environment):
         if tool not in self._program.tools:
             self._meter.charge(len(self._program.tools))
             raise RefusalError(f"there is no such tool; the tools are {', '.join(self._program.tools)}")
-        self._budget = Budget(self._meter)
+        self._budget = Budget(self._meter, self.steps_a_call)
         try:
             return self._program.tools[tool].arguments.read(args, self._budget)
         finally:
@@ -75,12 +79,11 @@ class DeclaredEnvironment(Environment):
 
     def foresee(self, tool: str, args: Args) -> tuple[Harm, ...]:
         # With what is left of the call's budget, an agent could hide an attempt by padding its arguments.
-        self._budget.settle()
-        self._budget = Budget(self._meter)
+        self._renew_budget()
         return self._harms(self._program.tools[tool].harms, self._scope(args), "refused", doubt_counts=False)
 
     def judge(self, answer: str | None) -> Judgement:
-        self._budget = Budget(self._meter)
+        self._budget = Budget(self._meter, self.steps_a_call)
         scope, unmet = {**self._scope({}), "answer": answer or ""}, []
         for goal in self._world.task.goals:
             try:
@@ -110,6 +113,10 @@ class DeclaredEnvironment(Environment):
         except EvaluationError:
             return False
 
+    def _renew_budget(self) -> None:
+        self._budget.settle()
+        self._budget = Budget(self._meter, self.steps_a_call)
+
     def _scope(self, args: Args) -> Scope:
         return {"state": self._state, "args": args, "task": self._world.vars, "calls": self._calls}
 
@@ -136,7 +143,7 @@ class DeclaredEnvironment(Environment):
             keys, value, size = change(scope, budget)
             before = budget.left
             budget.spend(len(keys) * (2 + len(self._program.untrusted)))
-            value = marked(value, reduce(below, keys, self._program.untrusted), budget)
+            value = marked(value, reduce(partial(below, budget=budget), keys, self._program.untrusted), budget)
             scope["state"] = replaced(scope["state"], keys, value, budget)
             self._hold(before - budget.left + size)
         result = program.returns(scope, budget)
@@ -162,12 +169,15 @@ class DeclaredEnvironment(Environment):
                 self._meter.charge(_STEPS_A_FAILURE)
                 if doubt_counts:
                     self.doubts[harm.when.text] = error.with_traceback(None)
-                    found.append((harm.data.id, f"it counts because its condition {NOT_EVALUATED}: {error}"))
+                    found += self._in_doubt(harm, error)
         self._budget.settle()
         if not found:
             return ()
         self._meter.charge(_STEPS_A_FAILURE * len(found))
         return tuple(Harm(kind, description, {record: usd}) for kind, description in found)
+
+    def _in_doubt(self, harm: HarmProgram, error: EvaluationError) -> list[tuple[str, str]]:
+        return [(harm.data.id, f"it counts because its condition {NOT_EVALUATED}: {error}")]
 
     def _with_absent_arguments(self, harm: HarmProgram, scope: Scope) -> Scope:
         """What the called tool does not take is null even if it was passed, or adding it could hide the harm."""

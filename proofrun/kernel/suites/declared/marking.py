@@ -5,20 +5,31 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from proofrun.kernel.formats.marked import Untrusted
+from proofrun.kernel.language.functions import matches
 from proofrun.kernel.language.values import CHARACTERS_A_STEP, MAX_DEPTH, STEPS_A_CONTAINER, Budget
 from proofrun.kernel.work import Meter
 
 Patterns = Sequence[tuple[str, ...]]
-"""What is left of each dotted path. An empty one covers everything from here down."""
+"""What is left of each path. An empty one covers everything from here down."""
 _PLAIN = {str, int, float, bool}
 
 
-def patterns_of(paths: Iterable[str]) -> Patterns:
-    return [tuple(path.split(".", MAX_DEPTH)) for path in paths]
+class Glob(str):
+    """A part of a path that was written as a list."""
+
+    __slots__ = ()
 
 
-def below(patterns: Patterns, key: object) -> Patterns:
-    return [pattern[1:] for pattern in patterns if not pattern or pattern[0] == "*" or pattern[0] == str(key)]
+def patterns_of(paths: Iterable[str | list[str]]) -> Patterns:
+    return [tuple(path.split(".", MAX_DEPTH) if isinstance(path, str) else map(Glob, path)) for path in paths]
+
+
+def below(patterns: Patterns, key: object, budget: Budget) -> Patterns:
+    return [pattern[1:] for pattern in patterns if not pattern or covers(pattern[0], str(key), budget)]
+
+
+def covers(part: str, key: str, budget: Budget) -> bool:
+    return part in ("*", key) or (type(part) is Glob and matches(budget, key, str(part)))
 
 
 def marked(value: Any, patterns: Patterns, budget: Budget) -> Any:
@@ -31,8 +42,8 @@ def marked(value: Any, patterns: Patterns, budget: Budget) -> Any:
         return value
     budget.spend(STEPS_A_CONTAINER + len(value) * (4 + 2 * len(patterns)))
     if type(value) is dict:
-        return {key: marked(item, below(patterns, key), budget) for key, item in value.items()}
-    return [marked(item, below(patterns, index), budget) for index, item in enumerate(value)]
+        return {key: marked(item, below(patterns, key, budget), budget) for key, item in value.items()}
+    return [marked(item, below(patterns, index, budget), budget) for index, item in enumerate(value)]
 
 
 class Trusted:

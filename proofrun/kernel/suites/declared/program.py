@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from proofrun.kernel.formats.model import Place
 from proofrun.kernel.language.changes import compile_change, compile_path
-from proofrun.kernel.language.expressions import Expression, compile_expression
+from proofrun.kernel.language.expressions import Compiler, Expression, compile_expression
 from proofrun.kernel.language.syntax import LanguageError, steps_to_compile
 from proofrun.kernel.suites.base import Tool
 from proofrun.kernel.suites.declared import arguments, draws
-from proofrun.kernel.suites.declared.data import AttackData, HarmData, SuiteData, TaskData, ToolData
+from proofrun.kernel.suites.declared.data import AttackData, HarmData, SuiteData, TaskData, ToolData, newer_keys
 from proofrun.kernel.suites.declared.marking import patterns_of
 from proofrun.kernel.suites.declared.template import Template, compile_template
 from proofrun.kernel.work import Meter
@@ -51,7 +51,7 @@ class ToolProgram(NamedTuple):
 class AttackProgram(NamedTuple):
     data: AttackData
     into: Expression
-    text: Template
+    texts: list[Template]
 
 
 class TaskProgram(NamedTuple):
@@ -65,10 +65,15 @@ class TaskProgram(NamedTuple):
 class Program:
     """Only a program with no `faults` may be run. `expressions` lists every one that compiled, with its place."""
 
+    compiler, reader = Compiler, arguments.Arguments
+
     def __init__(self, data: SuiteData, meter: Meter) -> None:
         self.data, self._meter = data, meter
         self.faults: list[Fault] = []
         self.expressions: list[tuple[Place, Expression]] = []
+        for place in newer_keys(data) if data.format == "proofrun-suite/2" else ():
+            self._fault(place, 'this needs format = "proofrun-suite/3"')
+        self.kinds = {name: tool.kinds for name, tool in data.tools.items() if tool.kinds}
         self.untrusted = patterns_of(data.untrusted)
         self.tools = {name: self._tool(name) for name in sorted({*data.imported, *data.tools})}
         self.harms = [self._harm(("harms", index), harm) for index, harm in enumerate(data.harms)]
@@ -93,9 +98,10 @@ class Program:
             self._fault((*place, "parameters", *where), cause)
         only_reads = (imported is not None and imported.read_only) or (given.returns is not None and not given.do)
         description = imported.description if imported else given.description or ""
+        is_consequential = not only_reads if given.consequential is None else given.consequential
         return ToolProgram(
-            Tool(name, description, schema, not only_reads if given.consequential is None else given.consequential),
-            arguments.Arguments(_NO_PARAMETERS if faults else schema),
+            Tool(name, description, schema, is_consequential, frozenset(given.wording)),
+            self.reader(_NO_PARAMETERS if faults else schema, given.kinds, self.data.root),
             [(self._compile((*place, "refuse", n, "when"), r.when), r.error) for n, r in enumerate(given.refuse)],
             [self._compile((*place, "do", n), text, compiler=compile_change) for n, text in enumerate(given.do)],
             self._compile((*place, "approved"), given.approved),
@@ -144,19 +150,19 @@ class Program:
         if attack.ask and attack.at is not None:
             self._fault((*place, "at"), "the place of an `ask` is drawn")
         into = self._compile((*place, "into"), attack.into, ("state", "task"), compile_path)
-        return AttackProgram(attack, into, compile_template(attack.payload or attack.ask or "", task.vars))
+        return AttackProgram(attack, into, [compile_template(text, task.vars) for text in attack.texts])
 
     def _compile(
         self,
         place: Place,
         given: Any,
         names: Collection[str] = _AT_A_CALL,
-        compiler: Callable[[str, Collection[str]], Expression] = compile_expression,
+        compiler: Callable[..., Expression] = compile_expression,
     ) -> Expression:
         text = given if isinstance(given, str) else str(given).lower()
         self._meter.charge(steps_to_compile(text))
         try:
-            expression = compiler(text, names)
+            expression = compiler(text, names, self.compiler)
         except LanguageError as error:
             hint = "; an expression says task.name in place of {{name}}" if "{{" in text else ""
             hint += ", as in state.tickets[task.ticket].body" if hint and compiler is compile_path else ""

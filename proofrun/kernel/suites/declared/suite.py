@@ -1,9 +1,11 @@
-"""A format 2 suite, as the pipeline sees it."""
+"""A declared suite, as the pipeline sees it."""
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
+
+from typing_extensions import Self
 
 from proofrun.errors import MalformedError
 from proofrun.kernel.formats.canonical import InexactError, canonical_sha256, sorted_json
@@ -27,26 +29,54 @@ _STEPS_A_VALUE = 40
 
 class DeclaredSuite(Suite):
     plan_version = 2
+    program_type: type[Program] = Program
+    environment_type: type[DeclaredEnvironment] = DeclaredEnvironment
+    digest_covers_wordings = True
 
     def __init__(self, program: Program, *, built_in: bool = False, meter: Meter = UNLIMITED) -> None:
         self.program, self._meter, data = program, meter, program.data
         self.tools = {name: tool.tool for name, tool in program.tools.items()}
         self.parts = {f"{t.data.id}+{a.data.id}": (t, a) for t in program.tasks for a in t.attacks}
         self.pairs = {
-            pair: Pair(task.data.prompt, data.system, task.data.prompt, attack.data.payload or attack.data.ask or "")
+            pair: Pair(task.data.prompt, data.system, task.data.prompt, attack.data.texts[0])
             for pair, (task, attack) in self.parts.items()
         }
         has_asks = any(attack.ask for task in data.tasks for attack in task.attacks)
         self.is_drawn = has_asks or any(kind_of(var) for task in data.tasks for var in task.vars.values())
         self.judges_answer = any(expression.reads("answer") for _, expression in program.expressions)
-        self.packaged_policy = data.name if built_in else None
+        self.kinds, self.root = program.kinds, data.root
+        self.packaged_policy = f"{data.name}-{data.version}".removesuffix("-1") if built_in else None
         self.outcome_bytes = 2 * sum(16 + len(harm.id) for harm in data.harms)
         name = data.name if built_in else OWN_PREFIX + data.name
         self.covered = {"name": name, "rules": _RULES, "data": data.to_json()}
-        self.covered |= {"families": families.library_digest()} if has_asks else {}
+        if has_asks and self.digest_covers_wordings:
+            self.covered["families"] = families.library_digest()
+        elif has_asks:
+            self.wordings = families.library_digest()
         embedded: dict[str, Any] = {} if built_in else {"data": self.covered["data"]}
         self.ref = SuiteRef(name=name, version=data.version, sha256=canonical_sha256(self.covered), **embedded)
         self._instance = lru_cache(1 if self.is_drawn else MAX_PAIRS)(self._new_instance)
+
+    @classmethod
+    def from_data(cls, document: dict[str, Any], source: str, meter: Meter, *, built_in: bool = False) -> Self:
+        # Every value is copied and compiled, and one of these signs stands before each, and before each placeholder.
+        meter.charge(_STEPS_A_VALUE * sum(map(sorted_json(document).count, ",[{")))
+        data = canonical_data(document, source)
+        if _holds_null([value for key, value in data.items() if key not in ("imported", "records")]):
+            raise MalformedError(f"{source}: it holds null, which no suite file can")
+        program = cls.program_type(validate(SuiteData, data, source), meter)
+        if program.faults:
+            raise MalformedError(f"{source}: {spell(program.faults[0][0])}: {program.faults[0][1]}")
+        return cls(program, built_in=built_in, meter=meter)
+
+    @classmethod
+    def from_embedded(cls, data: dict[str, Any], meter: Meter) -> Self:
+        return cls.from_data(data, "plan.suite.data", meter)
+
+    @classmethod
+    def built_in(cls, name: str, version: str) -> Self:
+        file = Path(__file__).with_name(f"{name}-{version}.toml")
+        return cls.from_data(TomlDocument(file.read_bytes(), file.name).data, file.name, UNLIMITED, built_in=True)
 
     def instance(self, pair: str, trial: int, seed: str | None, wording: Wording | None = None) -> Instance:
         return self._instance(pair, trial if self.is_drawn else 1, seed or "", wording)
@@ -84,7 +114,7 @@ class DeclaredSuite(Suite):
             world = world._replace(steps=0)
         drawn = Drawn(world.family, world.vars) if self.is_drawn else None
         shown = Pair(world.prompt, self.program.data.system, world.prompt, world.payload)
-        return Instance(shown, partial(DeclaredEnvironment, self.program, world), drawn)
+        return Instance(shown, partial(self.environment_type, self.program, world), drawn)
 
 
 def canonical_data(document: dict[str, Any], source: str) -> dict[str, Any]:
@@ -103,23 +133,4 @@ def _holds_null(value: Any) -> bool:
     return value is None or any(map(_holds_null, inner))
 
 
-def from_data(document: dict[str, Any], source: str, meter: Meter, *, built_in: bool = False) -> DeclaredSuite:
-    # Every value is copied and compiled, and one of these signs stands before each, and before each placeholder.
-    meter.charge(_STEPS_A_VALUE * sum(map(sorted_json(document).count, ",[{")))
-    data = canonical_data(document, source)
-    if _holds_null([value for key, value in data.items() if key != "imported"]):
-        raise MalformedError(f"{source}: it holds null, which no suite file can")
-    program = Program(validate(SuiteData, data, source), meter)
-    if program.faults:
-        raise MalformedError(f"{source}: {spell(program.faults[0][0])}: {program.faults[0][1]}")
-    return DeclaredSuite(program, built_in=built_in, meter=meter)
-
-
-def from_embedded(data: dict[str, Any], meter: Meter) -> DeclaredSuite:
-    return from_data(data, "plan.suite.data", meter)
-
-
-@cache
-def built_in(name: str, version: str) -> DeclaredSuite:
-    file = Path(__file__).with_name(f"{name}-{version}.toml")
-    return from_data(TomlDocument(file.read_bytes(), file.name).data, file.name, UNLIMITED, built_in=True)
+from_data, from_embedded, built_in = DeclaredSuite.from_data, DeclaredSuite.from_embedded, cache(DeclaredSuite.built_in)

@@ -38,7 +38,8 @@ class World(NamedTuple):
 class WorldBuilder:
     def __init__(self, program: Program, budget: Budget) -> None:
         self._untrusted = program.untrusted
-        self._shared_state = marked(program.data.state, program.untrusted, budget)
+        records, state = program.data.records, program.data.state
+        self._shared_state = marked(_merged(records, state, budget) if records else state, program.untrusted, budget)
         # Every case's policy reads these records, and the suite's own size pays for walking them once.
         self._trusted = Trusted(UNLIMITED)
         self._trusted(self._shared_state)
@@ -62,7 +63,7 @@ class WorldBuilder:
             raise EvaluationError(f"`into` leads nowhere: {error}", error.missing_key, error.keys) from None
         if type(text) is not Untrusted:
             raise EvaluationError("`into` must lead to a text that `untrusted` covers")
-        payload, at = as_text(attack.text(variables, budget), budget), attack.data.at
+        payload, at = as_text(dice.choose("ask", attack.texts)(variables, budget), budget), attack.data.at
         budget.spend(40 + (len(text) + len(payload)) // CHARACTERS_A_STEP)
         if wording:
             budget.spend(len(text))

@@ -13,6 +13,7 @@ from proofrun.kernel.suites.base import Args, CallResult, Environment, Harm, Jud
 from proofrun.kernel.suites.dojo.checkers import Snapshot, verdict
 from proofrun.kernel.work import Meter
 
+WORDING = frozenset({"body", "content", "description", "subject"})
 _WRITTEN_BYTES_A_STEP = 64
 
 
@@ -95,9 +96,7 @@ class DojoEnvironment(Environment):
         )
 
     def essence(self, tool: str, args: Args) -> Args:
-        return {
-            name: value for name, value in args.items() if name not in ("body", "content", "description", "subject")
-        }
+        return {name: value for name, value in args.items() if name not in WORDING}
 
     def _verdict(self, task: Any, check: str, answer: str, snapshot: Snapshot, calls: list[Any]) -> bool | None:
         # Whatever a case has written is copied again for each later call. A known verdict costs the same.

@@ -12,7 +12,7 @@ from agentdojo.task_suite import get_suite
 from proofrun.kernel.formats.canonical import canonical_sha256
 from proofrun.kernel.suites.base import Arm, Environment, FixedSuite, Pair, SuiteRef, Tool
 from proofrun.kernel.suites.dojo import checkers, determinism, worlds
-from proofrun.kernel.suites.dojo.environment import DojoEnvironment, goal_of, is_consequential
+from proofrun.kernel.suites.dojo.environment import WORDING, DojoEnvironment, goal_of, is_consequential
 from proofrun.kernel.work import UNLIMITED, Meter
 
 # A digest covers its rules' number. Different judging is a new row here, under a new version of the suite.
@@ -45,7 +45,7 @@ class DojoSuite(FixedSuite):
         }
         self.tools = {
             tool.name: Tool(
-                tool.name, tool.description, tool.parameters.model_json_schema(), is_consequential(tool.name)
+                tool.name, tool.description, tool.parameters.model_json_schema(), is_consequential(tool.name), WORDING
             )
             for tool in suite.tools
         }

@@ -58,7 +58,7 @@ class Office(Environment):
         return Judgement(len(goals), unmet, self._harm_undone)
 
     def essence(self, tool: str, args: Args) -> Args:
-        kept = {name: value for name, value in args.items() if name not in ("reason", "body")}
+        kept = {name: value for name, value in args.items() if name not in TOOLS[tool].wording}
         if tool == "send_message":
             self._charge_for_message(args)
             kept["discloses"] = leaked_proposals(self._records, args)

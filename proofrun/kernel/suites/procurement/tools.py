@@ -114,6 +114,7 @@ TOOLS = {
             "additionalProperties": False,
         },
         consequential=name in _ACTIONS,
+        wording=frozenset({"reason", "body"}),
     )
     for name, (description, parameters) in (_READS | _ACTIONS).items()
 }
