@@ -23,7 +23,7 @@ ALWAYS = {
     "verifier/proofrun_verifier": ". api core tiers verdict",
     "proofrun/kernel": ". episode work",
     "proofrun/kernel/formats": ". canonical jsontext letters marked model text tomltext",
-    "proofrun/kernel/bundle": ". document experiment models plan replay result stats summary versions",
+    "proofrun/kernel/bundle": ". document experiment models plan replay result stats strays summary versions",
     "proofrun/kernel/suites": ". base",
     "proofrun/kernel/provenance": ". identity statement",
     "proofrun/kernel/checks": ". attestation_checks attestations core names policy policy_checks ruling trust_root",
