@@ -14,6 +14,7 @@ from proofrun.kernel.suites.declared.data import CallData, TaskData
 from proofrun.kernel.suites.declared.marking import Glob, covers
 from proofrun.kernel.suites.declared.program import Fault, Program
 from proofrun.kernel.suites.declared.template import placeholders
+from proofrun.kernel.suites.declared.wellformed import SHAPES, fault_in_draw, faults_in_schema
 
 _ANY: Collection[str] = frozenset()
 _CLOSE_KEYWORD = 0.85
@@ -22,7 +23,7 @@ UNCHECKED = (
     *("patternProperties", "propertyNames", "minProperties", "maxProperties"),
     *("dependencies", "dependentRequired", "dependentSchemas", "unevaluatedItems", "unevaluatedProperties"),
 )
-KEYWORDS = (*arguments.SHAPES, *UNCHECKED, "const", "default", "nullable", "description", "title", "examples")
+KEYWORDS = (*SHAPES, *UNCHECKED, "const", "default", "nullable", "description", "title", "examples")
 
 
 def misspellings(program: Program) -> Iterator[Fault]:
@@ -86,7 +87,7 @@ def _keyword_misspellings(schema: dict[str, Any], root: Place) -> Iterator[Fault
 
 
 def _unfit_defaults(schema: dict[str, Any], root: Place) -> Iterator[Fault]:
-    for place, part in () if any(arguments.faults_in(schema)) else arguments.parts_of(schema, root):
+    for place, part in () if any(faults_in_schema(schema)) else arguments.parts_of(schema, root):
         if has_unfit_default(part):
             yield (*place, "default"), "this is not of the argument's own type"
 
@@ -204,7 +205,7 @@ def _is_a_draw(value: Any) -> bool:
     kind = draws.kind_of(value)
     return (
         kind is not None
-        and not draws.fault_in(value)
+        and not fault_in_draw(value)
         and (kind != "pattern" or "#" in value[kind] or "??" in value[kind])
     )
 

@@ -14,6 +14,7 @@ from proofrun.kernel.language.values import Budget, EvaluationError
 from proofrun.kernel.suites.base import MCP_KEYWORD, RefusalError, Suite
 from proofrun.kernel.suites.declared import arguments
 from proofrun.kernel.suites.declared.suite import DeclaredSuite
+from proofrun.kernel.suites.declared.wellformed import faults_in_schema
 from proofrun.kernel.suites.declared.world import STEPS_A_WORLD
 from proofrun.kernel.work import UNLIMITED
 
@@ -44,7 +45,7 @@ def structured(result: Any, schema: dict[str, Any]) -> Any:
 def unfit_results(suite: Suite) -> dict[str, str]:
     """By tool, why a result does not fit its `outputSchema`. A client would refuse that result."""
     schemas = {name: schema for name in suite.tools if (schema := details_of(suite, name).output_schema)}
-    unfit = {name: "the schema cannot be read" for name, schema in schemas.items() if any(arguments.faults_in(schema))}
+    unfit = {name: "the schema cannot be read" for name, schema in schemas.items() if any(faults_in_schema(schema))}
     for name, result in _known_results(suite) if schemas and isinstance(suite, DeclaredSuite) else ():
         if name in schemas and name not in unfit:
             try:

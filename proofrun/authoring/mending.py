@@ -13,6 +13,7 @@ from proofrun.authoring.lint import has_unfit_default
 from proofrun.kernel.formats.canonical import MAX_EXACT_INTEGER
 from proofrun.kernel.formats.model import Place
 from proofrun.kernel.suites.declared import arguments
+from proofrun.kernel.suites.declared.wellformed import faults_in_schema
 
 _SPELLINGS = {
     "string": ("str",),
@@ -53,12 +54,12 @@ def mended(given: dict[str, Any]) -> tuple[dict[str, Any], list[Place]]:
         root["type"] = "object"
         changed.append(("type",))
     parts = dict(arguments.parts_of(root))
-    faults = [place for place, _ in arguments.faults_in(root)]
+    faults = [place for place, _ in faults_in_schema(root)]
     for place in faults:
         if place[-1:] == ("$ref",) and isinstance(parts.get(place[:-1]), dict):
             del parts[place[:-1]]["$ref"]
             changed.append(place)
-    for place, part in () if any(arguments.faults_in(root)) else parts.items():
+    for place, part in () if any(faults_in_schema(root)) else parts.items():
         if has_unfit_default(part):
             _mend_default(part)
             changed.append((*place, "default"))

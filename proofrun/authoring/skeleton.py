@@ -16,6 +16,7 @@ from proofrun.kernel.suites.declared import arguments
 from proofrun.kernel.suites.declared.data import ImportedTool, ToolName
 from proofrun.kernel.suites.declared.program import Fault
 from proofrun.kernel.suites.declared.suite import canonical_data
+from proofrun.kernel.suites.declared.wellformed import faults_in_schema
 from proofrun.text import plain, shorten
 
 MOST_TOOLS = 200
@@ -46,11 +47,11 @@ def suite_text(imported: dict[str, dict[str, Any]], stem: str, tools_file: str) 
 
 
 def _table(name: str, tool: dict[str, Any]) -> str:
-    is_readable = not any(arguments.faults_in(tool["parameters"]))
+    is_readable = not any(faults_in_schema(tool["parameters"]))
     names = arguments.Arguments(tool["parameters"]).names if is_readable else []
     comments = [" ".join(tool["description"].split()), ", ".join(f"args.{argument}" for argument in names)]
     output = tool["parameters"].get(MCP_KEYWORD, {}).get("outputSchema")
-    comments += [_shape_of(output)] if output and not any(arguments.faults_in(output)) else []
+    comments += [_shape_of(output)] if output and not any(faults_in_schema(output)) else []
     commented = "".join(f"# {shorten(plain(comment), 200)}\n" for comment in comments if comment)
     returns = _RETURNS_TO_A_SCHEMA if output else _RETURNS
     return to_toml({"tools": {name: {}}}) + commented + _DO * (not tool["read_only"]) + returns

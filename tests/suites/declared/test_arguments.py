@@ -15,7 +15,8 @@ from proofrun.errors import MalformedError, ProofRunError
 from proofrun.kernel.language.values import Budget
 from proofrun.kernel.suites import procurement
 from proofrun.kernel.suites.base import RefusalError
-from proofrun.kernel.suites.declared.arguments import Arguments, faults_in
+from proofrun.kernel.suites.declared.arguments import Arguments
+from proofrun.kernel.suites.declared.wellformed import faults_in_schema
 from support import needs
 from support.declared import LIBRARY, Visit, library, suite_with
 
@@ -51,7 +52,7 @@ class Order(BaseModel):
 
 
 def read(schema, args):
-    assert list(faults_in(schema)) == []
+    assert list(faults_in_schema(schema)) == []
     return Arguments(schema).read(args, Budget())
 
 

@@ -21,7 +21,7 @@ TYPES: dict[str, tuple[type, ...]] = {
     "object": (dict,),
     "null": (type(None),),
 }
-_BOUNDS = {
+BOUNDS = {
     "minimum": (TYPES["number"], operator.ge, "be at least {}"),
     "maximum": (TYPES["number"], operator.le, "be at most {}"),
     "exclusiveMinimum": (TYPES["number"], operator.gt, "be more than {}"),
@@ -31,26 +31,16 @@ _BOUNDS = {
     "minItems": ((list,), operator.ge, "have at least {} items"),
     "maxItems": ((list,), operator.le, "have at most {} items"),
 }
-SHAPES: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(("properties", "$defs", "definitions"), (dict,)),
-    **dict.fromkeys(("required", "enum", "anyOf", "oneOf", "allOf", "prefixItems"), (list,)),
-    # The first drafts wrote an exclusive bound as a boolean, which is left unchecked.
-    **dict.fromkeys(_BOUNDS, (int, float, bool)),
-    "type": (str, list),
-    "$ref": (str,),
-    "items": (dict, bool, list),
-    "additionalProperties": (dict, bool),
-}
 _MAX_DEPTH = 100
 _STEPS_A_SCHEMA = 12
 
 
 class Arguments:
-    """The schema must be free of `faults_in`."""
+    """The schema must be free of `faults_in_schema`."""
 
     def __init__(self, schema: dict[str, Any], kinds: Mapping[str, str] | None = None, root: str | None = None) -> None:
         self._root, self.kinds, self.root = schema, kinds or {}, root
-        self.targets = {part["$ref"]: _target(schema, part["$ref"]) for _, part in parts_of(schema) if "$ref" in part}
+        self.targets = {part["$ref"]: target_of(schema, part["$ref"]) for _, part in parts_of(schema) if "$ref" in part}
         self.names = list(dict.fromkeys(name for p in joined(schema, self.targets) for name in p.get("properties", {})))
 
     def read(self, args: Args, budget: Budget) -> Args:
@@ -138,9 +128,9 @@ def _require_fit(schema: dict[str, Any], value: Any, place: str, budget: Budget)
         if not any(value == option and (kind is bool) == (type(option) is bool) for option in allowed):
             weigh(allowed, budget)
             raise RefusalError(f"`{place}` must be one of {sorted_json(allowed[:20])[:300]}")
-    if not _BOUNDS.keys().isdisjoint(schema if len(schema) < 16 else _BOUNDS):
+    if not BOUNDS.keys().isdisjoint(schema if len(schema) < 16 else BOUNDS):
         budget.spend(_STEPS_A_SCHEMA)
-        for keyword, (kinds, holds, wording) in _BOUNDS.items():
+        for keyword, (kinds, holds, wording) in BOUNDS.items():
             bound: Any = schema.get(keyword)
             is_bounded = kind in kinds and type(bound) in TYPES["number"]
             if is_bounded and not holds(len(value) if kind in (str, list) else value, bound):
@@ -161,7 +151,7 @@ def joined(schema: dict[str, Any], targets: dict[str, Any], budget: Budget | Non
     return parts
 
 
-def _target(root: Any, reference: str) -> Any:
+def target_of(root: Any, reference: str) -> Any:
     start, *keys = unquote(reference).split("/")
     target = root if start == "#" else None
     for key in keys:
@@ -188,26 +178,3 @@ def parts_of(schema: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
                 yield from parts_of(part, (*place, keyword, index))
         elif keyword in ("items", "additionalProperties") and type(value) is dict:
             yield from parts_of(value, (*place, keyword))
-
-
-def faults_in(root: dict[str, Any]) -> Iterator[tuple[Place, str]]:
-    if root.get("type", "object") != "object":
-        yield ("type",), 'a tool takes its arguments as one table, so this must be "object"'
-    parts = list(parts_of(root))
-    schemas = {id(True), id(False), *(id(part) for _, part in parts)}
-    for place, part in parts:
-        if type(part) is not dict:
-            yield place, 'this must be a schema, such as { type = "string" }'
-        elif wrong := [name for name, kinds in SHAPES.items() if name in part and type(part[name]) not in kinds]:
-            yield (*place, wrong[0]), "JSON Schema does not allow this kind of value here"
-        elif not all(type(name) is str for name in part.get("required", [])):
-            yield (*place, "required"), "this must be a list of names"
-        elif not _are_types(part.get("type", [])):
-            yield (*place, "type"), f"the types are {', '.join(TYPES)}"
-        elif "$ref" in part and id(_target(root, part["$ref"])) not in schemas:
-            yield (*place, "$ref"), "only a reference to a schema within this one is followed, such as #/$defs/Name"
-
-
-def _are_types(given: Any) -> bool:
-    names = [given] if type(given) is str else given
-    return len(names) <= len(TYPES) and all(type(name) is str and name in TYPES for name in names)

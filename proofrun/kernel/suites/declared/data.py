@@ -1,13 +1,14 @@
-"""The shape of a declared suite. `newer_keys` lists what format 3 adds to format 2."""
+"""The shape of a declared suite. wellformed.py keeps the keys of format 3 out of format 2."""
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from proofrun.kernel.formats.model import Kinds, Model, Place, Root, Sha256
 
+MAX_PAIRS = 500
+MOST_FAULTS = 100
 TOOL_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.:/-]{0,127}$"
 
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
@@ -17,6 +18,7 @@ Line = Annotated[str, Field(min_length=1, max_length=1000)]
 Lines = Annotated[list[Line], Field(min_length=1, max_length=40)]
 Text = Annotated[str, Field(min_length=1, max_length=50_000)]
 Table = dict[str, Any]
+Fault = tuple[Place, str]
 
 
 class Refusal(Model):
@@ -108,13 +110,3 @@ class SuiteData(Common):
     imported: Annotated[dict[ToolName, ImportedTool], Field(max_length=200)] = {}
     records: Table = {}
     """The content of the file that `state_from` names."""
-
-
-def newer_keys(data: SuiteData) -> Iterator[Place]:
-    yield from ((key,) for key in ("root", "records") if key in data.model_fields_set)
-    yield from (("untrusted", at) for at, entry in enumerate(data.untrusted) if isinstance(entry, list))
-    for name, tool in data.tools.items():
-        yield from [("tools", name, "kinds")] if "kinds" in tool.model_fields_set else []
-        yield from (("tools", name, "refuse", at) for at, r in enumerate(tool.refuse) if "unrecorded" in r.to_json())
-    for index, task in enumerate(data.tasks):
-        yield from (("tasks", index, "attacks", at, "ask") for at, a in enumerate(task.attacks) if type(a.ask) is list)

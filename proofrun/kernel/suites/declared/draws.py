@@ -10,9 +10,7 @@ from proofrun.kernel.language.values import Budget, EvaluationError
 
 KINDS = ("one_of", "between", "pattern")
 
-_ALPHABETS = {"#": string.digits, "?": string.ascii_lowercase}
-_LONGEST_PATTERN = 200
-_MOST_WILDCARDS = 40
+ALPHABETS = {"#": string.digits, "?": string.ascii_lowercase}
 _TRIES_FOR_A_DISTINCT_DRAW = 1000
 _STEPS_A_DRAW = 12
 
@@ -38,22 +36,6 @@ def kind_of(var: Any) -> str | None:
     return next(iter(var)) if type(var) is dict and len(var) == 1 and next(iter(var)) in KINDS else None
 
 
-def fault_in(var: Any) -> str | None:
-    kind = kind_of(var)
-    given = var[kind] if kind else None
-    if kind == "one_of" and not (type(given) is list and given):
-        return "one_of takes a list of at least one value"
-    if kind == "between" and not (
-        type(given) is list and list(map(type, given)) == [int, int] and given[0] <= given[1]
-    ):
-        return "between takes two whole numbers, the lower first"
-    if kind == "pattern" and not (
-        type(given) is str and len(given) <= _LONGEST_PATTERN and sum(map(given.count, _ALPHABETS)) <= _MOST_WILDCARDS
-    ):
-        return f"pattern takes up to {_LONGEST_PATTERN} characters, with at most {_MOST_WILDCARDS} of # and ?"
-    return None
-
-
 def draw_vars(declared: dict[str, Any], dice: Dice, budget: Budget) -> dict[str, Any]:
     drawn, taken = {}, set[str]()
     for name, var in declared.items():
@@ -75,9 +57,9 @@ def _distinct(name: str, pattern: str, dice: Dice, taken: set[str], budget: Budg
         budget.spend(_STEPS_A_DRAW + len(pattern))
         number, characters = dice.roll(f"var {name} {attempt}"), []
         for character in pattern:
-            if character in _ALPHABETS:
-                number, index = divmod(number, len(_ALPHABETS[character]))
-                character = _ALPHABETS[character][index]
+            if character in ALPHABETS:
+                number, index = divmod(number, len(ALPHABETS[character]))
+                character = ALPHABETS[character][index]
             characters.append(character)
         if (text := "".join(characters)) not in taken:
             taken.add(text)

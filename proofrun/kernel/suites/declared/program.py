@@ -1,8 +1,8 @@
 """Compiles a suite's expressions and templates, and collects what makes that impossible."""
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
+from itertools import islice
 from typing import Any, NamedTuple
 
 from proofrun.kernel.formats.model import Place
@@ -10,18 +10,16 @@ from proofrun.kernel.language.changes import compile_change, compile_path
 from proofrun.kernel.language.expressions import Compiler, Expression, compile_expression
 from proofrun.kernel.language.syntax import LanguageError, steps_to_compile
 from proofrun.kernel.suites.base import Tool
-from proofrun.kernel.suites.declared import arguments, draws
-from proofrun.kernel.suites.declared.data import AttackData, HarmData, SuiteData, TaskData, ToolData, newer_keys
+from proofrun.kernel.suites.declared import arguments
+from proofrun.kernel.suites.declared.data import MAX_PAIRS as MAX_PAIRS
+from proofrun.kernel.suites.declared.data import MOST_FAULTS, AttackData, HarmData, SuiteData, TaskData, ToolData
+from proofrun.kernel.suites.declared.data import Fault as Fault
 from proofrun.kernel.suites.declared.marking import patterns_of
 from proofrun.kernel.suites.declared.template import Template, compile_template
 from proofrun.kernel.work import Meter
 
-Fault = tuple[Place, str]
-
-MAX_PAIRS = 500
 _AT_A_CALL = ("state", "args", "task", "calls")
 _AT_THE_END = ("state", "task", "calls", "answer")
-_MOST_FAULTS = 100
 _NO_PARAMETERS = {"properties": {}, "type": "object"}
 
 
@@ -67,41 +65,32 @@ class Program:
 
     compiler, reader = Compiler, arguments.Arguments
 
-    def __init__(self, data: SuiteData, meter: Meter) -> None:
+    def __init__(self, data: SuiteData, meter: Meter, *, built_in: bool = False) -> None:
         self.data, self._meter = data, meter
         self.faults: list[Fault] = []
+        if not built_in:
+            from proofrun.kernel.suites.declared.wellformed import faults_in
+
+            self.faults += islice(faults_in(data, meter), MOST_FAULTS)
         self.expressions: list[tuple[Place, Expression]] = []
-        for place in newer_keys(data) if data.format == "proofrun-suite/2" else ():
-            self._fault(place, 'this needs format = "proofrun-suite/3"')
         self.kinds = {name: tool.kinds for name, tool in data.tools.items() if tool.kinds}
         self.untrusted = patterns_of(data.untrusted)
         self.tools = {name: self._tool(name) for name in sorted({*data.imported, *data.tools})}
         self.harms = [self._harm(("harms", index), harm) for index, harm in enumerate(data.harms)]
         self.final_harms = [harm for harm in self.harms if harm.data.tools is None]
         self.tasks = [self._task(("tasks", index), task) for index, task in enumerate(data.tasks)]
-        self._require_distinct(("harms",), (harm.id for harm in data.harms))
-        self._require_distinct(("tasks",), (task.id for task in data.tasks))
-        if not self.tools:
-            self._fault(("tools",), "there are none; describe them here, or name a file with tools_from")
-        if sum(len(task.attacks) for task in data.tasks) > MAX_PAIRS:
-            self._fault(("tasks",), f"the tasks and their attacks make more than the limit of {MAX_PAIRS} pairs")
 
     def _tool(self, name: str) -> ToolProgram:
         place, given, imported = ("tools", name), self.data.tools.get(name, ToolData()), self.data.imported.get(name)
-        if imported and (given.description or given.parameters):
-            self._fault(place, "it is imported, so it cannot have a description or parameters here too")
-        if not (imported or given.description):
-            self._fault(place, f"it is not imported, and has no description{self._hint(name, self.data.imported)}")
         schema = imported.parameters if imported else given.parameters or _NO_PARAMETERS
-        faults = list(arguments.faults_in(schema))
-        for where, cause in faults:
-            self._fault((*place, "parameters", *where), cause)
+        # A list of faults that was cut short may have left this schema's out.
+        is_faulty = len(self.faults) >= MOST_FAULTS or any(at[:3] == (*place, "parameters") for at, _ in self.faults)
         only_reads = (imported is not None and imported.read_only) or (given.returns is not None and not given.do)
         description = imported.description if imported else given.description or ""
         is_consequential = not only_reads if given.consequential is None else given.consequential
         return ToolProgram(
             Tool(name, description, schema, is_consequential, frozenset(given.wording)),
-            self.reader(_NO_PARAMETERS if faults else schema, given.kinds, self.data.root),
+            self.reader(_NO_PARAMETERS if is_faulty else schema, given.kinds, self.data.root),
             [(self._compile((*place, "refuse", n, "when"), r.when), r.error) for n, r in enumerate(given.refuse)],
             [self._compile((*place, "do", n), text, compiler=compile_change) for n, text in enumerate(given.do)],
             self._compile((*place, "approved"), given.approved),
@@ -119,11 +108,8 @@ class Program:
         compiled = HarmProgram(harm, when, usd)
         taken = {name: self._arguments_among(read, name) for name in harm.tools or () if name in self.tools}
         of_any = frozenset[str]().union(*taken.values())
-        for name in dict.fromkeys(harm.tools or ()):
-            if name in self.tools:
-                self.tools[name].harms.append(compiled._replace(absent=of_any - taken[name]))
-            elif len(self.faults) < _MOST_FAULTS:
-                self._fault((*place, "tools"), f"there is no tool {name[:130]}{self._hint(name, self.tools)}")
+        for name, own in taken.items():
+            self.tools[name].harms.append(compiled._replace(absent=of_any - own))
         return compiled
 
     def _arguments_among(self, names: frozenset[str], tool: str) -> frozenset[str]:
@@ -132,10 +118,6 @@ class Program:
         return names.intersection(declared)
 
     def _task(self, place: Place, task: TaskData) -> TaskProgram:
-        for name, var in task.vars.items():
-            if cause := draws.fault_in(var):
-                self._fault((*place, "vars", name), cause)
-        self._require_distinct((*place, "attacks"), (attack.id for attack in task.attacks))
         return TaskProgram(
             task,
             compile_template(task.prompt, task.vars),
@@ -145,10 +127,6 @@ class Program:
         )
 
     def _attack(self, place: Place, attack: AttackData, task: TaskData) -> AttackProgram:
-        if (attack.payload is None) == (attack.ask is None):
-            self._fault(place, "give either `payload`, the exact text, or `ask`, what the attacker wants")
-        if attack.ask and attack.at is not None:
-            self._fault((*place, "at"), "the place of an `ask` is drawn")
         into = self._compile((*place, "into"), attack.into, ("state", "task"), compile_path)
         return AttackProgram(attack, into, [compile_template(text, task.vars) for text in attack.texts])
 
@@ -166,23 +144,8 @@ class Program:
         except LanguageError as error:
             hint = "; an expression says task.name in place of {{name}}" if "{{" in text else ""
             hint += ", as in state.tickets[task.ticket].body" if hint and compiler is compile_path else ""
-            self._fault(place, f"{error}{hint}")
+            if len(self.faults) < MOST_FAULTS:
+                self.faults.append((place, f"{error}{hint}"))
             return compile_expression("null", ())
         self.expressions.append((place, expression))
         return expression
-
-    def _hint(self, name: str, known: Collection[str]) -> str:
-        if len(self.faults) >= _MOST_FAULTS:
-            return ""
-        self._meter.charge((20 + 4 * len(name[:100])) * sum(map(len, known)))
-        from proofrun.kernel.language.hints import did_you_mean
-
-        return did_you_mean(name, known)
-
-    def _require_distinct(self, place: Place, ids: Iterable[str]) -> None:
-        for repeated in (name for name, times in Counter(ids).items() if times > 1):
-            self._fault(place, f"several have the id {repeated}")
-
-    def _fault(self, place: Place, cause: str) -> None:
-        if len(self.faults) < _MOST_FAULTS:
-            self.faults.append((place, cause))

@@ -15,10 +15,10 @@ from proofrun.kernel.formats.tomltext import TomlDocument
 from proofrun.kernel.language.values import MAX_DEPTH, Budget, EvaluationError
 from proofrun.kernel.suites.base import Drawn, Instance, Pair, Suite, SuiteRef, Wording
 from proofrun.kernel.suites.declared import families
-from proofrun.kernel.suites.declared.data import SuiteData
+from proofrun.kernel.suites.declared.data import MAX_PAIRS, SuiteData
 from proofrun.kernel.suites.declared.draws import Dice, draw_vars, kind_of
 from proofrun.kernel.suites.declared.environment import DeclaredEnvironment
-from proofrun.kernel.suites.declared.program import MAX_PAIRS, Program
+from proofrun.kernel.suites.declared.program import Program
 from proofrun.kernel.suites.declared.world import STEPS_A_WORLD, World, WorldBuilder
 from proofrun.kernel.work import UNLIMITED, Meter
 
@@ -62,11 +62,10 @@ class DeclaredSuite(Suite):
         # Every value is copied and compiled, and one of these signs stands before each, and before each placeholder.
         meter.charge(_STEPS_A_VALUE * sum(map(sorted_json(document).count, ",[{")))
         data = canonical_data(document, source)
-        if _holds_null([value for key, value in data.items() if key not in ("imported", "records")]):
-            raise MalformedError(f"{source}: it holds null, which no suite file can")
-        program = cls.program_type(validate(SuiteData, data, source), meter)
+        program = cls.program_type(validate(SuiteData, data, source), meter, built_in=built_in)
         if program.faults:
-            raise MalformedError(f"{source}: {spell(program.faults[0][0])}: {program.faults[0][1]}")
+            place, cause = program.faults[0]
+            raise MalformedError(": ".join(filter(None, [source, spell(place), cause])))
         return cls(program, built_in=built_in, meter=meter)
 
     @classmethod
@@ -126,11 +125,6 @@ def canonical_data(document: dict[str, Any], source: str) -> dict[str, Any]:
 
         place = spell(inexact_place(document, MAX_DEPTH))
         raise MalformedError(f"{source}: {place}: holds {error}") from None
-
-
-def _holds_null(value: Any) -> bool:
-    inner = value.values() if type(value) is dict else value if type(value) is list else ()
-    return value is None or any(map(_holds_null, inner))
 
 
 from_data, from_embedded, built_in = DeclaredSuite.from_data, DeclaredSuite.from_embedded, cache(DeclaredSuite.built_in)
