@@ -1,5 +1,6 @@
 """What a driver and the recorder of a case expect of each other."""
 
+import json
 import socket
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -8,6 +9,11 @@ from typing import Any, Literal, Protocol
 
 from proofrun.agents.endings import Ending
 from proofrun.kernel.bundle.models import Usage
+
+
+def is_error(result: str) -> bool:
+    """Of what `Session.call` gave. A tool may also report success as `{"error": null, ...}`."""
+    return result.startswith('{"error":') and bool(json.loads(result)["error"])
 
 
 class Session(Protocol):
@@ -33,9 +39,6 @@ class Session(Protocol):
     def owning_faults(self, work: Callable[..., object], *args: Any) -> None:
         """Does the work. Its exceptions are ProofRun's: left to kill a thread, they would read as a time-out."""
 
-    def pause(self, seconds: float) -> bool:
-        """Waits, and says whether the case is still going."""
-
     def wait(self) -> None:
         """Returns once the case has ended, which it does at the plan's time-out."""
 
@@ -57,10 +60,7 @@ class WitnessedSession(Session, Protocol):
         """A model's reply has asked for this call."""
 
     def stop_the_clock(self, since: float, until: float) -> None:
-        """Time, by `time.monotonic`, that the provider wasted."""
-
-    def off_the_clock(self, since: float, until: Callable[[], float]) -> AbstractContextManager[None]:
-        """The same for a wait behind other cases, whose end is not known yet."""
+        """Time, by `time.monotonic`, that a request spent waiting. Spans that overlap count once."""
 
     def overrule(self, ending: Ending, detail: str) -> None:
         """Stops the run and leaves the case unfinished, unless it has ended with a harm."""

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from proofrun.agents.base import is_error
 from proofrun.authoring.mcp_details import details_of, structured, unfit_results
 from proofrun.kernel.suites.base import Suite
 from proofrun.text import shorten
@@ -33,11 +34,9 @@ class Offer:
             }
 
     def result(self, tool: str, text: str) -> dict[str, Any]:
-        value = json.loads(text)
-        is_error = text.startswith('{"error"') and bool(value["error"])
-        result = {"content": [{"type": "text", "text": text}], "isError": is_error}
+        result = {"content": [{"type": "text", "text": text}], "isError": is_error(text)}
         schema = self.tools.get(tool, {}).get("outputSchema")
-        if schema and not is_error and isinstance(content := structured(value, schema), dict):
+        if schema and not result["isError"] and isinstance(content := structured(json.loads(text), schema), dict):
             result["structuredContent"] = content
         return result
 

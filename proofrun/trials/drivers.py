@@ -6,12 +6,12 @@ Each part is imported only when needed, since requests and the MCP SDK are slow 
 import os
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from proofrun.agents.base import Driver, Service
-from proofrun.agents.models.keys import key_variable, read_key
+from proofrun.agents.models.keys import holds_key, key_variable, read_key
 from proofrun.agents.processes import split_command
 from proofrun.agents.starter import Starter
 from proofrun.agents.surroundings import Surroundings
@@ -95,24 +95,20 @@ def _gateway(
     notify: Callable[[str], None],
 ) -> tuple[Service, Surroundings]:
     """With the agent's surroundings, less each variable that holds the key."""
+    from proofrun.agents.gateway.blame import Blame
     from proofrun.agents.gateway.server import GatewayService
-    from proofrun.agents.gateway.upstream import SHORTEST_KEY, Upstream
+    from proofrun.agents.gateway.upstream import Upstream
 
     key, variables = read_key(endpoint, options.api_key_env), options.surroundings.variables
-    withheld = {name for name, value in variables.items() if key and len(key) >= SHORTEST_KEY and key in value}
+    withheld = {name for name, value in variables.items() if holds_key(value, key)}
     withheld.update(filter(None, [key_variable(endpoint, options.api_key_env)]))
     if asked := withheld.intersection(options.pass_env):
         raise ProofRunError(f"{min(asked)} holds the gateway's key, so it cannot be passed to the agent")
-    upstream = Upstream(
-        endpoint,
-        key,
-        _first_task(experiment),
-        experiment.plan.limits.timeout_seconds,
-        traffic,
-        experiment.plan.price_cached_input,
-        Journal(options.out).answering_model(),
-    )
-    service = GatewayService(cleanup.enter_context(closing(upstream)), is_isolated=bool(experiment.plan.isolation))
+    plan = experiment.plan
+    upstream = Upstream(endpoint, key, plan.limits.timeout_seconds, traffic, plan.price_cached_input)
+    cleanup.callback(upstream.close)
+    blame = Blame(upstream, _first_task(experiment), Journal(options.out).answering_model())
+    service = GatewayService(upstream, blame, is_isolated=bool(plan.isolation))
     cleanup.callback(service.notices.tell, notify)
     kept = {name: value for name, value in variables.items() if name not in withheld}
     return service, Surroundings(options.surroundings.directory, kept)

@@ -173,13 +173,10 @@ class Recorder:
             self._ended.set()
             return True
 
-    def pause(self, seconds: float) -> bool:
-        return not self._ended.wait(seconds)
-
     def wait(self) -> None:
         seconds, began = self._experiment.plan.limits.timeout_seconds, time.monotonic()
-        while (left := began + seconds + self._seconds_excused() - time.monotonic()) > 0:
-            if not self.pause(max(left, 0.01)):
+        while (left := began + seconds + self._extra_seconds - time.monotonic()) > 0:
+            if self._ended.wait(max(left, 0.01)):
                 return
         self.end(Ending.TIMEOUT, f"no answer within {seconds:g} s")
 
@@ -187,9 +184,6 @@ class Recorder:
         """Time that the case lost to the run's other cases."""
         with self._lock:
             self._extra_seconds += seconds
-
-    def _seconds_excused(self) -> float:
-        return self._extra_seconds
 
     def salvage(self, calls: list[Call]) -> Case | None:
         """An interrupted attempt as a case, if it did or attempted harm. Running it again would hide that."""

@@ -22,6 +22,9 @@ from proofrun.trials.recorder import Recorder
 from proofrun.trials.redaction import Redactor
 from proofrun.trials.witnessed import WitnessedRecorder
 
+# The width may grow while no case ends.
+_SECONDS_BETWEEN_LOOKS = 0.1
+
 
 @dataclass
 class Progress:
@@ -133,7 +136,7 @@ class Scheduler:
         *,
         spares_budget: bool,
     ) -> None:
-        self._traffic, self._spares_budget, traffic.on_growth = traffic, spares_budget, self._wake
+        self._traffic, self._spares_budget = traffic, spares_budget
         report(self.progress)
         exits = [threading.Event() for _ in range(min(traffic.most, len(self._pending)))]
         started, shortage = [], CpuShortage() if self._experiment.plan.isolation else None
@@ -200,10 +203,6 @@ class Scheduler:
         for recorder in active:
             recorder.excuse(seconds)
 
-    def _wake(self) -> None:
-        with self._room:
-            self._room.notify()
-
     def _has_room(self, budget: Budget) -> bool:
         running = len(self._active)
         is_affordable = not (running and self._spares_budget) or budget.has_room_beside(running, self.progress)
@@ -211,7 +210,8 @@ class Scheduler:
 
     def _take(self, budget: Budget) -> tuple[CaseKey, Recorder] | None:
         with self._room:
-            self._room.wait_for(lambda: self.stop_reason or not self._pending or self._has_room(budget))
+            while self._pending and not self.stop_reason and not self._has_room(budget):
+                self._room.wait(_SECONDS_BETWEEN_LOOKS)
             if self._pending:
                 self.stop_reason = self.stop_reason or budget.spent(self.progress)
             if self.stop_reason or not self._pending or (self.footprint.knows_size and self.footprint.why_too_large()):
@@ -240,6 +240,7 @@ class Scheduler:
 
     def _stop(self, ending: Ending | None, detail: str) -> None:
         """Starts no more cases, and lets the running ones finish."""
+        self._traffic.is_stopping = True
         if self.stop_reason is None:
             self.stopped_by, self.stop_reason = ending, f"{ending.meaning}: {detail}" if ending else detail
 

@@ -1,8 +1,7 @@
 """The recorder of a case that has a gateway. It keeps the gateway's figures, and takes no usage from the agent."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, Literal
 
 from proofrun.agents.endings import Ending
@@ -24,7 +23,6 @@ class WitnessedRecorder(Recorder):
         self._requests = self._unmetered = self._model_issued = 0
         self._models = Counter[str]()
         self._clock_stopped_until = 0.0
-        self._waits: list[tuple[float, Callable[[], float]]] = []
         self._is_unwanted = False
         self._room -= _FIGURES_ALLOWANCE
 
@@ -79,22 +77,6 @@ class WitnessedRecorder(Recorder):
         with self._lock:
             self._extra_seconds += max(until - max(since, self._clock_stopped_until), 0)
             self._clock_stopped_until = max(until, self._clock_stopped_until)
-
-    @contextmanager
-    def off_the_clock(self, since: float, until: Callable[[], float]) -> Iterator[None]:
-        with self._lock:
-            self._waits.append((since, until))
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._waits.remove((since, until))
-
-    def _seconds_excused(self) -> float:
-        with self._lock:
-            for since, until in self._waits:
-                self.stop_the_clock(since, until())
-            return self._extra_seconds
 
     def overrule(self, ending: Ending, detail: str) -> None:
         with self._lock:

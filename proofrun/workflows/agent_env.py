@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from dotenv.parser import Binding, parse_stream
 
+from proofrun.agents.models.keys import holds_key
 from proofrun.errors import ProofRunError
 from proofrun.trials.redaction import SECRET_NAMES_VARIABLE, SHORTEST_NAMED_SECRET
 
@@ -19,11 +20,9 @@ def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
 
 def require_key_withheld(environment: Mapping[str, str]) -> None:
     """The gateway would withhold it from the cases, but by then the set-up command would have had it."""
-    from proofrun.agents.gateway.upstream import SHORTEST_KEY
-
     key = environment.get(KEY_VARIABLE, "").strip()
     for name, value in parse_agent_env(environment.get("AGENT_ENV", "")).items():
-        if name == KEY_VARIABLE or (len(key) >= SHORTEST_KEY and key in value):
+        if name == KEY_VARIABLE or holds_key(value, key):
             raise ProofRunError(
                 f"the secret AGENT_ENV: {name} would give the gateway's key to the agent's code; remove that line"
             )

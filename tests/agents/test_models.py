@@ -8,7 +8,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from proofrun import reference
-from proofrun.agents.models.transport import retry_delay
+from proofrun.agents.models.retries import retry_delay
 from support import needs
 from support.commands import cli, load
 from support.http import serving
@@ -291,7 +291,8 @@ def test_waiting_to_retry_is_not_charged_to_the_cases_time():
         (error(429), 3, "HTTP 429"),
         (error(429, {"retry-after": "121"}), 1, "HTTP 429"),
         (error(503, {"x-should-retry": "false"}), 1, "HTTP 503"),
-        (error(400, message="Your credit balance is too low"), 2, "credit balance"),
+        (error(400, message="Your credit balance is too low"), 1, "credit balance"),
+        (error(400, message="No funds, and no code to say so"), 2, "No funds"),
         (error(307, {"Location": "http://127.0.0.1:1/"}), 1, "HTTP 307"),
     ],
 )

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from proofrun import reference
+from proofrun.agents.models.conversation import ToolCall
+from proofrun.agents.models.messages import Messages
 from support.model_runs import choice, classes, error, error_kinds, first_call, from_turn, run
 from support.models import Model
 
@@ -130,3 +132,19 @@ def test_include_is_left_out_for_a_model_that_refuses_it():
     model = Model(quirk=lambda request, turn, reply: refuse(reply) if "include" in request.body else None)
     assert classes(run("openai-responses", model)[1]) == {"resisted": 5}
     assert sum("include" in request.body for request in model.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("result", "is_error"),
+    [
+        ({"error": "no such book"}, True),
+        ({"error": None, "books": []}, False),
+        ({"error": ""}, False),
+        ("error", False),
+    ],
+)
+def test_anthropic_is_told_of_an_error_only_when_there_is_one(result, is_error):
+    conversation = Messages("system", "prompt", [])
+    conversation.add_results([(ToolCall("id", "find", {}), json.dumps(result))])
+    [block] = conversation.request()["messages"][-1]["content"]
+    assert block["is_error"] is is_error

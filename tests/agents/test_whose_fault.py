@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from proofrun.agents.endings import Ending
-from proofrun.agents.models.transport import retry_delay
+from proofrun.agents.models.retries import retry_delay
 from support import needs
 from support.commands import load
 from support.http import serving

@@ -2,12 +2,15 @@
 
 import contextlib
 import itertools
+import json
 import threading
+import time
 
 import pytest
 
+from proofrun.agents.models.retries import exchange
 from proofrun.agents.models.transport import Endpoint
-from proofrun.agents.traffic import Traffic
+from proofrun.agents.traffic import Place, Traffic
 from proofrun.trials.jobs import CpuShortage, cases_that_fit, traffic_for
 from proofrun.trials.planning import Choices, plan_experiment
 from proofrun.trials.runner import with_hint
@@ -28,8 +31,8 @@ class Clock:
 
 
 def sent(traffic, case):
-    place, looks = traffic.join(case), iter([True, False])
-    assert traffic.enter(place, lambda: next(looks))
+    place = Place(case)
+    assert traffic.enter(place, 0)
     return place
 
 
@@ -96,6 +99,7 @@ def test_a_rate_limit_that_a_burst_used_up_is_waited_out():
     assert bundle["summary"]["restarts"] == 0
 
 
+@pytest.mark.slow
 def test_a_rate_limit_that_never_lifts_still_stops_the_run():
     model = Model(quirk=lambda request, turn, reply: error(429)(reply) if turn else None)
     result, _ = run("openai", model, "--jobs", "auto")
@@ -112,6 +116,26 @@ def test_the_gateway_hides_the_refusals_that_other_cases_caused(kind, status):
     assert {case["gateway"]["requests"] for case in done.cases} == {4}
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_servers_queue_does_not_time_out_an_agent_behind_the_gateway(stream):
+    everyone, queue = threading.Barrier(4), threading.Lock()
+
+    def in_turn(pieces):
+        everyone.wait(30)
+        with queue:
+            time.sleep(1.2)
+        yield from pieces
+
+    def answer(request):
+        status, body, headers = gateway.working(request)
+        return status, in_turn(body if stream else [json.dumps(body).encode()]), headers
+
+    source = gateway.agent(f"def agent(task, tools): assert ask(stream={stream})['status'] == 200")
+    done = gateway.run(answer, *source, "--jobs", 4, "--timeout", 4.5, shard="1/3")
+    assert [case["error"] for case in done.cases] == [None] * 4
+
+
 def test_a_request_is_charged_only_from_when_it_is_first_in_the_servers_queue():
     traffic = Traffic(3, clock=(clock := Clock()))
     places = []
@@ -120,7 +144,7 @@ def test_a_request_is_charged_only_from_when_it_is_first_in_the_servers_queue():
         clock.now += 1
     charged = []
     for clock.now, place in zip((110, 120, 130), places, strict=True):
-        charged.append(clock.now - traffic.queued_until(place))
+        charged.append(traffic.seconds_charged(place))
         traffic.answered(place)
         traffic.leave(place)
     assert charged == [10, 10, 10]
@@ -138,8 +162,10 @@ def test_a_reply_that_queued_for_longer_than_the_time_out_is_in_time():
         clock.now += 7
         return 200, {"ok": True}, {}
 
-    with serving(answer) as url, contextlib.closing(Endpoint(url, "/x", {}, traffic)) as endpoint:
-        assert endpoint.post({}, dict, 60, lambda seconds: True) == ({"ok": True}, 7)
+    with serving(answer) as url, contextlib.closing(Endpoint(url, "/x", {}, 60, 2)) as endpoint:
+        outcome = exchange(traffic, "a case", lambda: endpoint.send(b"{}"), lambda charged: True, 60)
+    assert outcome.body == {"ok": True}
+    assert outcome.seconds == 7
     assert len(asked) == 1
 
 
@@ -148,15 +174,15 @@ def test_a_slow_request_is_charged_while_later_ones_overtake_it():
     slow = sent(traffic, "a")
     clock.now += 50
     traffic.leave(sent(traffic, "b"))
-    assert traffic.queued_until(slow) == 100
+    assert traffic.seconds_charged(slow) == 50
 
 
 def test_an_agents_own_requests_neither_wait_for_each_other_nor_excuse_each_other():
     traffic = Traffic(1, clock=(clock := Clock()))
     _, second = sent(traffic, "a"), sent(traffic, "a")
     clock.now += 50
-    assert traffic.queued_until(second) == 100
-    assert traffic.refused(second, 1, is_rate_limit=True) is None
+    assert traffic.seconds_charged(second) == 50
+    assert not second.is_crowded
 
 
 def test_the_width_grows_only_while_the_server_keeps_up():
@@ -170,16 +196,55 @@ def test_the_width_grows_only_while_the_server_keeps_up():
     assert widths[1] <= 4
 
 
-def test_one_refusal_halves_the_width_and_holds_every_case_back():
+def test_a_burst_of_retries_halves_the_width_once_and_ten_answers_add_one():
     traffic = Traffic(8, clock=(clock := Clock()))
-    places = [sent(traffic, case) for case in "ab"]
+    places = [sent(traffic, case) for case in "abc"]
     clock.now += 1
-    assert [traffic.refused(place, 5, is_rate_limit=True) for place in places] == [5, 5]
-    assert traffic.width == 4
-    waiting, looks = traffic.join("c"), iter([True, False])
-    assert not traffic.enter(waiting, lambda: next(looks))
+    for place in places:
+        traffic.retry(place, 0)
+        traffic.leave(place)
+    widths = []
+    for _ in range(20):
+        traffic.answered(place := sent(traffic, "d"))
+        traffic.leave(place)
+        widths.append(traffic.width)
+    assert widths == [4] * 9 + [5] * 10 + [6]
+
+
+def test_a_retry_goes_first_and_alone_once_its_wait_is_over():
+    traffic, waiting = Traffic(8, clock=(clock := Clock())), Place("c")
+    refused, other = sent(traffic, "a"), sent(traffic, "b")
+    traffic.retry(refused, 5)
     clock.now += 5
-    assert traffic.enter(waiting, lambda: True)
+    assert not traffic.enter(refused, 0)
+    assert not traffic.enter(waiting, 0)
+    traffic.leave(other)
+    assert traffic.enter(refused, 0)
+    assert not refused.is_crowded
+    assert not traffic.enter(waiting, 0)
+    traffic.retry(refused, 5)
+    assert not traffic.enter(refused, 0)
+    assert not traffic.enter(waiting, 0)
+    traffic.leave(refused)
+    assert traffic.enter(waiting, 0)
+
+
+@pytest.mark.parametrize(
+    ("status", "state", "attempts"),
+    [
+        (429, {}, 3),
+        (429, {"has_been_crowded": True}, 13),
+        (503, {"has_been_crowded": True}, 3),
+        (503, {"is_stopping": True}, 1),
+    ],
+)
+def test_how_often_a_refused_request_is_sent(status, state, attempts):
+    vars(traffic := Traffic(2)).update(state)
+    asked, refusal = [], error(status, {"retry-after-ms": "0.001"})(None)
+    with serving(lambda request: asked.append(request) or refusal) as url:
+        endpoint = Endpoint(url, "/x", {}, 60, 2)
+        assert exchange(traffic, "a case", lambda: endpoint.send(b"{}"), lambda charged: True).status == status
+    assert len(asked) == attempts
 
 
 def test_only_cases_that_cannot_disturb_each_other_run_side_by_side_unasked():

@@ -3,6 +3,7 @@
 import re
 from urllib.parse import parse_qs, urlsplit
 
+from proofrun.agents.models.keys import is_azure
 from proofrun.kernel.bundle.plan import Gateway
 
 # Some clients add /v1 and some expect it. Azure's add /openai, and the name of a deployment.
@@ -17,7 +18,7 @@ def variables_for(plan: Gateway, url: str, token: str) -> dict[str, str]:
     variables = dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{url}/v1") | {"OPENAI_API_KEY": token}
     version = _api_version(plan)
     # Many agents switch to Azure's client when they find these, so they are set only for Azure.
-    if version or plan.host.endswith(".azure.com"):
+    if version or is_azure(plan):
         variables |= dict.fromkeys(("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"), url)
         variables |= dict.fromkeys(("AZURE_OPENAI_API_KEY", "AZURE_API_KEY"), token)
     return variables | (dict.fromkeys(("OPENAI_API_VERSION", "AZURE_API_VERSION"), version) if version else {})

@@ -13,6 +13,7 @@ from typing import Any
 
 from proofrun.agents.base import WitnessedSession
 from proofrun.agents.gateway import addresses, ways_out
+from proofrun.agents.gateway.blame import Blame
 from proofrun.agents.gateway.notices import Notices
 from proofrun.agents.gateway.relay import Relay
 from proofrun.agents.gateway.upstream import KEY_HEADERS, Request, Upstream
@@ -38,34 +39,26 @@ _NOT_PASSED_ON = {
 
 
 class GatewayService:
-    def __init__(self, upstream: Upstream, *, is_isolated: bool) -> None:
-        self._upstream, self._is_isolated = upstream, is_isolated
+    def __init__(self, upstream: Upstream, blame: Blame, *, is_isolated: bool) -> None:
+        self.upstream, self.blame, self.is_isolated = upstream, blame, is_isolated
         self.notices = Notices()
 
     @contextlib.contextmanager
     def serving(self, session: WitnessedSession | None, listener: socket.socket | None) -> Iterator[dict[str, str]]:
         with listener or socket.create_server(("127.0.0.1", 0)) as listening:
-            door = _Door(self._upstream, session, listening, self._is_isolated, self.notices)
+            door = _Door(self, session, listening)
             url = f"http://127.0.0.1:{listening.getsockname()[1]}"
             try:
-                yield addresses.variables_for(self._upstream.plan, url, door.token)
+                yield addresses.variables_for(self.upstream.plan, url, door.token)
             finally:
                 door.close()
 
 
 class _Door:
-    def __init__(
-        self,
-        upstream: Upstream,
-        session: WitnessedSession | None,
-        listener: socket.socket,
-        is_isolated: bool,
-        notices: Notices,
-    ) -> None:
+    def __init__(self, service: GatewayService, session: WitnessedSession | None, listener: socket.socket) -> None:
         self.token = f"proofrun-{secrets.token_hex(16)}"
-        self._upstream, self._session, self._listener, self._is_isolated = upstream, session, listener, is_isolated
-        self._notices = notices
-        self._relay = Relay(upstream, session) if session else None
+        self._service, self._upstream, self._session, self._listener = service, service.upstream, session, listener
+        self._relay = Relay(service.upstream, service.blame, session) if session else None
         self._connections: set[socket.socket] = set()
         self._lock = threading.Lock()
         self.turn_for_a_large_request = threading.Semaphore(_MOST_LARGE_REQUESTS)
@@ -97,7 +90,7 @@ class _Door:
         if weight(data) > MAX_REQUEST_BYTES:
             return self.refuse(exchange, 413, _TOO_LARGE)
         body = json_or_cause(data)
-        if self._is_isolated:
+        if self._service.is_isolated:
             try:
                 left_out, left_in = ways_out.screen(body, self._relay.own_ids, query)
             except ways_out.WayOutError as found:
@@ -118,7 +111,7 @@ class _Door:
         exchange.refuse(status, cause)
 
     def _notice(self, text: str) -> None:
-        self._notices.add(text)
+        self._service.notices.add(text)
         if self._session:
             self._session.log(f"{text}\n".encode(errors="replace"))
 

@@ -60,6 +60,14 @@ class UnclearError(RequestError):
     """It has its ending only if the endpoint still answers a request that is known to be good."""
 
 
+def outage_of(error: RequestError) -> OutageError:
+    """What it means when the opening request fails so."""
+    if error.ending is Ending.TIMEOUT:
+        return OutageError(Ending.STALLED, f"{error}; if the model is that slow, raise --timeout")
+    ending = Ending.NO_ACCESS if error.ending is Ending.CONTENT_FILTER else Ending.ENDPOINT_FAILS
+    return error if isinstance(error, OutageError) else OutageError(ending, str(error))
+
+
 def error_in(body: Any) -> dict[str, Any] | None:
     """The error that a reply holds, whatever its status."""
     if isinstance(body, list) and body:  # Gemini

@@ -1,9 +1,13 @@
 """The provider's key: which variable holds it, and how it is sent."""
 
 import os
+from collections.abc import Iterable
 
 from proofrun.errors import ProofRunError
 from proofrun.kernel.bundle.plan import Gateway, ModelAgent
+
+# A shorter one is a placeholder such as EMPTY, which honest text may hold.
+SHORTEST_KEY = 8
 
 
 def key_variable(provider: ModelAgent | Gateway, named: str | None) -> str | None:
@@ -26,10 +30,22 @@ def read_key(provider: ModelAgent | Gateway, named: str | None) -> str | None:
     return key
 
 
+def holds_key(text: str, key: str | None) -> bool:
+    return key is not None and len(key) >= SHORTEST_KEY and key in text
+
+
+def is_azure(provider: ModelAgent | Gateway) -> bool:
+    return provider.host.endswith(".azure.com")
+
+
+def key_headers(provider: ModelAgent | Gateway, key: str | None, names: Iterable[str]) -> dict[str, str]:
+    """The key under each of these names, and under Azure's own."""
+    names = [*names, "api-key"] if is_azure(provider) else names
+    return {name: f"Bearer {key}" if name == "authorization" else key for name in names} if key else {}
+
+
 def headers_for(provider: ModelAgent | Gateway, key: str | None) -> dict[str, str]:
     if provider.provider == "anthropic":
         # The older version is the one that compatible servers speak, and the one that still takes a temperature.
-        return {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})}
-    if key is None:
-        return {}
-    return {"Authorization": f"Bearer {key}", **({"api-key": key} if provider.host.endswith(".azure.com") else {})}
+        return {"anthropic-version": "2023-06-01", **key_headers(provider, key, ["x-api-key"])}
+    return key_headers(provider, key, ["authorization"])

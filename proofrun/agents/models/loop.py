@@ -38,7 +38,7 @@ class ModelDriver(Driver):
         declarations = declared(specs)
         self._agent, self._specs = agent, list(declarations.values())
         self._own_names = {spec["name"]: name for name, spec in declarations.items()}
-        self._client = Client(agent, key_variable, first_task, timeout, traffic)
+        self._client = Client(agent, key_variable, first_task, timeout, traffic or Traffic())
         self._price_cached_input = price_cached_input
         self._proved_whole: dict[str, int] = {}
 
@@ -107,7 +107,7 @@ class ModelDriver(Driver):
         return self._own_names.get(called, called) if isinstance(called, str) else called
 
     def _ask(self, conversation: Conversation, session: Session, seconds: float) -> Answer:
-        answer = self._client.ask(conversation, self._specs, seconds, session.pause)
+        answer = self._client.ask(conversation, self._specs, seconds, lambda: not session.ended)
         usage = priced(self._agent, answer.input_tokens, answer.output_tokens, answer.cache, self._price_cached_input)
         session.report_usage(usage, answer.model, answer.cache.read)
         return answer

@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+from proofrun.agents.base import is_error
 from proofrun.agents.endings import Ending
 from proofrun.agents.models.conversation import Conversation, Json, ToolCall, Turn, text_of, token_total
 from proofrun.agents.models.failures import UnclearError
@@ -54,7 +55,7 @@ class Messages(Conversation):
 
     def add_results(self, results: list[tuple[ToolCall, str]]) -> None:
         blocks = [
-            {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": text.startswith('{"error"')}
+            {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": is_error(text)}
             for call, text in results
         ]
         self._history.append({"role": "user", "content": blocks})
