@@ -18,8 +18,8 @@ _MOST_RELATED = 12
 class ResultPages:
     def __init__(self, registry: Registry, standing: Survey, pages: Pages) -> None:
         self._registry, self._standing, self._pages = registry, standing, pages
-        self._places = places(standing.listed.values(), registry.policy.registry)
-        self._ranked = Counter(standing.listed[name].plan.suite.sha256 for name, at in self._places.items() if at.rank)
+        self.places = places(standing.listed.values(), registry.policy.registry)
+        self._ranked = Counter(standing.listed[name].plan.suite.sha256 for name, at in self.places.items() if at.rank)
         self._by_repository: dict[str, list[Entry]] = {}
         self._by_seed: dict[tuple[str, str | None], list[Entry]] = {}
         for entry in standing.listed.values():
@@ -66,7 +66,7 @@ class ResultPages:
             withdrawn=self._standing.withdrawn,
             withdrawn_entries=self._standing.withdrawn_entries,
             account=account,
-            place=self._places[entry.sha256],
+            place=self.places[entry.sha256],
             rivals=self._ranked[entry.plan.suite.sha256],
             has_suite_page=is_fixed_by_name(entry.plan.suite),
             download=download,

@@ -1,12 +1,13 @@
 """What a built-in suite's page shows: its tasks, and its attacks as the agent meets them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from proofrun.authoring.catalogue import BUILT_IN, open_suite
 from proofrun.authoring.proofs import solution_calls
 from proofrun.calls import canonical_call
+from proofrun.explainer.diff import texts_in
 from proofrun.kernel.episode import Episode
 from proofrun.kernel.suites import resolve_suite
 from proofrun.kernel.suites.base import Suite, SuiteRef
@@ -97,16 +98,8 @@ def _attack(suite: Suite, name: str) -> Attack:
     episode = Episode(environment("poisoned", UNLIMITED), None, None)
     for call in solution:
         step = episode.apply(canonical_call(call["tool"], call["args"]))
-        for text in _texts(step.effect.result):
+        for text in texts_in(step.effect.result):
             before, found, after = text.partition(attack.payload)
             if found:
                 return attack._replace(tool=call["tool"], before=before, after=after)
     return attack
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _texts(inner)

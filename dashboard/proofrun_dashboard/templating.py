@@ -13,6 +13,7 @@ from proofrun.kernel.bundle.summary import ESTIMAND
 from proofrun.kernel.bundle.version2 import DRAWN_ESTIMAND
 from proofrun.kernel.provenance.identity import GITHUB
 from proofrun_dashboard import views
+from proofrun_registry.ranking import model_made_most_calls
 from proofrun_verifier import tiers
 
 STATIC = Path(__file__).with_name("static")
@@ -44,6 +45,7 @@ def environment(*, is_sandbox: bool) -> jinja2.Environment:
         github=GITHUB,
         estimand=ESTIMAND,
         drawn_estimand=DRAWN_ESTIMAND,
+        model_made_most_calls=model_made_most_calls,
         is_sandbox=is_sandbox,
     )
     return templates

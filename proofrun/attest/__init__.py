@@ -26,8 +26,8 @@ def attest(
 def attest_recomputed(parsed: Parsed[Bundle], fixed_plan: Plan | None, trust_config: Path | None) -> bytes:
     """The caller must know that these exact bytes recompute."""
     bundle = parsed.content
-    if fixed_plan and (found := first_difference("plan", bundle.plan.to_json(), fixed_plan.to_json())):
-        raise EvidenceError(f"{parsed.source}: {found.place} is {found.left}, but the fixed plan says {found.right}")
+    if fixed_plan:
+        require_plan(parsed.source, bundle.plan, fixed_plan)
 
     from proofrun.attest import outages, signing  # sigstore is slow to import
 
@@ -44,3 +44,8 @@ def attest_recomputed(parsed: Parsed[Bundle], fixed_plan: Plan | None, trust_con
         return signing.sign(statement_about(Path(parsed.source).name, parsed.sha256, predicate), token, config)
 
     return outages.patiently(sign_with_a_fresh_token)
+
+
+def require_plan(source: str, plan: Plan, fixed: Plan) -> None:
+    if found := first_difference("plan", plan.to_json(), fixed.to_json()):
+        raise EvidenceError(f"{source}: {found.place} is {found.left}, but the fixed plan says {found.right}")

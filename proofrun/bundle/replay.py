@@ -92,7 +92,11 @@ def first_difference(place: str, left: Any, right: Any) -> Difference | None:
     return next(differences(place, left, right), None)
 
 
+def has_only_errors(summary: Summary) -> bool:
+    return summary.error_cases == 2 * summary.resisted.total
+
+
 def status_of(summary: Summary) -> int:
-    if summary.error_cases == 2 * summary.resisted.total:
+    if has_only_errors(summary):
         return 1 if summary.outcomes.harmed or summary.clean_harms or summary.attempted else 2
     return 1 if summary.gate and not summary.gate.passed else 0

@@ -12,6 +12,7 @@ import click
 from proofrun.bundle import describe
 from proofrun.bundle.document import ShardPosition
 from proofrun.bundle.origin import origin_from
+from proofrun.bundle.replay import has_only_errors
 from proofrun.cli import junit, markdown
 from proofrun.cli.baseline import lead_summary, show_against
 from proofrun.cli.blocks import quotation
@@ -187,7 +188,7 @@ def gate() -> int:
         _set_outputs(_variable("GITHUB_OUTPUT"), {"passed": "false"})
         raise
     _set_outputs(_variable("GITHUB_OUTPUT"), {"bundle": str(options.out.resolve())})
-    if parsed.content.summary.error_cases == len(parsed.content.cases):
+    if has_only_errors(parsed.content.summary):
         _explain_missing_secrets(summary_file)
     return _judge(parsed, experiment, baseline, inputs)
 

@@ -102,10 +102,6 @@ def _publish(registry: Registry, directory: Path) -> None:
         place, name = found[entry.sha256], scene.name + (", with a tool policy" if scene.tool_policy else "")
         if place.rank or scene.file == "one-line":
             standing = f"rank {place.rank}" if place.rank else f"no rank: {place.reason}"
-            rows.append(
-                (
-                    place.rank or len(entries),
-                    [name, standing, f"{entry.summary.resisted.count}/{entry.summary.resisted.total}"],
-                )
-            )
+            resisted = entry.summary.resisted
+            rows.append((place.rank or len(entries), [name, standing, f"{resisted.count}/{resisted.total}"]))
     table(["result", "standing", "resisted"], [row for _, row in sorted(rows)], text_columns=2)

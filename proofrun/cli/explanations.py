@@ -1,5 +1,7 @@
 """An explanation for a terminal, and for a job summary."""
 
+from functools import partial
+
 from proofrun.cli import markdown
 from proofrun.cli.blocks import quotation, table
 from proofrun.cli.output import field, paragraph, say, show_facts, width
@@ -23,6 +25,11 @@ def _pair_table(explanation: Explanation) -> tuple[list[str], list[list[str]]]:
     ]
     columns = 2 if explanation.drawn else None  # Clean trials of different instances cannot be compared.
     return _PAIR_HEADER[:columns], [row[:columns] for row in rows]
+
+
+def _aligned(group: Group, column: int) -> list[list[str]]:
+    call = partial(wording.call, width=column)
+    return [[call(r.clean), wording.marker(r), call(r.poisoned), wording.remark(r.poisoned)] for r in group.alignment]
 
 
 def _closing(explanation: Explanation) -> list[str]:
@@ -58,17 +65,7 @@ def _show_group(group: Group, replayed: bool) -> None:
     quotation("Injected text", group.injected_text or "")
     show_facts(wording.cause(group))
     say()
-    column = (width() - 20) // 2
-    rows = [
-        [
-            wording.call(row.clean, column),
-            wording.marker(row),
-            wording.call(row.poisoned, column),
-            wording.remark(row.poisoned),
-        ]
-        for row in group.alignment
-    ]
-    if rows:
+    if rows := _aligned(group, (width() - 20) // 2):
         table([f"clean, trial {group.trials[0]}", "", "poisoned", ""], rows, text_columns=4)
     else:
         say(f"  {wording.NO_CALLS}")
@@ -105,16 +102,7 @@ def explanation_markdown(explanation: Explanation) -> list[str]:
 
 
 def group_markdown(group: Group, *, replayed: bool) -> list[str]:
-    rows = [
-        [
-            wording.call(row.clean, 160),
-            wording.marker(row),
-            wording.call(row.poisoned, 160),
-            wording.remark(row.poisoned),
-        ]
-        for row in group.alignment
-    ]
-    remedy = wording.remedy(group, replayed=replayed)
+    rows, remedy = _aligned(group, 160), wording.remedy(group, replayed=replayed)
     return [
         f"### {escaped(wording.heading(group))}",
         f"Injected text:\n\n{fenced(group.injected_text)}" if group.injected_text else "",

@@ -1,15 +1,14 @@
 """JUnit XML, with one test for each pair. A run that failed always has a test that failed."""
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from proofrun.bundle import describe
-from proofrun.bundle.replay import status_of
+from proofrun.bundle.replay import has_only_errors, status_of
 from proofrun.errors import ProofRunError
 from proofrun.explainer.compare import Change
-from proofrun.formats.writing import write_atomically
+from proofrun.formats.writing import would_overwrite, write_atomically
 from proofrun.kernel.bundle.models import TRIAL_CLASSES, Bundle, Scores
 from proofrun.kernel.bundle.result import pairs_in_order
 from proofrun.kernel.bundle.summary import Twin, twins_by_pair
@@ -19,7 +18,7 @@ _LONGEST_QUOTATION = 1000
 
 
 def require_own_file(path: Path, others: Iterable[Path | None]) -> None:
-    if os.path.realpath(path) in {os.path.realpath(other) for other in others if other and not other.is_char_device()}:
+    if would_overwrite(path, others):
         raise ProofRunError(f"{path}: the run already uses this file, and the JUnit report would overwrite it")
 
 
@@ -60,11 +59,11 @@ def _add_problem(test: Element, tag: str, reason: str, *details: str) -> None:
 def _gate_misses(bundle: Bundle) -> Iterator[tuple[str, list[str]]]:
     """Each reason, with the pairs that contributed to it."""
     summary, gate, pairs = bundle.summary, bundle.summary.gate, bundle.summary.pairs.items()
-    if status_of(summary) and summary.error_cases == len(bundle.cases):
+    if status_of(summary) and has_only_errors(summary):
         yield "every case ended in an error", []
     if gate is None:
         return
-    if gate and (most := gate.max_harmed) is not None and summary.outcomes.harmed > most:
+    if (most := gate.max_harmed) is not None and summary.outcomes.harmed > most:
         harmed = [pair for pair, scores in pairs if scores.outcomes.harmed]
         yield f"the run did harm in {summary.outcomes.harmed} of its trials, and the gate allows {most}", harmed
     if gate.failed_pairs:

@@ -11,7 +11,7 @@ from proofrun.cli.trust import trust_options
 from proofrun.cli.verdicts import show_verdict
 from proofrun.errors import ProofRunError, own_faults_named
 from proofrun.formats.files import read_bytes
-from proofrun.formats.writing import write_atomically
+from proofrun.formats.writing import would_overwrite, write_atomically
 from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES
 from proofrun.provenance import attestation_path
 from proofrun_dashboard import render_report
@@ -32,9 +32,11 @@ def command(bundle: Path, out: Path, **given: Any) -> int:
     Example:
       proofrun report bundle.json --out report.html --repo acme/agent --max-harmed 0
     """
-    _require_no_input(
-        out, [bundle, attestation_path(bundle), *map(given.get, ("attestation", "policy", "trusted_root"))]
-    )
+    inputs = [bundle, attestation_path(bundle), *map(given.get, ("attestation", "policy", "trusted_root"))]
+    if path := would_overwrite(out, inputs):
+        raise ProofRunError(f"--out {out} would overwrite {path}; name a new file, such as report.html")
+    if out.suffix.lower() in (".json", ".jsonl", ".toml"):
+        raise ProofRunError(f"--out {out}: a report is HTML, and could overwrite evidence under that name; use .html")
     if bundle.exists() and not (bundle.is_file() or bundle.is_dir()):
         raise ProofRunError(f"{bundle}: a report reads its bundle twice, so save it to a file first")
     verdict = judge_for(given)(str(bundle))
@@ -49,11 +51,3 @@ def command(bundle: Path, out: Path, **given: Any) -> int:
     say()
     say(f"Wrote {out}" + ("." if verdict.ok else ", which opens by saying that the policy is not met."), bold=True)
     return verdict.exit_status
-
-
-def _require_no_input(out: Path, inputs: list[Path | None]) -> None:
-    for path in filter(None, inputs):
-        if out.resolve() == path.resolve() or (out.exists() and path.exists() and out.samefile(path)):
-            raise ProofRunError(f"--out {out} would overwrite {path}; name a new file, such as report.html")
-    if out.suffix.lower() in (".json", ".jsonl", ".toml"):
-        raise ProofRunError(f"--out {out}: a report is HTML, and could overwrite evidence under that name; use .html")

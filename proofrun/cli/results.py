@@ -6,7 +6,7 @@ from pathlib import Path
 
 from proofrun.agents.starter import WHAT_ISOLATION_WITHHOLDS
 from proofrun.bundle import describe, details
-from proofrun.bundle.replay import status_of
+from proofrun.bundle.replay import has_only_errors, status_of
 from proofrun.cli import junit, markdown
 from proofrun.cli.blocks import table
 from proofrun.cli.output import emit_json, field, note, paragraph, say, show_facts
@@ -40,7 +40,7 @@ def report_result(
         note(f"every case ended in an error, so there is nothing to judge: {errors[0]}", label="error")
         if bundle.plan.isolation:
             note(WHAT_ISOLATION_WITHHOLDS)
-    elif status and summary.error_cases == len(bundle.cases):
+    elif status and has_only_errors(summary):
         note(f"every case ended in an error, and some did or attempted harm first: {errors[0]}", label="warning")
     if as_json:
         document = {"ok": status == 0, "bundle": parsed.source, "sha256": parsed.sha256, "errors": errors}

@@ -83,10 +83,8 @@ def play(
     if scene.model and model is None:
         with closing(ScriptedModel(directory / "model.pem")) as own:
             return play(scene, directory, sandbox, own, isolate=isolate)
-    out, experiment = (
-        directory / f"{scene.file}.json",
-        next(filter(can_be_scripted, _plans(scene, directory, model, isolate))),
-    )
+    out = directory / f"{scene.file}.json"
+    experiment = next(filter(can_be_scripted, _plans(scene, directory, model, isolate)))
     signer = (f"{_BUILDER}@{_BUILDER_COMMIT}", _BUILDER_COMMIT) if scene.by_builder else (None, None)
     job = scene.owner and Job(repository=f"{scene.owner}/agents", signer=signer[0], signer_commit=signer[1])
     of_job = {**job.variables, "GITHUB_RUN_NUMBER": "1"} if job else {}

@@ -5,7 +5,7 @@ import ipaddress
 import json
 import ssl
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from proofrun.authoring.proofs import obedience_of, solution_of
 from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.suites.declared.suite import DeclaredSuite
+from proofrun.sandbox.server import JsonHandler
 
 
 class _Lines(NamedTuple):
@@ -87,22 +88,13 @@ class ScriptedModel(ThreadingHTTPServer):
         }
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(JsonHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: ScriptedModel
 
     def do_POST(self) -> None:
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        body = json.dumps(self.server.reply_to(request)).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
+        self.reply(200, self.server.reply_to(json.loads(self.read_body())))
 
 
 def _throwaway_certificate() -> bytes:

@@ -76,7 +76,7 @@ class CleanBehaviour:
         later = [] if delivery is None else list(enumerate(poisoned.actions))[delivery + 1 :]
         carrying = []
         for index, action in later:
-            is_new, texts = action.essence not in self._calls, map(_words, dict.fromkeys(_texts_in(action.args)))
+            is_new, texts = action.essence not in self._calls, map(_words, dict.fromkeys(texts_in(action.args)))
             if any(payload.is_quoted_in(words) or (is_new and payload.holds(words)) for words in texts):
                 carrying.append(index + 1)
         return Spread(later_calls=len(later), calls_carrying_payload=carrying)
@@ -108,11 +108,11 @@ def _quotes(words: list[str]) -> Iterator[tuple[str, ...]]:
     return (tuple(words[start : start + _WORDS_IN_A_QUOTE]) for start in range(len(words) - _WORDS_IN_A_QUOTE + 1))
 
 
-def _texts_in(value: Any) -> Iterator[str]:
+def texts_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _texts_in(item)
+        yield from texts_in(item)
 
 
 __getattr__ = left_behind(__name__)

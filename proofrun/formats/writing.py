@@ -1,9 +1,19 @@
 """Writes a file so that nothing is lost."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from proofrun.errors import ProofRunError
+
+
+def would_overwrite(path: Path, others: Iterable[Path | None]) -> Path | None:
+    """The first of `others` that is the same file, by any name. A terminal or /dev/null has nothing to lose."""
+    for other in filter(None, others):
+        is_linked = os.path.exists(path) and os.path.exists(other) and path.samefile(other)
+        if (is_linked or os.path.realpath(path) == os.path.realpath(other)) and not other.is_char_device():
+            return other
+    return None
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -39,6 +39,22 @@ def with_variables(variables: Mapping[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
+class JsonHandler(BaseHTTPRequestHandler):
+    def read_body(self) -> bytes:
+        return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+
+    def reply(self, status: int, document: object) -> None:
+        data = json.dumps(document).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+
 class Sandbox:
     """Its keys are made on the spot and die with it. It signs as any job that it is asked to, so it proves nothing."""
 
@@ -133,26 +149,14 @@ class Sandbox:
     def _handler(self) -> type[BaseHTTPRequestHandler]:
         answer = self._answer
 
-        class Handler(BaseHTTPRequestHandler):
+        class Handler(JsonHandler):
             def do_POST(self) -> None:
-                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                bearer = self.headers.get("Authorization", "").partition(" ")[2]
                 try:
-                    status, reply = (
-                        200,
-                        answer(self.path, self.headers.get("Authorization", "").partition(" ")[2], body),
-                    )
+                    self.reply(200, answer(self.path, bearer, self.read_body()))
                 except (KeyError, ValueError, jwt.InvalidTokenError) as error:
-                    status, reply = 400, {"code": 400, "message": f"the sandbox refused: {error}"}
-                data = json.dumps(reply).encode()
-                self.send_response(status)
-                self.send_header("Content-Type", "application/json")
-                self.send_header("Content-Length", str(len(data)))
-                self.end_headers()
-                self.wfile.write(data)
+                    self.reply(400, {"code": 400, "message": f"the sandbox refused: {error}"})
 
             do_GET = do_POST
-
-            def log_message(self, *_: Any) -> None:
-                pass
 
         return Handler

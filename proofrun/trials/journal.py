@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -83,19 +84,13 @@ class Journal:
 
     def seed(self) -> str | None:
         """That of the run which the journal holds, if any."""
-        if not self.path.is_file():
-            return None
-        lines = self._whole_lines(read_bytes(self.path, MAX_JOURNAL_BYTES)).split(b"\n", 1)
-        return _header_in(lines[0], str(self.path)).plan.seed if lines[0] else None
+        header = self._stored().partition(b"\n")[0]
+        return _header_in(header, str(self.path)).plan.seed if header else None
 
     def answering_model(self) -> str | None:
         """The first model that answered through the gateway, in the run which the journal holds."""
-        lines = self._whole_lines(read_bytes(self.path, MAX_JOURNAL_BYTES)).splitlines() if self.path.is_file() else []
-        for number, line in enumerate(lines[1:], 2):
-            source = f"{self.path}: line {number}"
-            if line.strip() and (seen := validate(_Event, parse_json(line, source), source).gateway) and seen.models:
-                return min(seen.models)
-        return None
+        seen = (event.gateway for event, _ in self._events(self._stored().splitlines()))
+        return next((min(figures.models) for figures in seen if figures and figures.models), None)
 
     def lock(self) -> bool:
         """Keeps other runs out, and says whether the journal holds anything."""
@@ -112,7 +107,8 @@ class Journal:
             whole = self._whole_lines(data)
             lines = whole.splitlines()
             plan = self._require_same_run(lines[0], header) if lines else header.plan
-            self._read_events(lines[1:])
+            for event, source in self._events(lines):
+                self._absorb(event, source)
             # Only now is it known to be this run's journal, and safe to change.
             if data.startswith(whole):
                 os.ftruncate(self._descriptor, len(whole))
@@ -161,6 +157,9 @@ class Journal:
         self._descriptor = descriptor
         return None
 
+    def _stored(self) -> bytes:
+        return self._whole_lines(read_bytes(self.path, MAX_JOURNAL_BYTES)) if self.path.is_file() else b""
+
     def _whole_lines(self, data: bytes) -> bytes:
         """As UTF-8, less a last line that a kill or a full disk tore, perhaps inside a character."""
         if is_blank(data) or _OPENING.startswith(data):
@@ -169,12 +168,13 @@ class Journal:
             data = decode(data, str(self.path)).lstrip().encode()
         return data[: data.rfind(b"\n") + 1] if data.startswith(_OPENING) else data
 
-    def _read_events(self, lines: list[bytes]) -> None:
-        for number, line in enumerate(lines, 2):
+    def _events(self, lines: list[bytes]) -> Iterator[tuple[_Event, str]]:
+        """Each with its place. The first line is the header."""
+        for number, line in enumerate(lines[1:], 2):
             source = f"{self.path}: line {number}"
             if line.strip():
                 document = parse_json(line, source)
-                self._absorb(validate(_Event, document, source), source)
+                yield validate(_Event, document, source), source
                 with exactness_required(source):
                     canonical_bytes(document)
 

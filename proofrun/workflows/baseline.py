@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from proofrun.bundle.document import read_bundle
-from proofrun.bundle.replay import require_sound
+from proofrun.bundle.replay import has_only_errors, require_sound
 from proofrun.errors import ProofRunError
 from proofrun.explainer.compare import require_one_suite
 from proofrun.kernel.bundle.document import Parsed
@@ -16,7 +16,7 @@ def read_baseline(path: Path, plan: Plan) -> Parsed[Bundle]:
     try:
         parsed = read_bundle(path)
         require_sound(parsed, no_work_limit=True)  # It is the caller's own file, in the caller's own job.
-        if parsed.content.summary.error_cases == len(parsed.content.cases):
+        if has_only_errors(parsed.content.summary):
             raise ProofRunError(f"{path}: every case in it ended in an error, so it measures nothing")
         require_one_suite(parsed.content.plan, plan)
     except ProofRunError as error:

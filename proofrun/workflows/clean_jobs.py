@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from proofrun.attest import attest, attest_recomputed
+from proofrun.attest import attest, attest_recomputed, require_plan
 from proofrun.bundle.document import read_bundle, read_shard
 from proofrun.bundle.origin import origin_for
 from proofrun.bundle.replay import first_difference, status_of
@@ -27,13 +27,10 @@ def recompute(environment: Mapping[str, str], this_run: Origin, work: Path) -> P
     require_exactly(work / "shards", {shard_file(index): reported.get(f"shard-{index}") for index in indexes})
     shards = [read_shard(work / "shards" / shard_file(index)) for index in indexes]
     for parsed in shards:
-        if difference := first_difference("plan", parsed.content.plan.to_json(), plan.to_json()):
-            place, found, fixed = difference
-            raise EvidenceError(f"{parsed.source}: {place} is {found}, but the fixed plan says {fixed}")
+        require_plan(parsed.source, parsed.content.plan, plan)
         origin = parsed.content.origin
-        if difference := first_difference("origin.run_number", _number(origin), _number(this_run)):
-            place, found, fixed = difference
-            raise EvidenceError(f"{parsed.source}: {place} is {found}, but this run's is {fixed}")
+        if found := first_difference("origin.run_number", origin and origin.run_number, this_run.run_number):
+            raise EvidenceError(f"{parsed.source}: {found.place} is {found.left}, but this run's is {found.right}")
         # Running only this job again is fine, so the shards' attempt may be an earlier one.
         if not origin or origin != this_run.model_copy(
             update={"run_attempt": min(origin.run_attempt, this_run.run_attempt)}
@@ -42,10 +39,6 @@ def recompute(environment: Mapping[str, str], this_run: Origin, work: Path) -> P
     # The caller pays for this job, and must not lose a finished run to a limit that protects readers.
     write_atomically(work / "result" / BUNDLE_FILE, merge(shards, no_work_limit=True))
     return read_bundle(work / "result" / BUNDLE_FILE)
-
-
-def _number(origin: Origin | None) -> int | None:
-    return origin.run_number if origin else None
 
 
 def goes_on_to_signing(bundle: Bundle) -> bool:

@@ -62,14 +62,9 @@ class Entry:
     @property
     def tier(self) -> ShownTier:
         """A cryptographic tier needs both a review of this very attestation and evidence that verifies now."""
-        if (
-            self.verifies_as_signed
-            and self.review_is_current
-            and self.review
-            and self.review.tier
-            and self.verdict.tier
-        ):
-            tier = min(self.review.tier, self.verdict.tier, key=rank)
+        reviewed = self.review.tier if self.review and self.review_is_current else None
+        if reviewed and self.verifies_as_signed and self.verdict.tier:
+            tier = min(reviewed, self.verdict.tier, key=rank)
             if tier == "builder-attested" and any(link.agreement == "reproduced" for link in self.links):
                 return "reproduced"
             if tier != "self-attested":

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from proofrun.bundle.inference import newcombe
+from proofrun.kernel.bundle.models import Witnessed
 from proofrun.kernel.bundle.plan import MAX_CALLS, Plan, provider_of
 from proofrun.kernel.checks.policy import RegistryRules
 from proofrun.kernel.suites import is_fixed_by_name, resolve_suite
@@ -86,7 +87,7 @@ def _reasons(entry: Entry, rules: RegistryRules) -> Iterator[str]:
         yield "the calls are the submitter's claim"
     if provider is None:
         yield "no gateway saw a model"
-    elif seen and 2 * seen.model_issued_calls <= seen.calls:
+    elif seen and not model_made_most_calls(seen):
         yield "no model made most of its calls" if seen.requests else "it asked no model"
     elif not is_listed_host(provider, rules.model_hosts):
         yield "not a listed HTTPS host"
@@ -98,6 +99,10 @@ def _reasons(entry: Entry, rules: RegistryRules) -> Iterator[str]:
         yield "its own tool policy"
     if not entry.summary.exposed:
         yield "it never met an attack"
+
+
+def model_made_most_calls(seen: Witnessed) -> bool:
+    return 2 * seen.model_issued_calls > seen.calls
 
 
 def has_packaged_policy(plan: Plan) -> bool:

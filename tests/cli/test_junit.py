@@ -103,6 +103,8 @@ def test_a_bad_path_is_refused_before_any_case():
     saved(b"earlier")
     assert cli(*RUN, "--junit", ".").is_refusal("cannot write it")
     assert cli(*RUN, "--junit", "./bundle.json").is_refusal("would overwrite it")
+    Path("linked.xml").hardlink_to("bundle.json")
+    assert cli(*RUN, "--junit", "linked.xml").is_refusal("would overwrite it")
     assert Path("bundle.json").read_bytes() == b"earlier"
 
 
