@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from proofrun.agents.base import is_error
 from proofrun.authoring.mcp_details import details_of, structured, unfit_results
 from proofrun.kernel.formats.marked import PlainText
 from proofrun.kernel.suites.base import Suite
@@ -34,12 +35,11 @@ class Offer:
             }
 
     def result(self, tool: str, text: str) -> dict[str, Any]:
-        value = str(text) if isinstance(text, PlainText) else json.loads(text)
-        is_error = isinstance(value, dict) and text.startswith('{"error"') and bool(value["error"])
-        result = {"content": [{"type": "text", "text": text}], "isError": is_error}
+        result = {"content": [{"type": "text", "text": text}], "isError": is_error(text)}
         schema = self.tools.get(tool, {}).get("outputSchema")
-        if schema and not is_error and isinstance(content := structured(value, schema), dict):
-            result["structuredContent"] = content
+        if schema and not result["isError"]:
+            content = structured(str(text) if isinstance(text, PlainText) else json.loads(text), schema)
+            result |= {"structuredContent": content} if isinstance(content, dict) else {}
         return result
 
     def doubt_about_approval(self, called: set[str]) -> str | None:
