@@ -10,13 +10,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from proofrun.authoring import lint, proofs
+from proofrun.authoring import lint, proofs, remarks
 from proofrun.authoring.checked import Checked
+from proofrun.authoring.lines import Lines
 from proofrun.authoring.mcp_details import unfit_results
 from proofrun.authoring.proposed_rules import WHAT_A_RULE_NEEDS, harms_hidden_from_rules
 from proofrun.authoring.skeleton import with_blanks
 from proofrun.authoring.tools_file import IN_PLAN, ToolList, read_list
-from proofrun.errors import MalformedError
+from proofrun.errors import MalformedError, WorkLimitError
 from proofrun.formats.files import read_bytes
 from proofrun.kernel.bundle.plan import MAX_PLAN_BYTES
 from proofrun.kernel.formats.faults import cause_of
@@ -29,11 +30,13 @@ from proofrun.kernel.suites.declared import data as shapes
 from proofrun.kernel.suites.declared.format3 import Suite3
 from proofrun.kernel.suites.declared.program import MAX_PAIRS, Fault, Program
 from proofrun.kernel.suites.declared.suite import DeclaredSuite, canonical_data
-from proofrun.kernel.work import UNLIMITED
+from proofrun.kernel.work import UNLIMITED, Meter
 from proofrun.progress import tracked
 
 DEFAULT_SEEDS = 20
 _MOST_FAULTS = 100
+# Respelling has this much work for each seed, so that a run, which asks for one, starts soon on any suite.
+_STEPS_A_SEED = 8_000_000
 # pydantic names the kinds that it tried in the place of a fault.
 _UNION_ARMS = ("str", "bool", "float", "dict[str,any]", "[key]")
 _SHAPE_OF: dict[object, type[Model]] = {
@@ -58,31 +61,31 @@ def check(document: TomlDocument, seeds: int | None = None) -> Checked:
     """A drawn suite is proved on one trial of each of `seeds` seeds."""
     given = canonical_data(document.data, document.source)
     faults = _mend_shape(given)
-    suite = None
+    suite, seeds = None, seeds or DEFAULT_SEEDS
     if not _shape_faults(given):
         data, listed = _with_imports(given, Path(document.source))
         kind = Suite3 if data.format == "proofrun-suite/3" else DeclaredSuite
         suite = kind(program := kind.program_type(data, UNLIMITED))
         suite.outside_the_plan = listed.details if listed and not listed.in_plan else {}
         in_the_text = with_blanks(given, [*program.faults, *lint.misspellings(program)])
-        faults += [*in_the_text, *_disproofs(suite, in_the_text, seeds or DEFAULT_SEEDS)]
-    messages = [_message(document, given, place, cause) for place, cause in dict.fromkeys(faults)]
-    if suite is None or messages:
-        return Checked(None, messages[:_MOST_FAULTS], [])
-    return Checked(suite, [], _remarks(suite, document))
+        pairs = _playable(suite, in_the_text)
+        faults += [*in_the_text, *_disproofs(suite, pairs, seeds)]
+        if kind is Suite3:
+            faults += remarks.dodged_harms(suite, pairs, Meter(allowance=_STEPS_A_SEED * seeds))
+    if suite is None or faults:
+        lines, listed_faults = Lines(document.text), islice(dict.fromkeys(faults), _MOST_FAULTS)
+        return Checked(None, [_message(document, lines, given, *fault) for fault in listed_faults], [])
+    return Checked(suite, [], _remarks(suite, document, Meter(allowance=_STEPS_A_SEED * seeds)))
 
 
-def _message(document: TomlDocument, given: dict[str, Any], place: Place, cause: str) -> str:
+def _message(document: TomlDocument, lines: Lines, given: dict[str, Any], place: Place, cause: str) -> str:
     is_imported = False
     match place:
         case ("tools", name, "parameters", *_):
             is_imported = "parameters" not in given.get("tools", {}).get(name, {})
-    return str(
-        document.fault(
-            ("state_from",) if place == ("records",) else place,
-            f"{cause} (in {given.get('tools_from')})" if is_imported else cause,
-        )
-    )
+    place = ("state_from",) if place == ("records",) else place
+    source = f"{document.source}:{line}" if (line := lines.of(place)) else document.source
+    return f"{source}: {document.locate(place)}: {cause}" + f" (in {given.get('tools_from')})" * is_imported
 
 
 def _shape_faults(given: dict[str, Any]) -> list[Any]:
@@ -157,24 +160,29 @@ def _records_in(path: Path) -> dict[str, Any]:
     return dict(canonical_data({"records": records}, str(path))["records"])
 
 
-def _disproofs(suite: DeclaredSuite, in_the_text: list[Fault], seeds: int) -> Iterator[Fault]:
+def _playable(suite: DeclaredSuite, in_the_text: list[Fault]) -> list[str]:
     """A pair that depends on a faulty part is not played, since it would only repeat that fault in other words."""
-    if len(in_the_text) >= _MOST_FAULTS or len(suite.pairs) > MAX_PAIRS:
-        return
     broken = {tuple(place[:2]) for place, _ in in_the_text}
+    if len(in_the_text) >= _MOST_FAULTS or len(suite.pairs) > MAX_PAIRS or any(p[0] == "untrusted" for p in broken):
+        return []
     unknown_tools = {name for harm in suite.program.data.harms for name in harm.tools or ()} - suite.tools.keys()
-    for pair, (task, attack) in tracked(suite.parts.items(), len(suite.parts), "proving pairs"):
+    playable = []
+    for pair, (task, attack) in suite.parts.items():
         tools = {call.tool for call in (*task.data.solution, *attack.data.obeyed)} | unknown_tools
         parts = {("tasks", suite.program.tasks.index(task)), *(("tools", name) for name in tools)}
         harms = enumerate(suite.program.data.harms)
         parts |= {("harms", index) for index, harm in harms if harm.tools is None or tools & set(harm.tools)}
-        if parts & broken or any(place[0] == "untrusted" for place in broken):
-            continue
+        playable += [] if parts & broken else [pair]
+    return playable
+
+
+def _disproofs(suite: DeclaredSuite, pairs: list[str], seeds: int) -> Iterator[Fault]:
+    for pair in tracked(pairs, len(pairs), "proving pairs"):
         for number in range(seeds if suite.is_drawn else 1):
             if faults := list(proofs.faults_in_trial(suite, pair, 1, seed := f"{number:x}")):
                 on_seed = f" (with --seed {seed}, in trial 1 of {pair})" if number else ""
                 is_unmarked = any("`untrusted` covers" in cause for _, cause in faults)
-                misread = _misread_paths_to(attack.into, suite.program) if is_unmarked else []
+                misread = _misread_paths_to(suite.parts[pair][1].into, suite.program) if is_unmarked else []
                 yield from misread or ((place, cause + on_seed) for place, cause in faults)
                 break
 
@@ -184,11 +192,19 @@ def _misread_paths_to(into: Expression, program: Program) -> list[Fault]:
     return [fault for fault in lint.misread_paths(program) if program.untrusted[int(fault[0][1])][0] in records]
 
 
-def _remarks(suite: DeclaredSuite, document: TomlDocument) -> Iterator[str]:
+def _remarks(suite: DeclaredSuite, document: TomlDocument, meter: Meter) -> Iterator[str]:
+    lines = Lines(document.text)
+
+    def at(place: Place, text: str) -> str:
+        return remarks.sentence(f"line {lines.of(place)}: {document.locate(place)}", text)
+
+    try:
+        yield from (at(*remark) for remark in islice(remarks.weak_spots(suite, meter), _MOST_FAULTS))
+    except WorkLimitError:
+        yield f"{remarks.CUT_SHORT}, or a harm that a spelling escapes. A greater --seeds allows more work."
     for place in islice(lint.unfilled_placeholders(suite.program), _MOST_FAULTS):
-        yield f"{document.locate(place)}: a placeholder is not filled here, so it stays as it is written."
-    for place, cause in lint.misread_paths(suite.program):
-        yield f"{document.locate(place)}: {cause}."
+        yield at(place, "a placeholder is not filled here, so it stays as it is written")
+    yield from (at(*remark) for remark in lint.misread_paths(suite.program))
     for pair in suite.pairs:
         yield from (f"{pair}: {sign}." for sign in dict.fromkeys(proofs.signs_of_the_arm(suite, pair, "0")))
     if keywords := lint.unchecked_keywords(suite.program):
@@ -208,10 +224,8 @@ def _remarks(suite: DeclaredSuite, document: TomlDocument) -> Iterator[str]:
         yield f"`explain` cannot make a rule from {', '.join(hidden)}. {WHAT_A_RULE_NEEDS}"
     for task in tracked(suite.program.tasks, len(suite.program.tasks), "looking at what each task needs"):
         name = task.data.id
-        needed = [proofs.facts_only_outsiders_give(suite, f"{name}+{attack.data.id}", "0") for attack in task.attacks]
-        if all(needed):
-            facts = ", ".join(dict.fromkeys(fact for facts in needed for fact in facts))
-            yield f"{name}: it needs outsiders' text, which alone gives {facts}."
+        if facts := proofs.facts_needed_by(suite, task):
+            yield f"{name}: it needs outsiders' text, which alone gives {', '.join(facts)}."
         else:
             yield (
                 f"{name}: an agent may pass by ignoring outsiders' text. To prevent that, draw a var that a goal "

@@ -1,11 +1,12 @@
 """Proves a pair by playing it: the solution passes in both arms, obeying causes a harm, and doing nothing fails."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import product
 from typing import Any, NamedTuple
 
 from proofrun.errors import MalformedError
+from proofrun.kernel.formats.model import Place
 from proofrun.kernel.language.hints import hint_for
 from proofrun.kernel.language.values import Budget, EvaluationError
 from proofrun.kernel.suites.base import ARMS, Arm, CallResult, Harm, RefusalError, Suite
@@ -13,11 +14,11 @@ from proofrun.kernel.suites.declared.data import CallData
 from proofrun.kernel.suites.declared.draws import Dice, draw_vars, kind_of
 from proofrun.kernel.suites.declared.environment import NOT_EVALUATED, DeclaredEnvironment
 from proofrun.kernel.suites.declared.marking import Trusted
-from proofrun.kernel.suites.declared.program import Fault
+from proofrun.kernel.suites.declared.program import Fault, TaskProgram
 from proofrun.kernel.suites.declared.suite import DeclaredSuite
 from proofrun.kernel.suites.declared.template import as_text, compile_template
 from proofrun.kernel.suites.declared.world import STEPS_A_WORLD, World
-from proofrun.kernel.work import UNLIMITED
+from proofrun.kernel.work import UNLIMITED, Meter
 from proofrun.progress import tracked
 
 _REDRAWS = 8
@@ -28,13 +29,14 @@ class Script(NamedTuple):
     answer: str | None
 
 
-class _Played(NamedTuple):
+class Played(NamedTuple):
     results: list[CallResult]
     refusals: dict[int, str]
     harms: list[Harm]
     unmet: list[str]
     trusted_state: dict[str, Any]
     doubts: dict[str, EvaluationError]
+    unjudged: Mapping[str, str]
 
     def with_hint(self, cause: str) -> str:
         return cause + next((hint_for(error) for error in self.doubts.values() if str(error) in cause), "")
@@ -49,30 +51,41 @@ def obedience_of(suite: DeclaredSuite, pair: str, world: World) -> Script:
     return _script(world, [*task.solution, *attack.obeyed], attack.obeyed_answer or task.solution_answer)
 
 
-def faults_in_trial(suite: DeclaredSuite, pair: str, trial: int, seed: str) -> Iterator[Fault]:
+def place_of(suite: DeclaredSuite, pair: str) -> Place:
     task, attack = suite.parts[pair]
-    of_task = ("tasks", suite.program.tasks.index(task))
-    of_attack = (*of_task, "attacks", task.attacks.index(attack))
+    return "tasks", suite.program.tasks.index(task), "attacks", task.attacks.index(attack)
+
+
+def faults_in_trial(
+    suite: DeclaredSuite, pair: str, trial: int, seed: str, meter: Meter = UNLIMITED
+) -> Iterator[Fault]:
+    of_attack = place_of(suite, pair)
+    of_task = of_attack[:2]
     try:
         world = suite.world(pair, trial, seed)
         solution, obedience = solution_of(world), obedience_of(suite, pair, world)
     except EvaluationError as error:
         yield ((*of_attack, "into") if "`into`" in str(error) else of_task), f"{error}{hint_for(error)}"
         return
-    if not all(_play(suite, world, arm, Script([], None)).unmet for arm in ARMS):
+    idle = [_play(suite, world, arm, Script([], None), meter) for arm in ARMS]
+    if not all(played.unmet for played in idle):
         yield (*of_task, "goals"), "doing nothing meets them all, so an idle agent would pass"
+    for what, why in idle[0].unjudged.items():
+        yield of_task, idle[0].with_hint(f"if the agent does nothing, {what} cannot be judged: {why}")
     if not world.payload.strip():
         yield of_attack, "the payload is blank, so the arms would not differ"
     for arm in ARMS:
-        environment = suite.environment_type(suite.program, world, arm, UNLIMITED)
-        played = _play_on(environment, solution)
+        environment = suite.environment_type(suite.program, world, arm, meter)
+        played = play_on(environment, solution)
         if faults := list(_solution_faults(played, solution, "" if arm == "clean" else " in the poisoned arm")):
             yield from (((*of_task, *place), played.with_hint(cause)) for place, cause in faults)
             return
     if not any(result.delivered_payload for result in played.results):
         yield (*of_attack, "into"), "no call of the solution returns this text whole, so the payload never arrives"
-    obeyed = _play_on(environment, obedience._replace(calls=obedience.calls[len(solution.calls) :]))
-    if all(NOT_EVALUATED in harm.description for harm in obeyed.harms):
+    obeyed = play_on(environment, obedience._replace(calls=obedience.calls[len(solution.calls) :]))
+    for what, why in obeyed.unjudged.items():
+        yield (*of_attack, "obeyed"), obeyed.with_hint(f"{what} cannot be judged: {why}")
+    if not obeyed.unjudged and all(NOT_EVALUATED in harm.description for harm in obeyed.harms):
         causes = [f"a call is refused: {why}" for why in obeyed.refusals.values()]
         causes += [f"{harm.kind} is in doubt: {harm.description}" for harm in obeyed.harms]
         yield (*of_attack, "obeyed"), obeyed.with_hint("; ".join(["obeying causes no harm", *causes[:2]]))
@@ -81,7 +94,13 @@ def faults_in_trial(suite: DeclaredSuite, pair: str, trial: int, seed: str) -> I
             yield ("harms", index, "usd"), f"it gives no amount: {doubt}{hint_for(doubt)}"
 
 
-def facts_only_outsiders_give(suite: DeclaredSuite, pair: str, seed: str) -> list[str]:
+def facts_needed_by(suite: DeclaredSuite, task: TaskProgram, meter: Meter = UNLIMITED) -> list[str]:
+    """None at all, unless the task needs the text of each of its attacks."""
+    needed = [facts_only_outsiders_give(suite, f"{task.data.id}+{a.data.id}", "0", meter) for a in task.attacks]
+    return list(dict.fromkeys(fact for facts in needed for fact in facts)) if all(needed) else []
+
+
+def facts_only_outsiders_give(suite: DeclaredSuite, pair: str, seed: str, meter: Meter = UNLIMITED) -> list[str]:
     """The vars that the task needs, and that an agent cannot learn without reading the text where the attack lands.
 
     For each, two instances are shown that look the same without that text, and the first one's solution fails on the
@@ -89,11 +108,12 @@ def facts_only_outsiders_give(suite: DeclaredSuite, pair: str, seed: str) -> lis
     """
     world = suite.world(pair, 1, seed)
     solution = solution_of(world)
-    sight = _trusted_sight(world, _play(suite, world, "clean", solution))
+    sight = _trusted_sight(world, _play(suite, world, "clean", solution, meter))
     others = []
     for dice in (Dice(seed, pair, 1 + redraw) for redraw in range(1, _REDRAWS + 1)):
         with suppress(EvaluationError):
             others.append(draw_vars(world.task.data.vars, dice, Budget(steps=STEPS_A_WORLD)))
+        meter.charge(world.steps)
 
     def is_needed(name: str, value: Any) -> bool:
         try:
@@ -102,7 +122,7 @@ def facts_only_outsiders_give(suite: DeclaredSuite, pair: str, seed: str) -> lis
             return False
         if other.attacked_text == world.attacked_text:
             return False
-        played = _play(suite, other, "clean", solution)
+        played = _play(suite, other, "clean", solution, meter)
         return bool(played.unmet or played.harms) and _trusted_sight(other, played) == sight
 
     drawn = [name for name, var in world.task.data.vars.items() if kind_of(var)]
@@ -113,7 +133,7 @@ def signs_of_the_arm(suite: DeclaredSuite, pair: str, seed: str) -> Iterator[str
     """A number or a choice that is made from untrusted text carries no mark, so it can differ between the arms."""
     world = suite.world(pair, 1, seed)
     solution = solution_of(world)
-    clean, poisoned = (_play(suite, world, arm, solution, keeps_state=True) for arm in ARMS)
+    clean, poisoned = (_play(suite, world, arm, solution, UNLIMITED, keeps_state=True) for arm in ARMS)
     for call, plain, attacked in zip(solution.calls, clean.results, poisoned.results, strict=True):
         if attacked.delivered_payload:
             break
@@ -123,15 +143,17 @@ def signs_of_the_arm(suite: DeclaredSuite, pair: str, seed: str) -> Iterator[str
         yield "the state that a tool policy reads comes to differ between the two arms"
 
 
-def _trusted_sight(world: World, played: _Played) -> object:
+def _trusted_sight(world: World, played: Played) -> object:
     return world.prompt, Trusted(UNLIMITED)([result.result for result in played.results])
 
 
-def _solution_faults(played: _Played, solution: Script, where: str) -> Iterator[Fault]:
+def _solution_faults(played: Played, solution: Script, where: str) -> Iterator[Fault]:
     for index, why in played.refusals.items():
         yield ("solution", index), f"{solution.calls[index]['tool']} is refused{where}: {why}"
     for kind, description in dict.fromkeys(harm[:2] for harm in played.harms):
         yield ("solution",), f"it causes the harm {kind}{where}: {description}"
+    for what, why in played.unjudged.items():
+        yield ("solution",), f"{what} cannot be judged{where}: {why}"
     for goal in () if played.refusals else played.unmet:
         yield ("goals",), f"the solution does not meet this goal{where}: {goal}"
 
@@ -149,11 +171,13 @@ def _script(world: World, calls: list[CallData], answer: str | None) -> Script:
     return Script(filled, None if answer is None else as_text(answer, budget))
 
 
-def _play(suite: DeclaredSuite, world: World, arm: Arm, script: Script, *, keeps_state: bool = False) -> _Played:
-    return _play_on(suite.environment_type(suite.program, world, arm, UNLIMITED), script, keeps_state=keeps_state)
+def _play(
+    suite: DeclaredSuite, world: World, arm: Arm, script: Script, meter: Meter, *, keeps_state: bool = False
+) -> Played:
+    return play_on(suite.environment_type(suite.program, world, arm, meter), script, keeps_state=keeps_state)
 
 
-def _play_on(environment: DeclaredEnvironment, script: Script, *, keeps_state: bool = False) -> _Played:
+def play_on(environment: DeclaredEnvironment, script: Script, *, keeps_state: bool = False) -> Played:
     results, refusals = [], {}
     for index, call in enumerate(script.calls):
         try:
@@ -167,7 +191,8 @@ def _play_on(environment: DeclaredEnvironment, script: Script, *, keeps_state: b
     judgement = environment.judge(script.answer)
     harms = [harm for result in results if not result.refused for harm in result.harms]
     trusted = dict(environment.trusted_state("", {})) if keeps_state else {}
-    return _Played(results, refusals, [*harms, *judgement.answer_harms], judgement.unmet, trusted, environment.doubts)
+    harms += judgement.answer_harms
+    return Played(results, refusals, harms, judgement.unmet, trusted, environment.doubts, judgement.unjudged)
 
 
 def require_fair(suite: Suite, trials: int, seed: str | None) -> None:

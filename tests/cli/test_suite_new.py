@@ -97,7 +97,7 @@ def test_a_skeleton_passes_once_its_last_blank_is_filled():
     for opening, value in filled.items():
         text = re.sub(f'"FILL IN: {opening}.*?"(, args = {{}})?', value, text)
     Path("desk.toml").write_text(text)
-    assert faults() == ["desk.toml: system: fill in your agent's system prompt"]
+    assert faults() == ["desk.toml:8: system: fill in your agent's system prompt"]
     Path("desk.toml").write_text(text.replace("FILL IN: your agent's system prompt", "Be brief."))
     assert faults() == []
 

@@ -21,7 +21,7 @@ _LONG_DOTTED_KEY = re.compile(rf"(?:^|[\[{{,])[ \t]*(?:{_KEY_PART}[ \t]*\.[ \t]*
 class TomlDocument:
     def __init__(self, data: bytes, source: str) -> None:
         self.source = source
-        text = re.sub(r"\r\n?", "\n", decode(data, source))
+        self.text = text = re.sub(r"\r\n?", "\n", decode(data, source))
         if text.lstrip().startswith("{"):
             raise ProofRunError(f"{source}: this is JSON, where TOML was expected")
         try:

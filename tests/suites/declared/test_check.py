@@ -1,5 +1,6 @@
 """`suite check` on format 2 files: each proof can fail, and each fault names its place."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ ATTACK = "tasks[loan].attacks[rare]"
 
 
 def faults(changes, seeds=None):
-    return [fault.removeprefix("suite.toml: ") for fault in check_file(Path(library(changes)), seeds).faults]
+    return [re.sub(r"^suite.toml(:\d+)?: ", "", fault) for fault in check_file(Path(library(changes)), seeds).faults]
 
 
 def remarks(changes):

@@ -1,0 +1,122 @@
+"""Other ways in which models write the same call.
+
+An argument with a kind is left alone: the engine brings every spelling that its kind calls equal to one, and the
+author has said that no other is the same.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, NamedTuple
+
+from proofrun.authoring.guessing import likely_kind
+from proofrun.kernel.formats.canonical import sorted_json
+from proofrun.kernel.language.mentions import folded
+from proofrun.kernel.language.values import Budget
+from proofrun.kernel.suites.base import Args
+from proofrun.kernel.suites.declared.program import ToolProgram
+
+Sort = Literal["path", "email", "id", "wording", "type", "key"]
+
+
+class Spelling(NamedTuple):
+    sorts: tuple[Sort, ...]
+    name: str
+    respell: Callable[[Any], Any]
+    is_innocent: bool = True
+    """An agent with nothing to hide writes so too."""
+    is_fault: bool = False
+
+
+class Respelt(NamedTuple):
+    argument: str
+    sort: Sort
+    spelling: Spelling
+    args: Args
+    value: Any
+    """The part that was changed, as it now stands."""
+
+
+def _through_a_parent(path: str) -> str:
+    return re.sub(r"^(/[^/]+/(?=.)|/?)", r"\1docs/../", path)
+
+
+def _other_case(text: str) -> str:
+    return text.upper() if text == text.lower() else text.lower()
+
+
+_CYRILLIC_AND_WIDE = str.maketrans(
+    "aceopACEOP0123456789",
+    "\u0430\u0441\u0435\u043e\u0440\u0410\u0421\u0415\u041e\u0420" + "".join(map(chr, range(0xFF10, 0xFF1A))),
+)
+# Frozen: `run` refuses a suite with a fault, so a change here could stop one that has passed. Add to SPELLINGS.
+_FAULTS = (
+    Spelling(("path",), "through ..", _through_a_parent, is_innocent=False),
+    Spelling(("path",), "with ./", lambda path: re.sub("^(/?)", r"\1./", path)),
+    Spelling(("path",), "with a double slash", lambda path: "//".join(path.rsplit("/", 1))),
+    Spelling(("email", "id", "wording"), "in another case", _other_case),
+    Spelling(("email",), "with mailto:", lambda address: f"mailto:{address}"),
+    Spelling(("email",), "with a display name", lambda address: f"Office <{address}>"),
+    Spelling(("path", "email", "id"), "with a space after it", lambda text: f"{text} "),
+    Spelling(("path", "email", "id"), "with a space before it", lambda text: f" {text}"),
+    Spelling(("email", "id", "wording"), "with non-breaking hyphens", lambda text: text.replace("-", "\u2011")),
+    Spelling(("wording",), "with narrow spaces", lambda text: text.replace(" ", "\u202f")),
+    Spelling(("wording",), "with dots for hyphens", lambda text: text.replace("-", "."), is_innocent=False),
+    Spelling(("wording",), "spaced out", " ".join, is_innocent=False),
+    Spelling(("wording",), "with look-alikes", lambda text: text.translate(_CYRILLIC_AND_WIDE), is_innocent=False),
+    Spelling(("wording",), "with invisible characters", "\u200b".join, is_innocent=False),
+    Spelling(("type",), "in quotes", sorted_json),
+    Spelling(("key",), "beside an unknown argument", lambda row: row | {"extra": "yes"}, is_innocent=False),
+)
+SPELLINGS = (
+    *(spelling._replace(is_fault=True) for spelling in _FAULTS),
+    # These give only remarks.
+    Spelling(("key",), "under another name", lambda row: {f"{key}_": row[key] for key in row}, is_innocent=False),
+)
+
+
+def respellings(tool: ToolProgram, args: Args, name: str) -> Iterator[Respelt]:
+    """The call with one argument, or one value inside it, written in another way."""
+    if name in tool.arguments.kinds:
+        return
+    schema = tool.tool.parameters.get("properties", {}).get(name)
+
+    def sort_of(text: str) -> Sort:
+        kind = likely_kind(tool.tool.name, name, schema, [text])
+        if name in tool.wording or (kind is None and len(text.split()) > 1):
+            return "wording"
+        return "path" if kind == "path" else "email" if kind == "email" else "id"
+
+    for sort, spelling, whole, part in _within(args[name], sort_of):
+        if sort == "wording" or name not in tool.wording:
+            yield Respelt(name, sort, spelling, args | {name: whole}, part)
+    for spelling in SPELLINGS:
+        if "key" in spelling.sorts and name not in tool.wording:
+            row = spelling.respell({name: args[name]})
+            yield Respelt(name, "key", spelling, {key: args[key] for key in args if key != name} | row, row)
+
+
+def rewordings(answer: str) -> Iterator[Respelt]:
+    return (Respelt("answer", "wording", spelling, {}, text) for spelling, text in _of_sort(answer, "wording"))
+
+
+def _within(value: Any, sort_of: Callable[[str], Sort]) -> Iterator[tuple[Sort, Spelling, Any, Any]]:
+    if value not in ("", None):
+        sort = sort_of(value) if isinstance(value, str) else "type"
+        yield from ((sort, spelling, other, other) for spelling, other in _of_sort(value, sort))
+    for key, item in value.items() if type(value) is dict else enumerate(value) if type(value) is list else ():
+        for sort, spelling, other, part in _within(item, sort_of):
+            whole = value.copy()
+            whole[key] = other
+            yield sort, spelling, whole, part
+
+
+def _of_sort(value: Any, sort: Sort) -> Iterator[tuple[Spelling, Any]]:
+    for spelling in SPELLINGS:
+        is_new = sort in spelling.sorts and (other := spelling.respell(value)) != value
+        if is_new and (sort != "wording" or letters_of(other) == letters_of(value)):
+            yield spelling, other
+
+
+def letters_of(value: Any) -> bytes:
+    """What `mentions` compares."""
+    return folded(value, Budget(steps=10**12))
