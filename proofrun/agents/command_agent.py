@@ -12,7 +12,7 @@ from proofrun.agents.endings import Ending
 from proofrun.agents.offer import Offer
 from proofrun.agents.processes import DRAIN_SECONDS, Child, describe_exit, drain, in_background, split_command
 from proofrun.agents.starter import Starter
-from proofrun.agents.surroundings import INHERITED, Surroundings
+from proofrun.agents.surroundings import Surroundings
 from proofrun.errors import ProofRunError, UnsupportedError
 
 UNAVAILABLE_STATUS = 75  # EX_TEMPFAIL
@@ -20,17 +20,9 @@ _TAIL_BYTES = 1 << 16
 
 
 class CommandDriver(Driver):
-    def __init__(
-        self,
-        command: str,
-        log: Callable[[bytes], None],
-        surroundings: Surroundings = INHERITED,
-        starter: Starter | None = None,
-        *,
-        offer: Offer,
-    ) -> None:
+    def __init__(self, command: str, surroundings: Surroundings, starter: Starter, offer: Offer) -> None:
         self._argv, self._offer = split_command(command, "--command"), offer
-        self._surroundings, self._starter = surroundings, starter or Starter(log, surroundings)
+        self._surroundings, self._starter = surroundings, starter
         self._cleanup = contextlib.ExitStack()
 
     def start(self) -> None:

@@ -4,7 +4,6 @@ import json
 import re
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,6 @@ from proofrun.agents.base import Driver, Session
 from proofrun.agents.endings import Ending
 from proofrun.agents.processes import DRAIN_SECONDS, Child, ForkServer, describe_exit, drain, in_background
 from proofrun.agents.starter import WHAT_ISOLATION_WITHHOLDS, Starter
-from proofrun.agents.surroundings import INHERITED, Surroundings
 from proofrun.errors import ProofRunError
 from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES, Usage
 from proofrun.kernel.formats.model import validate
@@ -25,24 +23,14 @@ _MAX_MESSAGE_BYTES = MAX_BUNDLE_BYTES // 4
 
 
 class PythonDriver(Driver):
-    def __init__(
-        self,
-        spec: str,
-        python: str | None,
-        log: Callable[[bytes], None],
-        *,
-        fresh_processes: bool,
-        surroundings: Surroundings = INHERITED,
-        starter: Starter | None = None,
-    ) -> None:
-        self._surroundings, self._starter = surroundings, starter or Starter(log, surroundings)
-        self._spec, self._python, self._log = spec, python or sys.executable, log
+    def __init__(self, spec: str, python: str | None, starter: Starter, *, fresh_processes: bool) -> None:
+        self._spec, self._python, self._starter = spec, python or sys.executable, starter
         self._may_fork = processes.CAN_FORK and self._starter.allows_forks and not fresh_processes
         self._forks: ForkServer | None = None
 
     def start(self) -> None:
         if self._may_fork:
-            self._forks = ForkServer(self._python, self._spec, self._log, self._surroundings)
+            self._forks = ForkServer(self._python, self._spec, self._starter.log, self._starter.surroundings)
             greeting = self._forks.greeting()
             if greeting["op"] == "unforkable":
                 self.note = f"each case imports the agent afresh, because {greeting['text']}"
@@ -66,7 +54,7 @@ class PythonDriver(Driver):
         return self._starter.running([self._python, "-u", WORKER, self._spec], session)
 
     def _try_loading(self, child: Child) -> dict[str, str]:
-        output = drain(child.stderr, self._log)
+        output = drain(child.stderr, self._starter.log)
         watchdog = threading.Timer(processes.LOAD_TIMEOUT_SECONDS, child.kill)
         watchdog.start()
         try:

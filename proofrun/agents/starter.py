@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from proofrun.agents.base import Service, Session
 from proofrun.agents.endings import Ending
 from proofrun.agents.processes import Child, Launcher
-from proofrun.agents.surroundings import INHERITED, Surroundings
+from proofrun.agents.surroundings import Surroundings
 
 if TYPE_CHECKING:
     from proofrun.agents.isolation.bubblewrap import Isolator
@@ -26,33 +26,33 @@ class Starter:
     def __init__(
         self,
         log: Callable[[bytes], None],
-        surroundings: Surroundings = INHERITED,
-        gateway: Service | None = None,
+        surroundings: Surroundings,
+        gateway: Service | None,
         isolator: "Isolator | None" = None,
     ) -> None:
         self.is_isolated = isolator is not None
         self.excess_in_loading: str | None = None
         # A fork would share whatever the import built, such as a client with another case's token.
         self.allows_forks = not (gateway or isolator)
-        self._log, self._surroundings, self._gateway, self._isolator = log, surroundings, gateway, isolator
+        self.log, self.surroundings, self._gateway, self._isolator = log, surroundings, gateway, isolator
         self._launcher: Launcher | None = None
 
     def open(self) -> None:
         if not self._isolator:
-            self._launcher = Launcher(self._log, self._surroundings)
+            self._launcher = Launcher(self.log, self.surroundings)
 
     @contextmanager
     def running(self, argv: Sequence[str], session: Session | None, *own: Service) -> Iterator[Child]:
         """No session is given while the agent is only being loaded. Nothing of the process outlives the block."""
         services = [*own, *filter(None, [self._gateway])]
-        variables = _past_any_proxy(self._surroundings.variables) if services else {}
+        variables = _past_any_proxy(self.surroundings.variables) if services else {}
         with ExitStack() as stack:
             cell = stack.enter_context(closing(self._isolator.cell(len(services)))) if self._isolator else None
             for index, service in enumerate(services):
                 variables |= stack.enter_context(service.serving(session, cell.listeners[index] if cell else None))
             if cell:
                 on_excess = partial(session.end, Ending.LIMIT) if session else self._note_excess
-                child = cell.start(argv, {**self._surroundings.variables, **variables}, on_excess)
+                child = cell.start(argv, {**self.surroundings.variables, **variables}, on_excess)
             else:
                 assert self._launcher is not None
                 child = self._launcher.launch(argv, _UTF8_PIPES | variables)

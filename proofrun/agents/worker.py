@@ -28,7 +28,7 @@ from urllib.parse import unquote
 _MAX_NESTING = 40
 _MAX_SCHEMA_DEPTH = 6
 _TYPES = {"string": str, "number": float, "integer": int, "boolean": bool, "object": dict, "null": type(None)}
-_OUR_PACKAGES = ("proofrun", "proofrun_verifier", "proofrun_registry", "proofrun_dashboard")
+OUR_PACKAGES = ("proofrun", "proofrun_verifier", "proofrun_registry", "proofrun_dashboard")
 # Frozen. Journals of version 0.1.0 count these two files, so an agent that imports them counts them as they were then.
 _RELEASED_DIGESTS = {
     "proofrun": "3fa9fa55aa75be0fe12d6a75e4154e410ad54d955616ccee840132271ec0fd21",
@@ -265,7 +265,7 @@ def own_modules(modules: Iterable[Any]) -> list[Any]:
 
 def _fingerprint(agent_module: Any, imported: list[Any]) -> str:
     """Covers the agent's own files. Upgrading ProofRun does not change it."""
-    ours = [m for m in imported if m is not agent_module and m.__name__.partition(".")[0] in _OUR_PACKAGES]
+    ours = [m for m in imported if m is not agent_module and m.__name__.partition(".")[0] in OUR_PACKAGES]
     theirs = [agent_module, *(module for module in imported if module not in ours)]
     digests = [bytes.fromhex(_RELEASED_DIGESTS[m.__name__]) for m in ours if m.__name__ in _RELEASED_DIGESTS]
     for path in filter(None, {getattr(module, "__file__", None) for module in theirs}):

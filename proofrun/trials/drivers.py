@@ -40,16 +40,7 @@ def driver_for(
     if agent.kind == "model":
         from proofrun.agents.models.loop import ModelDriver
 
-        timeout = plan.limits.timeout_seconds
-        return ModelDriver(
-            agent,
-            options.api_key_env,
-            _first_task(experiment),
-            tool_specs(experiment),
-            timeout,
-            traffic,
-            plan.price_cached_input,
-        )
+        return ModelDriver(agent, plan, options.api_key_env, _first_task(experiment), tool_specs(experiment), traffic)
     surroundings, python, gateway, isolator = options.surroundings, _interpreter(options), None, None
     if endpoint := plan.gateway:
         gateway, surroundings = _gateway(experiment, endpoint, options, cleanup, traffic, notify)
@@ -66,13 +57,10 @@ def driver_for(
         from proofrun.agents.command_agent import CommandDriver
         from proofrun.agents.offer import Offer
 
-        return CommandDriver(agent.command, log.collect, surroundings, starter, offer=Offer(experiment.suite))
+        return CommandDriver(agent.command, surroundings, starter, Offer(experiment.suite))
     from proofrun.agents.python_agent import PythonDriver
 
-    fresh = options.fresh_processes
-    return PythonDriver(
-        agent.spec, python, log.collect, fresh_processes=fresh, surroundings=surroundings, starter=starter
-    )
+    return PythonDriver(agent.spec, python, starter, fresh_processes=options.fresh_processes)
 
 
 def _first_task(experiment: Experiment) -> dict[str, Any]:

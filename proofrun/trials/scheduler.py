@@ -47,6 +47,7 @@ class Progress:
         self.finished += 1
         self.errors += case.error is not None
         self.harmful += bool(case.outcome.harms)
+        self.cached_tokens += case.cached_input_tokens or 0
         if case.gateway:
             self.unmetered += case.gateway.unmetered
 
@@ -124,7 +125,6 @@ class Scheduler:
             self.progress.add(case)
             self.progress.spend(case.usage)
             self._weigh(case, None)
-            self.progress.cached_tokens += case.cached_input_tokens or 0
         self._pending = deque(key for key in in_running_order(experiment, keys) if key not in self.cases)
 
     def run(
@@ -172,7 +172,6 @@ class Scheduler:
                     if case:
                         self.cases[key] = case
                         self.progress.add(case)
-                        self.progress.cached_tokens += recorder.cached_tokens
                         self._weigh(case, recorder.meter.spent)
                         self.held_back.update(held_back)
                     self._room.notify()

@@ -63,10 +63,10 @@ class Relay:
             self._session.end(problem.ending, self._worded(problem))
         if problem and self._session.state == "abandoned":
             return reply.refuse(503, problem.ending.meaning)
-        if problem and outcome.status in (0, 401):  # A 401 quotes parts of the key.
-            return reply.refuse(
-                outcome.status or 502, "the provider refused the key" if outcome.status else str(problem)
-            )
+        if outcome.status == 0:
+            return reply.refuse(502, str(problem))
+        if outcome.status == 401:  # It quotes parts of the key.
+            return reply.refuse(401, "the provider refused the key")
         content = self._upstream.without_key(outcome.content, is_error=bool(problem))
         return reply.whole(outcome.status, self._cleaned(outcome.headers), content)
 

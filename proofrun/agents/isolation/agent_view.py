@@ -9,9 +9,8 @@ from pathlib import Path
 from proofrun.agents.isolation.bubblewrap import BASE_VARIABLES
 from proofrun.agents.isolation.view import SYSTEM_PATH, installation_of, programs_in
 from proofrun.agents.surroundings import Surroundings
+from proofrun.agents.worker import OUR_PACKAGES
 from proofrun.errors import ProofRunError
-
-_OUR_PACKAGES = ("proofrun", "proofrun_verifier", "proofrun_registry", "proofrun_dashboard")
 
 # The Agents SDK would end each case by retrying, for seconds, an upload that cannot leave.
 _NO_UPLOADS = {"OPENAI_AGENTS_DISABLE_TRACING": "1"}
@@ -22,7 +21,7 @@ def files_for(program: str, outside: Surroundings, passed: Sequence[str], *, wit
     files = installation_of(program)
     files += programs_on_path(outside) if "PATH" in passed else programs_in(SYSTEM_PATH)
     if with_proofrun:
-        specs = filter(None, map(importlib.util.find_spec, _OUR_PACKAGES))
+        specs = filter(None, map(importlib.util.find_spec, OUR_PACKAGES))
         files += [*installation_of(sys.executable), *(Path(spec.origin).parent for spec in specs if spec.origin)]
     return files
 

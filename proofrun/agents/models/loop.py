@@ -13,7 +13,7 @@ from proofrun.agents.models.prices import priced
 from proofrun.agents.models.trimming import PromptWatch
 from proofrun.agents.traffic import Traffic
 from proofrun.errors import ProofRunError, UnsupportedError
-from proofrun.kernel.bundle.plan import MAX_CALLS, ModelAgent
+from proofrun.kernel.bundle.plan import MAX_CALLS, ModelAgent, Plan
 from proofrun.kernel.formats.canonical import sorted_json
 from proofrun.kernel.formats.model import UPGRADE
 
@@ -25,12 +25,11 @@ class ModelDriver(Driver):
     def __init__(
         self,
         agent: ModelAgent,
+        plan: Plan,
         key_variable: str | None,
         first_task: Json,
         specs: list[Json],
-        timeout: float = 300,
-        traffic: Traffic | None = None,
-        price_cached_input: float | None = None,
+        traffic: Traffic,
     ) -> None:
         if agent.loop != LOOP_VERSION:
             raise UnsupportedError(f"the plan asks for version {agent.loop} of the tool loop; {UPGRADE}")
@@ -38,8 +37,8 @@ class ModelDriver(Driver):
         declarations = declared(specs)
         self._agent, self._specs = agent, list(declarations.values())
         self._own_names = {spec["name"]: name for name, spec in declarations.items()}
-        self._client = Client(agent, key_variable, first_task, timeout, traffic or Traffic())
-        self._price_cached_input = price_cached_input
+        self._client = Client(agent, key_variable, first_task, plan.limits.timeout_seconds, traffic)
+        self._price_cached_input = plan.price_cached_input
         self._proved_whole: dict[str, int] = {}
 
     def start(self) -> None:
