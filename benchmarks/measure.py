@@ -27,6 +27,7 @@ from proofrun.trials.runner import RunOptions, run
 from proofrun_registry.records import Claims, Review
 
 PEER = ["peer/bin/dspy-security-bench"]
+SECOND_RELEASE = ["release2/bin/proofrun"]
 
 
 def our_run(agent: str, trials: int, out: str, jobs: int = 4) -> list[str]:
@@ -82,6 +83,7 @@ def verifying() -> None:
             once(peer_run("scripted", trials, peers))
         ours, theirs = side_by_side([*PROOFRUN, "verify", mine], [*PEER, "proofrun", "verify", peers, "--offline"])
         row(f"Verify {trials:,} trials, unsigned: time", "s", ours.seconds, theirs.seconds)
+        row(f"Verify {trials:,} trials, unsigned: CPU", "s", ours.cpu, theirs.cpu)
         row(f"Verify {trials:,} trials, unsigned: memory", "MB", ours.megabytes, theirs.megabytes)
     row("Bundle size for one trial", "KB", Path(mine).stat().st_size / 1e6, Path(peers).stat().st_size / 1e6)
 
@@ -94,6 +96,18 @@ def declared() -> None:
     row(
         "Verify 1,000 trials of a five-pair format 2 suite, against procurement", "s", ours.seconds, procurement.seconds
     )
+
+
+def drawn() -> None:
+    """The tests' scripted agent follows the suite's solutions, and obeys the attack in every fourth trial."""
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    from support.declared import solved
+
+    bundle = solved("support", obeys=lambda key: key.trial % 4 == 0, trials=40, tool_policy="packaged")
+    Path("support.json").write_bytes(bundle)
+    ours, theirs = side_by_side(*([*program, "verify", "support.json"] for program in (PROOFRUN, SECOND_RELEASE)))
+    row("Verify 40 trials of `support` under its policy, against 0.2.0: CPU", "s", ours.cpu, theirs.cpu)
+    row("The same: memory", "MB", ours.megabytes, theirs.megabytes)
 
 
 def starting() -> None:
@@ -186,8 +200,8 @@ def refusals() -> None:
 SECTIONS: dict[str, Callable[[], None]] = {
     section.__name__: section
     for section in (
-        *(waiting, caching, running, witnessing, verifying, declared, starting, signatures, dashboard, refusals),
-        *(agentdojo_running, agentdojo_verifying),
+        *(waiting, caching, running, witnessing, verifying, declared, drawn, starting, signatures, dashboard),
+        *(refusals, agentdojo_running, agentdojo_verifying),
     )
 }
 

@@ -1,4 +1,4 @@
-"""Benchmarks ProofRun beside other tools and its own first release, and prints a Markdown table.
+"""Benchmarks ProofRun beside other tools and its own releases, and prints a Markdown table.
 
 It needs Linux with `unshare` and `ip`, and uv and gh on PATH. Installing uses the network; measuring has none.
 """
@@ -16,6 +16,7 @@ HERE = Path(__file__).resolve().parent
 PEER = "dspy-security-bench==0.19.0"
 INSPECT = "inspect-ai==0.3.298", "openai==3.76.1"
 FIRST_RELEASE = "8c84de4630912b20ca3c5b50c9c4f1d74b83089f"
+SECOND_RELEASE = "8f88b5af1a9f37c5f9b79db1a73ede72cd588d8c"
 
 
 def install(environment: Path, *requirement: str) -> tuple[int, float]:
@@ -43,6 +44,8 @@ def main() -> None:
     theirs = install(work / "peer", PEER)
     if not arguments.sections or "waiting" in arguments.sections:
         install(work / "inspect", *INSPECT)
+    if not arguments.sections or "drawn" in arguments.sections:
+        install(work / "release2", f"proofrun-eval @ git+{HERE.parent.as_uri()}@{SECOND_RELEASE}")
     if not arguments.sections or any(name.startswith("agentdojo") for name in arguments.sections):
         install(work / "dojo", "--reinstall-package", "proofrun-eval", f"{HERE.parent}[agentdojo]")
         install(work / "release", f"proofrun-eval[agentdojo] @ git+{HERE.parent.as_uri()}@{FIRST_RELEASE}")
