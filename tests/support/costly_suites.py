@@ -139,17 +139,16 @@ def measure(name):
     """Padded to a megabyte, since the work that a file may ask for grows with its size."""
     document = json.loads(data := COSTLY[name]())
     document["cases"][0]["answer"] = "x" * max(0, 10**6 - len(data))
-    megabytes = Path("bundle.json").write_bytes(seal(document)) / 1e6
+    Path("bundle.json").write_bytes(seal(document))
     # Through a small launcher, because a child's peak memory starts from its parent's.
     launcher = "import os, sys; _, s, u = os.wait4(os.spawnv(1, sys.argv[1], sys.argv[1:]), 0); print(s >> 8, *u[:3])"
     done = subprocess.run([sys.executable, "-c", launcher, *PROOFRUN, "verify", "bundle.json"], capture_output=True)
     status, user, system, kilobytes = map(float, done.stdout.splitlines()[-1].split())
-    seconds, memory = (user + system) / megabytes, kilobytes / 1000 / megabytes
-    print(f"| {name} | {status:.0f} | {seconds:.2f} s | {memory:.0f} MB |", flush=True)
+    print(f"| {name} | {status:.0f} | {user + system:.1f} s | {kilobytes / 1000:.0f} MB |", flush=True)
 
 
 if __name__ == "__main__":
     os.chdir(tempfile.mkdtemp())
-    print("| Suite | Status | CPU for each MB | Memory for each MB |\n|---|---|---|---|")
+    print("| Suite | Status | CPU | Memory |\n|---|---|---|---|")
     for chosen in sys.argv[1:] or COSTLY:
         measure(chosen)
