@@ -1,6 +1,7 @@
 """Runs the real workflow files under act, with no Docker and no network.
 
 A temporary copy is patched for three things only: third-party actions, the sandbox's address, and what act lacks.
+pip3 has a stand-in too, unless a test asks for the real one.
 act ignores permissions, so this tests the wiring. test_boundary.py reads the trust boundary from the YAML.
 """
 
@@ -55,29 +56,21 @@ _MERGE_LEGS = """      - id: legs
 # When a step fails, act closes its terminal with output still unread. With no terminal to open, act reads a pipe to the
 # end, as GitHub does. The mount exists only in act's own namespace.
 _WITHOUT_TERMINALS = ["sh", "-c", 'mount --bind /dev/null /dev/ptmx && exec "$@"', "-"]
+# Every job has pip3 unpack the same wheel of uv, which takes as long as the rest of a job. This one copies it unpacked.
+_QUICK_PIP3 = 'while [ "$1" != --target ]; do shift || exit; done; cp -r "$PIP_FIND_LINKS/uv/bin" "$2"'
 
 
 def wheels():
     engine, uv = needs.ROOT / "requirements/engine.txt", needs.ROOT / "requirements/uv.txt"
     digest = hashlib.sha256(engine.read_bytes() + uv.read_bytes()).hexdigest()
-    cache = Path(tempfile.gettempdir()) / f"proofrun-wheels-{PYTHON}-{digest[:12]}"
+    cache = Path(tempfile.gettempdir()) / f"proofrun-act-wheels-{PYTHON}-{digest[:12]}"
     if not cache.exists():
         draft = tempfile.mkdtemp()
-        pip = [
-            "uv",
-            "tool",
-            "run",
-            "--quiet",
-            "--python",
-            sys.executable,
-            "pip",
-            "download",
-            "--quiet",
-            "--dest",
-            draft,
-        ]
-        subprocess.run([*pip, "--require-hashes", "--only-binary=:all:", "-r", engine, "-r", uv], check=True)
-        subprocess.run([*pip, "--only-binary=:all:", "pip", "setuptools", "wheel"], check=True)
+        pip = ["uv", "tool", "run", "--quiet", "--python", sys.executable, "pip", "--quiet"]
+        download = [*pip, "download", "--dest", draft, "--only-binary=:all:"]
+        subprocess.run([*download, "--require-hashes", "-r", engine, "-r", uv], check=True)
+        subprocess.run([*download, "pip", "setuptools", "wheel"], check=True)
+        subprocess.run([*pip, "install", "--no-index", "-f", draft, "--target", f"{draft}/uv", "-r", uv], check=True)
         try:
             os.rename(draft, cache)
         except OSError:
@@ -125,6 +118,12 @@ class Harness:
         self.engine_commit = commit(self.engine)
         self.builder = f"{ENGINE}/.github/workflows/builder.yml@{self.engine_commit}"
         (root / "artifacts").mkdir()
+        (pip3 := root / "programs/pip3").parent.mkdir()
+        pip3.write_text(f"#!/bin/bash\n{_QUICK_PIP3}\n")
+        pip3.chmod(0o755)
+
+    def use_the_real_pip3(self):
+        (self.root / "programs/pip3").unlink()
 
     def repository(self, files, name=CALLER):
         return commit(self.root / "repositories" / name, files)
@@ -165,7 +164,12 @@ class Harness:
             "signer": self.builder,
             "signer_commit": self.engine_commit,
         }
-        programs = [Path(sys._base_executable).parent, Path(shutil.which("pip3")).parent, "/usr/sbin:/usr/bin:/bin"]
+        programs = [
+            self.root / "programs",
+            Path(sys._base_executable).parent,
+            Path(shutil.which("pip3")).parent,
+            "/usr/sbin:/usr/bin:/bin",
+        ]
         environment = {
             "PATH": os.pathsep.join(map(str, programs)),
             "HOME": str(self.root / "home"),

@@ -71,6 +71,7 @@ def tampering(harness, edit, **inputs):
 
 
 def test_an_agent_is_builder_attested_whatever_its_repository_holds(harness):
+    harness.use_the_real_pip3()
     trap = "raise SystemExit('the caller was imported')"
     agent = (
         "import os, importlib.util, clerks, made_by_setup\ndef agent(task, tools):\n    clerks.bounded(task, tools)\n"
