@@ -67,7 +67,7 @@ def test_both_results_show_the_agreement(desk, script, agreement, tier):
         (
             MODEL,
             builder_job("two"),
-            {**MODEL, "suite": str(Path(reference.__file__).parent / "suites/procurement/v1.toml")},
+            {**MODEL, "suite": str(Path(reference.__file__).parent / "kernel/suites/procurement/v1.toml")},
             "suite",
         ),
         (
