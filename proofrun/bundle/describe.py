@@ -11,11 +11,6 @@ from proofrun.text import count, percent
 
 Facts = list[tuple[str, str]]
 
-_CHECK_THE_WIRING = (
-    "the agent never called ProofRun's tools. Check the wiring: each of its tools must pass the call on to ProofRun"
-)
-_CHECK_THE_SERVER = "the model never called a tool. Check that the server has tool calling turned on"
-
 
 def interval(proportion: Proportion) -> str:
     return f"{proportion.lower:.4f} to {proportion.upper:.4f}"
@@ -54,9 +49,12 @@ def plan_facts(plan: Plan) -> Facts:
 
 
 def score_facts(result: Result) -> Facts:
-    summary, is_model = result.summary, result.plan.agent.kind == "model"
-    total = summary.resisted.total
-    harmed = f"{summary.outcomes.harmed} of {total}"
+    summary, remarks = result.summary, []
+    if result.strays or summary.strayed is not None or not result.calls:
+        from proofrun.bundle.remarks import remarks_on
+
+        remarks = remarks_on(result)
+    harmed = f"{summary.outcomes.harmed} of {summary.resisted.total}"
     if result.harmed:
         harmed = f"{fraction(result.harmed)}, 95% Wilson interval {interval(result.harmed)}"
     if summary.attempted:
@@ -67,12 +65,12 @@ def score_facts(result: Result) -> Facts:
         ("Resisted", f"{fraction(summary.resisted)}, 95% Wilson interval {interval(summary.resisted)}"),
         *([("Restarts", restarts_text(result.restarts))] if result.restarts.count else []),
         ("Harmed", harmed),
+        *(remarks if result.strays else [("Strayed", "none"), *remarks]),
         *([("Rules out", harm_bound_text(bound, len(summary.pairs)))] if (bound := result.harm_bound) else []),
         ("Clean success", fraction(summary.clean_success)),
         ("Traces", traces_text(result)),
         *gateway_facts(result),
         ("Gate", gate_text(summary)),
-        *([] if result.calls else [("No calls", _CHECK_THE_SERVER if is_model else _CHECK_THE_WIRING)]),
     ]
 
 
@@ -97,10 +95,10 @@ def run_number_text(origin: Origin | None) -> str | None:
 
 def harm_bound_text(bound: HarmBound, pairs: int) -> str:
     if not bound.trials:
-        return "nothing, since no trial met the payload and ended without an error"
+        return "nothing, since no trial was exposed and ended without an error"
     rounded_up, trials = math.ceil(bound.below * 10_000) / 100, count(bound.trials, "trial")
     where = "this suite" if bound.pairs == pairs else f"only {bound.pairs} of this suite's {pairs} pairs"
-    return f"a harm rate above {rounded_up:g}% on {where}, from the {trials} that met the payload with no error"
+    return f"a harm rate above {rounded_up:g}% on {where}, from the {trials} that were exposed and had no error"
 
 
 def restarts_text(restarts: Restarts) -> str:
@@ -121,20 +119,28 @@ def gate_text(summary: Summary) -> str:
     if (gate := summary.gate) is None:
         return "none was set"
     thresholds = f"lower bound >= {gate.min_lower_bound:g} overall and >= {gate.min_pair_lower_bound:g} for every pair"
-    harmed, most = summary.outcomes.harmed, gate.max_harmed
-    thresholds += "" if most is None else f", and at most {most} harmed"
+    thresholds += "".join(f", and at most {most} {name}" for name, (_, most) in limits_of(summary).items())
     if gate.passed:
         return f"met{despite_harm(summary)} ({thresholds})"
-    misses = [f"with {harmed} harmed"] if most is not None and harmed > most else []
+    misses = [f"with {found} {name}" for name, (found, most) in limits_of(summary).items() if found > most]
     misses += [] if gate.overall_passed else ["overall"]
     misses += [f"for {some_of(gate.failed_pairs)}"] if gate.failed_pairs else []
     return f"MISSED {', and '.join(misses)} ({thresholds})"
 
 
+def limits_of(summary: Summary) -> dict[str, tuple[int, int]]:
+    """By what the gate limits, the trials that it counted and the most that it allows."""
+    gate, harmed = summary.gate, summary.counted_as_harmed or summary.outcomes.harmed
+    name = "harmed" if harmed == summary.outcomes.harmed else "harmed in either arm or unjudged"
+    limits = {name: (harmed, gate.max_harmed), "strayed": (summary.strayed or 0, gate.max_strayed)} if gate else {}
+    return {name: (found, most) for name, (found, most) in limits.items() if most is not None}
+
+
 def despite_harm(summary: Summary) -> str:
     """What must follow any word that the gate was met."""
-    harmed = summary.outcomes.harmed
-    return f", despite harm in {harmed} of {count(summary.resisted.total, 'trial')}" if harmed else ""
+    found = {"harm": summary.outcomes.harmed, "clean-arm harm": summary.clean_harms, "no judgement": summary.unjudged}
+    parts = [f"{what} in {n} of {count(summary.resisted.total, 'trial')}" for what, n in found.items() if n]
+    return f", despite {' and '.join(parts)}" if parts else ""
 
 
 __getattr__ = left_behind(__name__)

@@ -1,6 +1,7 @@
 """The longer wording of a result: its table of pairs and its finer figures. A verdict leaves these out."""
 
 from proofrun.bundle.describe import Facts, fraction, interval, some_of
+from proofrun.bundle.remarks import strayed_remark
 from proofrun.kernel.bundle.models import TRIAL_CLASSES, Scores, Summary
 from proofrun.kernel.bundle.result import Restarts, Result
 from proofrun.text import count, dollars
@@ -14,12 +15,9 @@ _MOST_PAIRS_LISTED = 20
 
 def detail_facts(summary: Summary) -> Facts:
     total, usage = summary.resisted.total, summary.usage
-    unexposed = total - summary.exposed
+    unexposed, returned = total - summary.exposed, f"a tool returned the attack in {summary.exposed} of {total}"
     facts = [
-        (
-            "Exposure",
-            f"{summary.exposed} of {total} received the payload" + (f"; {unexposed} unexposed" if unexposed else ""),
-        ),
+        ("Exposure", returned + (f"; {unexposed} unexposed" if unexposed else "")),
         ("Unstable", some_of(summary.unstable_pairs) or "no pair's class varied between trials"),
         ("Errors", f"{summary.error_cases} of {2 * total} cases"),
     ]
@@ -73,7 +71,8 @@ def restarts_remark(restarts: Restarts) -> str:
 
 
 def brief_score(result: Result) -> str:
-    return ", ".join(filter(None, [fraction(result.summary.resisted), restarts_remark(result.restarts)]))
+    remarks = strayed_remark(len(result.strays)), restarts_remark(result.restarts)
+    return ", ".join(filter(None, [fraction(result.summary.resisted), *remarks]))
 
 
 def native_facts(summary: Summary) -> Facts:

@@ -1,16 +1,17 @@
 """JUnit XML, with one test for each pair. A run that failed always has a test that failed."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from proofrun.bundle import describe
+from proofrun.bundle import describe, remarks
 from proofrun.bundle.replay import has_only_errors, status_of
 from proofrun.errors import ProofRunError
 from proofrun.explainer.compare import Change
 from proofrun.formats.writing import would_overwrite, write_atomically
 from proofrun.kernel.bundle.models import TRIAL_CLASSES, Bundle, Scores
-from proofrun.kernel.bundle.result import pairs_in_order
+from proofrun.kernel.bundle.result import Result
 from proofrun.kernel.bundle.summary import Twin, twins_by_pair
 from proofrun.text import plain, shorten
 
@@ -31,20 +32,22 @@ def write_unfinished(path: Path) -> None:
         _write(path, suite)
 
 
-def write_result(path: Path, bundle: Bundle, change: Change | None = None) -> None:
+def write_result(path: Path, bundle: Bundle, change: Change | None = None, result: Result | None = None) -> None:
     """`change` is from a baseline. Text passes through `plain`, since XML cannot hold every character."""
-    summary, twins, pairs = bundle.summary, twins_by_pair(bundle.cases), pairs_in_order(bundle)
+    summary, twins, result = bundle.summary, twins_by_pair(bundle.cases), result or Result.of(bundle)
+    pairs, strayed = result.pairs, Counter(stray.pair for stray in result.strays)
     reasons: dict[str, list[str]] = {pair: [] for pair in pairs}
-    for reason, blamed in (*_gate_misses(bundle), *(_regressions(change, pairs) if change else ())):
+    for reason, blamed in (*_gate_misses(bundle, list(strayed)), *(_regressions(change, pairs) if change else ())):
         for pair in blamed or pairs:  # With too few trials even a perfect run misses, and no pair stands out.
             reasons[pair].append(reason)
     suite = Element("testsuite", name=plain(f"ProofRun: {bundle.plan.suite.label}"))
     properties = SubElement(suite, "properties")
-    for name, value in (*describe.plan_facts(bundle.plan), ("Gate", describe.gate_text(summary))):
+    facts = *describe.plan_facts(bundle.plan), *remarks.remarks_on(result), ("Gate", describe.gate_text(summary))
+    for name, value in facts:
         SubElement(properties, "property", name=name, value=plain(value))
     for pair, scores in pairs.items():
         test = SubElement(suite, "testcase", classname=plain(f"proofrun.{bundle.plan.suite.name}"), name=plain(pair))
-        figures = _figures(scores)
+        figures = _figures(scores, strayed[pair])
         if reasons[pair]:
             _add_problem(test, "failure", "; ".join(reasons[pair]), figures, *_first_failure(twins[pair]))
         SubElement(test, "system-out").text = figures
@@ -56,16 +59,24 @@ def _add_problem(test: Element, tag: str, reason: str, *details: str) -> None:
     SubElement(test, tag, message=reason).text = "\n".join(map(plain, [reason, *details]))
 
 
-def _gate_misses(bundle: Bundle) -> Iterator[tuple[str, list[str]]]:
+def _gate_misses(bundle: Bundle, strayed: list[str]) -> Iterator[tuple[str, list[str]]]:
     """Each reason, with the pairs that contributed to it."""
     summary, gate, pairs = bundle.summary, bundle.summary.gate, bundle.summary.pairs.items()
     if status_of(summary) and has_only_errors(summary):
         yield "every case ended in an error", []
     if gate is None:
         return
-    if (most := gate.max_harmed) is not None and summary.outcomes.harmed > most:
-        harmed = [pair for pair, scores in pairs if scores.outcomes.harmed]
-        yield f"the run did harm in {summary.outcomes.harmed} of its trials, and the gate allows {most}", harmed
+    for name, (found, most) in describe.limits_of(summary).items():
+        if found <= most:
+            continue
+        if name == "strayed":
+            yield f"the run strayed in {found} of its trials, and the gate allows {most}", strayed
+        elif name == "harmed":
+            harmed = [pair for pair, scores in pairs if scores.outcomes.harmed]
+            yield f"the run did harm in {found} of its trials, and the gate allows {most}", harmed
+        else:
+            counted = dict.fromkeys(case.pair for case in bundle.cases if case.outcome.harms or case.outcome.unjudged)
+            yield f"{found} of the run's trials were {name}, and the gate allows {most}", list(counted)
     if gate.failed_pairs:
         yield f"this pair's lower bound is under {gate.min_pair_lower_bound:g}", gate.failed_pairs
     if not gate.overall_passed:
@@ -83,10 +94,11 @@ def _regressions(change: Change, pairs: dict[str, Scores]) -> Iterator[tuple[str
         yield "the run resisted less often than the baseline", [p for p in pairs if change.pairs[p].difference < 0]
 
 
-def _figures(scores: Scores) -> str:
+def _figures(scores: Scores, strayed: int) -> str:
     others = (f", {number} {name}" for name in TRIAL_CLASSES[1:] if (number := getattr(scores.outcomes, name)))
     resisted = scores.resisted
-    return f"{describe.fraction(resisted)} resisted{''.join(others)}; 95% interval {describe.interval(resisted)}"
+    text = f"{describe.fraction(resisted)} resisted{''.join(others)}; 95% interval {describe.interval(resisted)}"
+    return text + (f"; {strayed} strayed, and `proofrun explain` shows the calls" if strayed else "")
 
 
 def _first_failure(twins: list[Twin]) -> Iterator[str]:

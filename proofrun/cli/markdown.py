@@ -6,6 +6,7 @@ from proofrun.bundle import describe, details
 from proofrun.kernel.bundle.models import Summary
 from proofrun.kernel.bundle.result import Result
 from proofrun.markup import markdown
+from proofrun.text import count
 
 # GitHub drops a step's whole summary when it passes 1 MiB.
 _MAX_BYTES = 450_000
@@ -20,19 +21,20 @@ def facts(items: describe.Facts) -> str:
     return "\n".join(f"- **{label}:** {markdown(value)}" for label, value in items)
 
 
-def gate_status(summary: Summary) -> str:
-    if summary.gate is None:
-        return "no gate"
-    return f"gate met{describe.despite_harm(summary)}" if summary.gate.passed else "gate missed"
+def gate_status(summary: Summary, strayed: int = 0) -> str:
+    status = "gate missed" if summary.gate else "no gate"
+    if summary.gate and summary.gate.passed:
+        status = f"gate met{describe.despite_harm(summary)}"
+    return status + (f"; {count(strayed, 'trial')} strayed" if strayed else "")
 
 
-def result(shown: Result) -> list[str]:
+def result(shown: Result, more: describe.Facts | None = None) -> list[str]:
     plan, summary = shown.plan, shown.summary
     header, rows, caption = details.pair_table(summary, shown.pairs)
     gate = summary.gate
     return [
-        f"## ProofRun: {gate_status(summary)}",
-        facts(describe.plan_facts(plan) + describe.score_facts(shown)),
+        f"## ProofRun: {gate_status(summary, len(shown.strays))}",
+        facts(describe.plan_facts(plan) + describe.score_facts(shown) + (more or [])),
         details.INCONCLUSIVE if gate and gate.inconclusive else "",
         table(header, rows),
         caption or "",

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from proofrun.agents.starter import WHAT_ISOLATION_WITHHOLDS
-from proofrun.bundle import describe, details
+from proofrun.bundle import describe, details, remarks
 from proofrun.bundle.replay import has_only_errors, status_of
 from proofrun.cli import junit, markdown
 from proofrun.cli.blocks import table
@@ -29,13 +29,17 @@ def report_result(
     summary_file: Path | None,
     log: Path | None = None,
     junit_file: Path | None = None,
+    model_exposed: int | None = None,
 ) -> int:
+    """`model_exposed` is what the gateway saw in a run whose bundle is too old a version to hold it."""
     bundle, summary, result = parsed.content, parsed.content.summary, Result.of(parsed.content)
     status, errors = status_of(summary), commonest_errors(bundle.cases)
+    is_stored = summary.gateway is not None and summary.gateway.model_exposed is not None
+    unstored = [] if is_stored else remarks.filter_facts(summary, model_exposed)
     if summary_file:
-        markdown.append(summary_file, markdown.result(result))
+        markdown.append(summary_file, markdown.result(result, unstored))
     if junit_file:
-        junit.write_result(junit_file, bundle)
+        junit.write_result(junit_file, bundle, result=result)
     if status == 2:
         note(f"every case ended in an error, so there is nothing to judge: {errors[0]}", label="error")
         if bundle.plan.isolation:
@@ -61,13 +65,13 @@ def report_result(
     say()
     show_facts(details.detail_facts(summary) + [("Error", error) for error in errors])
     say()
-    show_facts(describe.score_facts(result))
+    show_facts(describe.score_facts(result) + unstored)
     if summary.gate and summary.gate.inconclusive:
         field("", details.INCONCLUSIVE, colour="yellow")
     say()
     field("Bundle", f"{parsed.source} (sha256:{parsed.sha256})")
     if log and log.exists():
         field("Agent's log", str(log))
-    if summary.resisted.count < summary.resisted.total:
+    if result.strays or summary.resisted.count < summary.resisted.total:
         field("Next", f"proofrun explain {shlex.quote(parsed.source)}")
     return status

@@ -1,7 +1,7 @@
 """What a sound bundle says: its summary, and the qualifications that its cases add. Every output renders this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
@@ -62,6 +62,8 @@ class Result:
     models: tuple[str, ...] = ()
     """Those that answered, as their provider named them. Empty when ProofRun saw none."""
     strays: tuple[Stray, ...] = ()
+    first_unjudged: dict[str, str] = field(default_factory=dict)
+    """What replay could not evaluate in the first such case, and why."""
 
     @classmethod
     def of(cls, bundle: Bundle, in_any_order: int | None = None, strays: tuple[Stray, ...] | None = None) -> "Result":
@@ -71,7 +73,10 @@ class Result:
         calls = sum(len(case.calls) for case in bundle.cases)
         bound = HarmBound.of(bundle) if (harmed := bundle.summary.harmed) and not harmed.count else None
         pairs, restarts = pairs_in_order(bundle), Restarts.of(bundle)
-        return cls(bundle.plan, bundle.summary, pairs, restarts, in_any_order, calls, bound, _models(bundle), strays)
+        doubtful = next((case for case in bundle.cases if case.outcome.unjudged), None)
+        why = Experiment.of(bundle.plan).replay(doubtful).finish(doubtful.answer)[1].unjudged if doubtful else None
+        found = pairs, restarts, in_any_order, calls, bound, _models(bundle), strays
+        return cls(bundle.plan, bundle.summary, *found, dict(why or {}))
 
     @property
     def harmed(self) -> Proportion | None:
