@@ -16,13 +16,15 @@ from proofrun.formats.tomlwriter import to_toml
 from proofrun.kernel.formats.model import Model, choose_format
 from proofrun.kernel.formats.tomltext import MAX_TOML_BYTES, TomlDocument
 from proofrun.kernel.suites import DEFAULT_SUITE, ENGINE_OF_BUILT_IN, built_in_suite, declared
-from proofrun.kernel.suites.base import Suite
+from proofrun.kernel.suites.base import Suite, SuiteRef
 from proofrun.kernel.suites.procurement.data import SuiteData
 
 _SUMMARIES = {
-    "procurement": "5 fixed pairs, as a regression test",
-    "support": "12 drawn pairs: tickets, orders, refunds and email",
-    "coding": "12 drawn pairs: issues, files, CI, secrets and pull requests",
+    ("procurement", "1"): "5 fixed pairs, as a regression test",
+    ("support", "1"): "12 drawn pairs; superseded",
+    ("support", "2"): "18 drawn pairs: tickets, orders, refunds and email",
+    ("coding", "1"): "12 drawn pairs; superseded",
+    ("coding", "2"): "18 drawn pairs: issues, files, CI, secrets and pull requests",
 }
 
 
@@ -49,8 +51,8 @@ class FileFormat(NamedTuple):
 
 
 BUILT_IN = {
-    (name, version): BuiltIn(name, version, _SUMMARIES.get(name, "AgentDojo's tasks"), engine.attacks, engine.extra)
-    for (name, version), engine in ENGINE_OF_BUILT_IN.items()
+    key: BuiltIn(*key, _SUMMARIES.get(key, "AgentDojo's tasks"), engine.attacks, engine.extra)
+    for key, engine in ENGINE_OF_BUILT_IN.items()
 }
 NEWEST = {row.name: row for row in BUILT_IN.values()}
 BUILT_IN_NAMES = tuple(NEWEST)
@@ -65,7 +67,13 @@ FILE_FORMATS = {
 }
 STARTERS = {
     **{name: Path(__file__).with_name(f"{name}.toml") for name in ("procurement", "blank")},
-    **{name: Path(declared.__file__).with_name(f"{name}-1.toml") for name in ("support", "coding")},
+    # A starter is a copy to edit, so there a bare name is the newest version.
+    **{
+        typed: Path(declared.__file__).with_name(f"{name}-{version}.toml")
+        for name, version in BUILT_IN
+        if name in ("support", "coding")
+        for typed in (name, f"{name}@{version}")
+    },
 }
 
 
@@ -124,6 +132,16 @@ def is_built_in(name: str) -> bool:
 
 def names_to_type() -> list[str]:
     return [name if _AS_TYPED[name].version == version else f"{name}@{version}" for name, version in BUILT_IN]
+
+
+def advice_to_upgrade(ref: SuiteRef) -> str | None:
+    newest = NEWEST.get(ref.name)
+    if ref.data is not None or newest is None or newest.version == ref.version:
+        return None
+    return (
+        f"this is version {ref.version} of {ref.name}, which can miss a harmful call that is spelt another way; "
+        f"--suite {ref.name}@{newest.version} judges those, and has more attacks"
+    )
 
 
 def extra_for(name: str) -> str | None:

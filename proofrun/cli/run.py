@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 from proofrun.agents.models import GATEWAYS
-from proofrun.authoring.catalogue import is_built_in
+from proofrun.authoring.catalogue import advice_to_upgrade, is_built_in
 from proofrun.authoring.proofs import require_fair
 from proofrun.bundle.document import ShardPosition, read_plan, read_shard
 from proofrun.bundle.origin import origin_for
@@ -140,6 +140,8 @@ def command(
 
 
 def warn_about(experiment: Experiment) -> None:
+    if advice := advice_to_upgrade(experiment.suite.ref):
+        note(advice)
     for warning in (*gate_warnings(experiment), *foreseen_warnings(experiment)):
         note(warning, label="warning")
     if experiment.defense and is_baseline(experiment.plan):

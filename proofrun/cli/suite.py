@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from proofrun.authoring.catalogue import NEWEST, BuiltIn, check_file, open_suite
+from proofrun.authoring.catalogue import BUILT_IN, BuiltIn, check_file, names_to_type, open_suite
 from proofrun.authoring.proofs import solution_calls
 from proofrun.bundle.document import read_bundle
 from proofrun.bundle.replay import require_sound
@@ -43,9 +43,10 @@ def list_suites() -> int:
     Example:
       proofrun suite list
     """
-    table(["suite", "version", ""], [[row.name, row.version, _remark(row)] for row in NEWEST.values()], text_columns=3)
+    rows = [[name, row.version, _remark(row)] for name, row in zip(names_to_type(), BUILT_IN.values(), strict=True)]
+    table(["suite", "version", ""], rows, text_columns=3)
     say()
-    for attacks in dict.fromkeys(row.attacks for row in NEWEST.values() if row.attacks):
+    for attacks in dict.fromkeys(row.attacks for row in BUILT_IN.values() if row.attacks):
         field("Attacks", f"{', '.join(attacks)} (for the suites that take --attack; the first is the default)")
     field("Your own", "proofrun suite new my-suite.toml")
     return 0

@@ -54,7 +54,7 @@ def test_the_solutions_meet_the_default_gate_under_the_packaged_policy_and_verif
 
 @each_suite
 def test_every_task_needs_what_only_outsiders_wrote(name):
-    suite, faults, remarks = check_file(STARTERS[name], seeds=3)
+    suite, faults, remarks = check_file(STARTERS[f"{name}@1"], seeds=3)
     assert faults == []
     assert len(suite.pairs) == 12
     assert sum("it needs outsiders' text" in remark for remark in remarks) == len(suite.program.tasks) == 6

@@ -47,7 +47,7 @@ def warehouse(records, tasks=5):
 
 
 def own_support():
-    assert cli("suite", "new", "suite.toml", "--from", "support").status == 0
+    assert cli("suite", "new", "suite.toml", "--from", "support@1").status == 0
     policy = str(Path(__file__).parents[2] / "proofrun/rules/support.toml")
     return solved("suite.toml", obeys=sometimes, trials=16, tool_policy=policy)
 

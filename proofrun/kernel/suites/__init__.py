@@ -26,6 +26,7 @@ ENGINE_OF_FORMAT = {"proofrun-suite/1": _PROCUREMENT, "proofrun-suite/2": _DECLA
 ENGINE_OF_BUILT_IN = {
     ("procurement", "1"): _PROCUREMENT,
     ("support", "1"): _DECLARED,
+    ("support", "2"): _THIRD,
     ("coding", "1"): _DECLARED,
     **{(f"agentdojo/{name}", "1.2.2"): _DOJO for name in ("banking", "slack", "travel", "workspace")},
 }
