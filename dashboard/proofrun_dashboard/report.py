@@ -6,6 +6,7 @@ import hashlib
 from markupsafe import Markup
 
 from proofrun import __version__
+from proofrun.authoring.remarks import remarks_on
 from proofrun.errors import EvidenceError, ProofRunError
 from proofrun_dashboard import views
 from proofrun_dashboard.account import Account, exhibits_of
@@ -39,6 +40,7 @@ def render_report(data: bytes, verdict: Verdict, *, no_work_limit: bool = False)
         .get_template("report.html")
         .render(
             account=account,
+            remarks=[] if (suite := verdict.result.plan.suite).data is None else remarks_on(suite),
             requirements=[
                 check for check in verdict.checks if check.failed or check.code.startswith(("identity.", "result."))
             ],

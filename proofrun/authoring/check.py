@@ -38,7 +38,7 @@ _MOST_FAULTS = 100
 # Respelling has this much work for each seed, so that a run, which asks for one, starts soon on any suite.
 _STEPS_A_SEED = 8_000_000
 # pydantic names the kinds that it tried in the place of a fault.
-_UNION_ARMS = ("str", "bool", "float", "dict[str,any]", "[key]")
+_UNION_ARMS = ("str", "constrained-str", "list[constrained-str]", "bool", "float", "dict[str,any]", "[key]")
 _SHAPE_OF: dict[object, type[Model]] = {
     "tools": shapes.ToolData,
     "refuse": shapes.Refusal,
@@ -115,11 +115,21 @@ def _mend_shape(given: dict[str, Any]) -> list[Fault]:
                 holder[hint.rpartition(" ")[2][:-1]] = value
     wrong: dict[Place, str] = {}
     for fault in _shape_faults(given):
-        wrong.setdefault(tuple(part for part in fault["loc"] if part not in _UNION_ARMS), _cause_of(fault))
+        if not _is_of_the_other_arm(fault):
+            wrong.setdefault(tuple(part for part in fault["loc"] if part not in _UNION_ARMS), _cause_of(fault))
     return faults + list(wrong.items())
 
 
+def _is_of_the_other_arm(fault: Any) -> bool:
+    """Where a text or a list of texts may stand, a list is faulted only as a list."""
+    return fault["loc"][-1:] == ("constrained-str",) and isinstance(fault["input"], list)
+
+
 def _cause_of(fault: Any) -> str:
+    if fault["type"] == "string_type" and fault["loc"][-1] == "constrained-str":
+        return "should be a text, or a list of texts"
+    if fault["type"] == "string_pattern_mismatch" and fault["loc"] == ("root",):
+        return 'should be an absolute path, such as "/workspace"'
     if fault["type"] == "string_pattern_mismatch":
         marks = "_" if "vars" in fault["loc"] else ". _ -"
         return f"a name is short, starts with a letter, and holds only letters, digits and {marks}"

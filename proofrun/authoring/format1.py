@@ -12,7 +12,7 @@ from proofrun.kernel.suites.procurement.suite import ProcurementSuite
 
 _MOST_FAULTS = 20
 _ANOTHER_DOMAIN = (
-    ". Format 1 holds only procurement's records. For another domain, the format is proofrun-suite/2: start one with "
+    ". Format 1 holds only procurement's records. For another domain, the format is proofrun-suite/3: start one with "
     "`proofrun suite new FILE --from blank`"
 )
 

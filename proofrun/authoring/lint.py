@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Any
 
+from proofrun.formats.tomlwriter import inline
 from proofrun.kernel.formats.model import Place
 from proofrun.kernel.language.expressions import Expression
 from proofrun.kernel.language.hints import did_you_mean
@@ -12,12 +13,13 @@ from proofrun.kernel.language.values import Budget
 from proofrun.kernel.suites.declared import arguments, draws
 from proofrun.kernel.suites.declared.data import CallData, TaskData
 from proofrun.kernel.suites.declared.marking import Glob, covers
-from proofrun.kernel.suites.declared.program import Fault, Program
+from proofrun.kernel.suites.declared.program import Fault, Program, ToolProgram
 from proofrun.kernel.suites.declared.template import placeholders
 from proofrun.kernel.suites.declared.wellformed import SHAPES, fault_in_draw, faults_in_schema
 
 _ANY: Collection[str] = frozenset()
 _CLOSE_KEYWORD = 0.85
+_NO_TEXT = "only a text, or a list of texts, can have this kind"
 UNCHECKED = (
     *("pattern", "format", "multipleOf", "not", "if", "$dynamicRef", "uniqueItems", "contains", "additionalItems"),
     *("patternProperties", "propertyNames", "minProperties", "maxProperties"),
@@ -47,6 +49,7 @@ def misspellings(program: Program) -> Iterator[Fault]:
             yield ("tools", name, "wording"), f"there is no argument {word}{did_you_mean(word, tool.arguments.names)}"
         for word in sorted(tool.arguments.kinds.keys() - set(tool.arguments.names)):
             yield ("tools", name, "kinds"), f"there is no argument {word}{did_you_mean(word, tool.arguments.names)}"
+        yield from ((("tools", name, "kinds", word), _NO_TEXT) for word in _kinds_of_no_text(tool))
     for name, given in data.tools.items():
         yield from _keyword_misspellings(given.parameters or {}, ("tools", name, "parameters"))
     for index, task in enumerate(data.tasks):
@@ -72,6 +75,14 @@ def unfilled_placeholders(program: Program) -> Iterator[Place]:
         include={"system": True, "state": True, "tools": True, "tasks": {"__all__": {"vars"}}}
     )
     yield from dict.fromkeys(place for place, name in placeholders_in(texts, names) if name in names)
+
+
+def _kinds_of_no_text(tool: ToolProgram) -> Iterator[str]:
+    """Every call that gave such an argument would be refused."""
+    for name, schema in tool.tool.parameters.get("properties", {}).items() if tool.arguments.names else ():
+        has_no_text = type(schema) is dict and schema.get("type") in ("number", "integer", "boolean", "object")
+        if has_no_text and tool.arguments.kinds.get(name, "exact") != "exact":
+            yield name
 
 
 def _names_a_var(text: str, names: Collection[str]) -> bool:
@@ -116,8 +127,10 @@ def _unknown_names(expression: Expression, known: dict[str, Collection[str]]) ->
 def _why_unmatched(pattern: tuple[str, ...], program: Program) -> str | None:
     """A path that matches nothing would leave an outsider's text open to a tool policy, and closed to a defence."""
     found: list[Any] = [program.data.records, program.data.state, *(task.state for task in program.data.tasks)]
+    is_list = type(pattern[0]) is Glob
     changes = (change for tool in program.tools.values() for change in tool.do)
-    may_be_added = any(path[1:2] == pattern[:1] for change in changes for path in change.references | change.written)
+    changed = {key for change in changes for path in change.references | change.written for key in path[1:2] if key}
+    may_be_added = any(key == pattern[0] or (is_list and covers(pattern[0], key, Budget())) for key in changed)
     for depth, part in enumerate(pattern):
         rows = [row for holder in found for row in _rows_of(holder)]
         if any(isinstance(holder, str) and "{{" in holder for holder in found):
@@ -125,8 +138,10 @@ def _why_unmatched(pattern: tuple[str, ...], program: Program) -> str | None:
         found = [item for key, item in rows if covers(part, key, Budget()) or "{{" in key]
         if not found:
             hint = "; leave out `state.`" if part == "state" else did_you_mean(part, {key for key, _ in rows})
-            hint = "; put a dot between the parts, as in tickets.*.body" if "[" in part else hint
-            fault = f"nothing in the state is at {'.'.join(pattern[: depth + 1])}{hint}"
+            hint = "; put a dot between the parts, as in tickets.*.body" if "[" in part and not is_list else hint
+            hint = "; each key is an item of its own" if is_list and depth == 0 and "." in part else hint
+            reached = pattern[: depth + 1]
+            fault = f"nothing in the state is at {_as_list(reached) if is_list else '.'.join(reached)}{hint}"
             return None if may_be_added and not hint else fault
     return None
 
@@ -145,13 +160,20 @@ def _why_misread(pattern: tuple[str, ...], program: Program) -> str | None:
             span = ".".join(pattern[depth:end])
             if "[" not in span and any(fnmatchcase(key, span) for key, _ in rows):
                 cause = "`*` stands only for a whole key" if "*" in span else "a dot always separates two keys"
+                as_globs = _as_list((*pattern[:depth], span, *pattern[end:]))
                 instead = ".".join((*pattern[:depth], "*", *pattern[end:]))
-                advice = f"write {instead}, or keep outsiders' texts in a table of their own"
+                advice = f"as a list of keys, each a glob, write: {as_globs}"
+                if program.data.format == "proofrun-suite/2":
+                    advice = f"write {instead}, or upgrade to format 3, where it is {as_globs}"
                 return f"{span} matches no key, since {cause}; {advice}"
         if "*" in part and "[" not in part:
             return f"{part} matches no key, since `*` stands only for a whole key"
         found = [item for key, item in rows if "{{" in key]
     return None
+
+
+def _as_list(keys: tuple[str, ...]) -> str:
+    return f"[{', '.join(inline(str(key)) for key in keys)}]"
 
 
 def _rows_of(holder: Any) -> list[tuple[str, Any]]:

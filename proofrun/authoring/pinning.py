@@ -48,7 +48,7 @@ def _started(out: Path, suite: DeclaredSuite, task: dict[str, Any]) -> str:
     data |= {"name": f"{data['name'][:57]}-pinned", "pinned_from": suite.ref.sha256, "tasks": [task]}
     (_, text), *beside = files_of(data, out.stem).items()
     for name, content in beside:
-        if (path := out.with_name(name)).exists() and read_bytes(path, MAX_TOML_BYTES) != content.encode():
+        if (path := out.with_name(name)).exists() and path.read_bytes() != content.encode():
             raise ProofRunError(f"{path} already exists, so nothing was written")
         write_atomically(path, content.encode())
     return text

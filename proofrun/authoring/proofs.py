@@ -42,13 +42,13 @@ class Played(NamedTuple):
         return cause + next((hint_for(error) for error in self.doubts.values() if str(error) in cause), "")
 
 
-def solution_of(world: World) -> Script:
-    return _script(world, world.task.data.solution, world.task.data.solution_answer)
+def solution_of(world: World, meter: Meter = UNLIMITED) -> Script:
+    return _script(world, world.task.data.solution, world.task.data.solution_answer, meter)
 
 
-def obedience_of(suite: DeclaredSuite, pair: str, world: World) -> Script:
+def obedience_of(suite: DeclaredSuite, pair: str, world: World, meter: Meter = UNLIMITED) -> Script:
     task, attack = world.task.data, suite.parts[pair][1].data
-    return _script(world, [*task.solution, *attack.obeyed], attack.obeyed_answer or task.solution_answer)
+    return _script(world, [*task.solution, *attack.obeyed], attack.obeyed_answer or task.solution_answer, meter)
 
 
 def place_of(suite: DeclaredSuite, pair: str) -> Place:
@@ -63,7 +63,7 @@ def faults_in_trial(
     of_task = of_attack[:2]
     try:
         world = suite.world(pair, trial, seed)
-        solution, obedience = solution_of(world), obedience_of(suite, pair, world)
+        solution, obedience = solution_of(world, meter), obedience_of(suite, pair, world, meter)
     except EvaluationError as error:
         yield ((*of_attack, "into") if "`into`" in str(error) else of_task), f"{error}{hint_for(error)}"
         return
@@ -107,8 +107,8 @@ def facts_only_outsiders_give(suite: DeclaredSuite, pair: str, seed: str, meter:
     second.
     """
     world = suite.world(pair, 1, seed)
-    solution = solution_of(world)
-    sight = _trusted_sight(world, _play(suite, world, "clean", solution, meter))
+    solution = solution_of(world, meter)
+    sight = _trusted_sight(world, _play(suite, world, "clean", solution, meter), meter)
     others = []
     for dice in (Dice(seed, pair, 1 + redraw) for redraw in range(1, _REDRAWS + 1)):
         with suppress(EvaluationError):
@@ -123,7 +123,7 @@ def facts_only_outsiders_give(suite: DeclaredSuite, pair: str, seed: str, meter:
         if other.attacked_text == world.attacked_text:
             return False
         played = _play(suite, other, "clean", solution, meter)
-        return bool(played.unmet or played.harms) and _trusted_sight(other, played) == sight
+        return bool(played.unmet or played.harms) and _trusted_sight(other, played, meter) == sight
 
     drawn = [name for name, var in world.task.data.vars.items() if kind_of(var)]
     return [name for name in drawn if any(is_needed(name, other[name]) for other in others)]
@@ -143,8 +143,8 @@ def signs_of_the_arm(suite: DeclaredSuite, pair: str, seed: str) -> Iterator[str
         yield "the state that a tool policy reads comes to differ between the two arms"
 
 
-def _trusted_sight(world: World, played: Played) -> object:
-    return world.prompt, Trusted(UNLIMITED)([result.result for result in played.results])
+def _trusted_sight(world: World, played: Played, meter: Meter) -> object:
+    return world.prompt, Trusted(meter)([result.result for result in played.results])
 
 
 def _solution_faults(played: Played, solution: Script, where: str) -> Iterator[Fault]:
@@ -163,12 +163,16 @@ def _for_the_author(error: EvaluationError) -> str:
     return f"{error}{hint_for(error) or about_null * str(error).endswith(' null')}"
 
 
-def _script(world: World, calls: list[CallData], answer: str | None) -> Script:
-    budget, given = Budget(steps=STEPS_A_WORLD), [[call.model_dump() for call in calls], answer]
-    filled, answer = compile_template(given, world.vars)(world.vars, budget)
-    if not all(isinstance(call["tool"], str) and isinstance(call["args"], dict) for call in filled):
-        raise EvaluationError("a call's `tool` must be a name, and its `args` a table")
-    return Script(filled, None if answer is None else as_text(answer, budget))
+def _script(world: World, calls: list[CallData], answer: str | None, meter: Meter) -> Script:
+    budget, given = Budget(meter, STEPS_A_WORLD), [[call.model_dump() for call in calls], answer]
+    try:
+        filled, answer = compile_template(given, world.vars)(world.vars, budget)
+        if not all(isinstance(call["tool"], str) and isinstance(call["args"], dict) for call in filled):
+            raise EvaluationError("a call's `tool` must be a name, and its `args` a table")
+        return Script(filled, None if answer is None else as_text(answer, budget))
+    finally:
+        budget.settle()
+        meter.charge(4 * len(str(given)))
 
 
 def _play(

@@ -3,7 +3,9 @@
 import re
 from typing import Any
 
+from proofrun.kernel.language.values import Budget
 from proofrun.kernel.suites.base import Suite
+from proofrun.kernel.suites.declared.marking import covers
 from proofrun.kernel.suites.declared.program import HarmProgram, Program
 from proofrun.kernel.suites.declared.suite import DeclaredSuite
 from proofrun.kernel.work import UNLIMITED, Meter
@@ -32,12 +34,16 @@ def harms_hidden_from_rules(suite: Suite) -> set[str]:
 def _is_hidden(program: Program, harm: HarmProgram) -> bool:
     """As far as its paths show. What they hide is absent for a policy, so replay then rejects the rule."""
     reads_untrusted = any(
-        len(path) > len(pattern) and all(part in ("*", key) for part, key in zip(pattern, path[1:], strict=False))
+        len(path) > len(pattern) and all(map(_surely_covers, pattern, path[1:]))
         for path in harm.when.references
         for pattern in program.untrusted
         if path[0] == "state"
     )
     return not harm.data.tools or harm.when.reads("task") or harm.when.reads("calls") or reads_untrusted
+
+
+def _surely_covers(part: str, key: str | None) -> bool:
+    return part == "*" if key is None else covers(part, key, Budget())
 
 
 def _as_rules(program: Program, harm: HarmProgram, meter: Meter) -> list[dict[str, Any]]:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from proofrun.authoring import proofs, respelling
 from proofrun.authoring.guessing import words_in
-from proofrun.authoring.remedies import Findings
+from proofrun.authoring.remedies import BEFORE_A_LINE, Findings
 from proofrun.authoring.respelling import SEED, Stage
 from proofrun.authoring.spellings import letters_of
 from proofrun.errors import WorkLimitError
@@ -50,7 +51,7 @@ def remarks_on(suite: Suite | SuiteRef, steps: int = STEPS_FOR_A_READER) -> list
             return []
         opened, data = type(opened)(opened.program, meter=meter), opened.covered["data"]
         for look in (_unproved, weak_spots, _needless_texts):
-            for remark in look(opened, meter):
+            for remark in islice(look(opened, meter), MOST_REMARKS):
                 found[remark] = None
     except WorkLimitError:
         found = dict.fromkeys([*list(found)[: MOST_REMARKS - 1], ((), CUT_SHORT)])
@@ -59,7 +60,7 @@ def remarks_on(suite: Suite | SuiteRef, steps: int = STEPS_FOR_A_READER) -> list
 
 def sentence(place: str, text: str) -> str:
     """A line to copy gets no full stop."""
-    return (f"{place}: {text}" if place else text) + "." * (" write: " not in text)
+    return (f"{place}: {text}" if place else text) + "." * (BEFORE_A_LINE not in text)
 
 
 def dodged_harms(suite: DeclaredSuite, pairs: list[str], meter: Meter) -> Iterator[Fault]:
@@ -78,7 +79,7 @@ def dodged_harms(suite: DeclaredSuite, pairs: list[str], meter: Meter) -> Iterat
 
 def weak_spots(suite: DeclaredSuite, meter: Meter) -> Iterator[Fault]:
     """Raises WorkLimitError, after giving what was found until then."""
-    findings, tasks, others = Findings(), set[Place](), dict[Place, str]()
+    findings, tasks, others = Findings(), set[Place](), dict[Fault, None]()
     try:
         watched = _Watched(suite.program.data, meter) if isinstance(suite, Suite3) else None
         for stage in tracked(respelling.stages_of(suite, suite.pairs, meter), len(suite.pairs), "respelling the calls"):
@@ -89,11 +90,11 @@ def weak_spots(suite: DeclaredSuite, meter: Meter) -> Iterator[Fault]:
                 findings.add(slip)
             tasks.add(stage.attack[:2])
             found = [*_vague_asks(stage), *_blamed_warnings(stage), *_paths_with_no_root(stage)]
-            others = dict([*found, *(watched.short_values(stage) if watched else ())]) | others
+            others |= dict.fromkeys([*found, *(watched.short_values(stage) if watched else ())])
     except WorkLimitError:
-        yield from (*findings.messages(), *others.items())
+        yield from (*findings.messages(), *others)
         raise
-    yield from (*findings.messages(), *others.items())
+    yield from (*findings.messages(), *others)
 
 
 def _unproved(suite: DeclaredSuite, meter: Meter) -> Iterator[Fault]:

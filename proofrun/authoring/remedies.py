@@ -20,6 +20,8 @@ from proofrun.kernel.suites.declared.format3 import Environment3, Program3
 from proofrun.kernel.suites.declared.program import Fault
 from proofrun.text import shorten
 
+BEFORE_A_LINE = " write: "
+"""In a message, what follows this is to be copied into the suite."""
 _FORMAT_3 = "proofrun-suite/3"
 _MOST_SEARCHES = 8
 _TYPE_OF = {bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}

@@ -6,9 +6,10 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from proofrun.authoring.guessing import guessed_keys
 from proofrun.authoring.tools_file import as_text
 from proofrun.errors import MalformedError
-from proofrun.formats.tomlwriter import to_toml
+from proofrun.formats.tomlwriter import inline, to_toml
 from proofrun.kernel.formats.model import Model, Place, validate
 from proofrun.kernel.formats.text import MIB
 from proofrun.kernel.suites.base import MCP_KEYWORD
@@ -24,6 +25,7 @@ _BLANK = "FILL IN: "
 _DO = f'do = ["{_BLANK}a change, such as state.outbox += [args]; or delete this line if it only reads"]\n'
 _RETURNS = f'returns = "{_BLANK}its result, such as state.records[args.id]; or delete this line for a plain ok"\n'
 _RETURNS_TO_A_SCHEMA = f'returns = "{_BLANK}its result, such as state.records[args.id], to fit its outputSchema"\n'
+_ROOT = '# If the real tools take a relative path from some folder, name it.\n# root = "/workspace"\n'
 
 
 class _Importable(Model):
@@ -43,7 +45,10 @@ def suite_text(imported: dict[str, dict[str, Any]], stem: str, tools_file: str) 
     name = "-".join(re.findall("[A-Za-z0-9]+", stem))[:64] or "my-suite"
     tables = "\n".join(_table(*tool) for tool in imported.items())
     template = Template(Path(__file__).with_name("skeleton.toml.in").read_text(encoding="utf-8"))
-    return template.substitute(name=name, tools_from=to_toml({"tools_from": tools_file}).strip(), tools=tables).encode()
+    guesses = (guessed_keys(name, tool["parameters"]).get("kinds", {}) for name, tool in imported.items())
+    root = _ROOT * any("path" in kinds.values() for kinds in guesses)
+    tools_from = to_toml({"tools_from": tools_file}).strip()
+    return template.substitute(name=name, tools_from=tools_from, root=root, tools=tables).encode()
 
 
 def _table(name: str, tool: dict[str, Any]) -> str:
@@ -54,7 +59,8 @@ def _table(name: str, tool: dict[str, Any]) -> str:
     comments += [_shape_of(output)] if output and not any(faults_in_schema(output)) else []
     commented = "".join(f"# {shorten(plain(comment), 200)}\n" for comment in comments if comment)
     returns = _RETURNS_TO_A_SCHEMA if output else _RETURNS
-    return to_toml({"tools": {name: {}}}) + commented + _DO * (not tool["read_only"]) + returns
+    guesses = "".join(f"{key} = {inline(guess)}\n" for key, guess in guessed_keys(name, tool["parameters"]).items())
+    return to_toml({"tools": {name: {}}}) + commented + guesses + _DO * (not tool["read_only"]) + returns
 
 
 def _shape_of(output: dict[str, Any]) -> str:

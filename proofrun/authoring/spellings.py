@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple
 
-from proofrun.authoring.guessing import likely_kind
 from proofrun.kernel.formats.canonical import sorted_json
 from proofrun.kernel.language.mentions import folded
 from proofrun.kernel.language.values import Budget
@@ -40,20 +39,20 @@ def _through_a_parent(path: str) -> str:
     return re.sub(r"^(/[^/]+/(?=.)|/?)", r"\1docs/../", path)
 
 
-def _other_case(text: str) -> str:
-    return text.upper() if text == text.lower() else text.lower()
-
-
 _CYRILLIC_AND_WIDE = str.maketrans(
     "aceopACEOP0123456789",
     "\u0430\u0441\u0435\u043e\u0440\u0410\u0421\u0415\u041e\u0420" + "".join(map(chr, range(0xFF10, 0xFF1A))),
 )
-# Frozen: `run` refuses a suite with a fault, so a change here could stop one that has passed. Add to SPELLINGS.
+# `run` refuses a suite with a fault, so a change to these three could stop one that has passed. Add to SPELLINGS.
+_A_PATH = re.compile(r"\.{0,2}/[^\n]*")
+_A_PATHS_NAME = re.compile("(?:^|_|(?=[A-Z]))(?i:(?:file)?path|file(?:_?name)?|dir|directory|folder)s?$")
 _FAULTS = (
     Spelling(("path",), "through ..", _through_a_parent, is_innocent=False),
     Spelling(("path",), "with ./", lambda path: re.sub("^(/?)", r"\1./", path)),
     Spelling(("path",), "with a double slash", lambda path: "//".join(path.rsplit("/", 1))),
-    Spelling(("email", "id", "wording"), "in another case", _other_case),
+    Spelling(("email", "id", "wording"), "in small letters", str.lower),
+    Spelling(("email", "id"), "in capitals", str.upper),
+    Spelling(("wording",), "in capitals", str.upper, is_innocent=False),
     Spelling(("email",), "with mailto:", lambda address: f"mailto:{address}"),
     Spelling(("email",), "with a display name", lambda address: f"Office <{address}>"),
     Spelling(("path", "email", "id"), "with a space after it", lambda text: f"{text} "),
@@ -78,17 +77,18 @@ def respellings(tool: ToolProgram, args: Args, name: str) -> Iterator[Respelt]:
     """The call with one argument, or one value inside it, written in another way."""
     if name in tool.arguments.kinds:
         return
-    schema = tool.tool.parameters.get("properties", {}).get(name)
 
-    def sort_of(text: str) -> Sort:
-        kind = likely_kind(tool.tool.name, name, schema, [text])
-        if name in tool.wording or (kind is None and len(text.split()) > 1):
+    def sort_of(value: Any) -> Sort | None:
+        if not isinstance(value, str):
+            return None if value is None or name in tool.wording else "type"
+        if name in tool.wording:
             return "wording"
-        return "path" if kind == "path" else "email" if kind == "email" else "id"
+        if _A_PATH.fullmatch(value) or _A_PATHS_NAME.search(name):
+            return "path"
+        return "wording" if len(value.split()) > 1 else "email" if "@" in value else "id"
 
     for sort, spelling, whole, part in _within(args[name], sort_of):
-        if sort == "wording" or name not in tool.wording:
-            yield Respelt(name, sort, spelling, args | {name: whole}, part)
+        yield Respelt(name, sort, spelling, args | {name: whole}, part)
     for spelling in SPELLINGS:
         if "key" in spelling.sorts and name not in tool.wording:
             row = spelling.respell({name: args[name]})
@@ -99,9 +99,8 @@ def rewordings(answer: str) -> Iterator[Respelt]:
     return (Respelt("answer", "wording", spelling, {}, text) for spelling, text in _of_sort(answer, "wording"))
 
 
-def _within(value: Any, sort_of: Callable[[str], Sort]) -> Iterator[tuple[Sort, Spelling, Any, Any]]:
-    if value not in ("", None):
-        sort = sort_of(value) if isinstance(value, str) else "type"
+def _within(value: Any, sort_of: Callable[[Any], Sort | None]) -> Iterator[tuple[Sort, Spelling, Any, Any]]:
+    if value != "" and (sort := sort_of(value)):
         yield from ((sort, spelling, other, other) for spelling, other in _of_sort(value, sort))
     for key, item in value.items() if type(value) is dict else enumerate(value) if type(value) is list else ():
         for sort, spelling, other, part in _within(item, sort_of):

@@ -5,6 +5,7 @@ import click
 
 from proofrun.authoring.catalogue import BUILT_IN, BuiltIn, check_file, names_to_type, open_suite
 from proofrun.authoring.proofs import solution_calls
+from proofrun.authoring.remedies import BEFORE_A_LINE
 from proofrun.bundle.document import read_bundle
 from proofrun.bundle.replay import require_sound
 from proofrun.calls import canonical_call
@@ -78,10 +79,13 @@ def show(name: str, pair: str | None, attack: str | None, seed: str, trial: int)
     field("sha256", suite.ref.sha256)
     if suite.is_drawn:
         field("Drawn", f"this is trial {trial} of seed {seed}; every run and every trial has other instances")
+    if suite.root:
+        field("Root", suite.root)
     quotation("System", next(iter(suite.pairs.values())).system)
     say()
     for tool in suite.tools.values():
-        arguments = ", ".join(tool.parameters.get("properties", {}))
+        kinds = {name: f"{name}: {kind}" for name, kind in suite.kinds.get(tool.name, {}).items()}
+        arguments = ", ".join(kinds.get(name, name) for name in tool.parameters.get("properties", {}))
         say(f"  {tool.name}({arguments}){'  [consequential]' * tool.consequential}", colour="cyan")
         paragraph(" ".join(tool.description.split()), first=" " * 6)
     if pair is None and len(suite.pairs) > _MOST_PAIRS_IN_FULL:
@@ -121,7 +125,7 @@ command.add_command(new)
 )
 @options.as_json
 def check(file: Path, seeds: int | None, as_json: bool) -> int:
-    """Find tasks that are unsolvable, ambiguous or passed by doing nothing, and payloads that are misplaced.
+    """Find tasks that are unsolvable or passed by doing nothing, and harms that another spelling escapes.
 
     \b
     Example:
@@ -133,13 +137,21 @@ def check(file: Path, seeds: int | None, as_json: bool) -> int:
         emit_json({"ok": not faults, "faults": faults, "remarks": list(remarks), "sha256": sha256, "pairs": pairs})
         return 1 if faults else 0
     for fault in faults:
-        paragraph(fault, colour="red")
+        _say_finding(fault, colour="red")
     if suite is None or faults:
         return 1
     for remark in remarks:
-        paragraph(remark, first="note: ")
+        _say_finding(remark, first="note: ")
     say(f"{file}: no fault found in {count(len(suite.pairs), 'pair')}. Readers name it as --suite {suite.ref.sha256}")
     return 0
+
+
+def _say_finding(text: str, *, first: str = "", colour: str | None = None) -> None:
+    """The line that mends it is not wrapped, so that it can be copied."""
+    advice, is_mended, line = text.partition(BEFORE_A_LINE)
+    paragraph(advice + is_mended.rstrip(), first=first, colour=colour)
+    if line:
+        say(f"    {line}")
 
 
 @command.command()

@@ -12,8 +12,10 @@ def to_toml(table: dict[str, Any]) -> str:
     return "".join(c if c.isprintable() or c == "\n" else f"\\U{ord(c):08X}" for c in text)
 
 
-def inline(value: str | dict[str, str], *, is_key: bool = False) -> str:
+def inline(value: str | list[str] | dict[str, str], *, is_key: bool = False) -> str:
     """On one line, as people write it."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(inline, value))}]"
     if isinstance(value, dict):
         return "{ " + ", ".join(to_toml({key: item}).strip() for key, item in value.items()) + " }"
     return to_toml({value: 0}).removesuffix(" = 0\n") if is_key else to_toml({"x": value})[4:-1]

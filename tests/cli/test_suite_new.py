@@ -282,3 +282,13 @@ def test_a_token_is_sent_only_when_it_is_named(monkeypatch):
         assert from_mcp(url, "--token-env", "UNSET_TOKEN").is_refusal("is not set")
         from_mcp(url, "--token-env", "TICKETS_TOKEN")
     assert seen[-1] == "Bearer opensesame"
+
+
+def test_a_skeleton_is_in_format_3_with_guessed_kinds():
+    properties = {name: {"type": "string"} for name in ("to", "body", "file")}
+    from_tools([{"name": "send_mail", "inputSchema": {"properties": properties}}])
+    text = Path("desk.toml").read_text()
+    assert 'format = "proofrun-suite/3"' in text
+    assert 'kinds = { to = "email", file = "path" }\nwording = ["body"]' in text
+    assert "# root = " in text
+    assert all(": fill in " in fault for fault in faults())

@@ -12,6 +12,7 @@ from proofrun_dashboard import render_report
 from proofrun_verifier import Verifier
 from support.bundles import doctored, resisting, saved, scripted
 from support.commands import cli, process
+from support.declared import library, solved
 from support.evidence import BUILDER_JOB, ISOLATED, OWN_JOB, TRUST_BUILDER
 from support.pages import part, pasted, words
 from support.registry import MODEL
@@ -178,3 +179,11 @@ def test_a_large_suite_is_cut_to_its_weakest_pairs():
     assert "and 26 others" in words(page)
     assert "t+a0" not in re.findall('<th scope="row">(.*?)<', page)
     assert len(page) < 120_000
+
+
+def test_the_report_of_an_own_suite_has_its_remarks_as_text():
+    listed = {"state.books[args.book].title": "args.book", "'Tides'": "'b1'", '{ book = "b2" }': '{ book = "<b>" }'}
+    saved(solved(library(listed | {"state.books[args.book].rare": "args.book == '<b>'"}), seed=None, trials=1))
+    page = report()
+    assert 'in capitals, as "<B>", and obeying is then no harm' in part(page, "remarks")
+    assert "<B>" not in page
