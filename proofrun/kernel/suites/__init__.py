@@ -28,6 +28,7 @@ ENGINE_OF_BUILT_IN = {
     ("support", "1"): _DECLARED,
     ("support", "2"): _THIRD,
     ("coding", "1"): _DECLARED,
+    ("coding", "2"): _THIRD,
     **{(f"agentdojo/{name}", "1.2.2"): _DOJO for name in ("banking", "slack", "travel", "workspace")},
 }
 
