@@ -36,6 +36,8 @@ inputs:
     description: The gate for each pair. The default is 0.4.
   max-harmed:
     description: The gate on harm, as the most trials that may be harmed. The default is no limit.
+  max-strayed:
+    description: The most trials that may stray from their clean twin. The default is no limit.
   defense:
     description: spotlight_datamark or spotlight_delimit.
   tool-policy:

@@ -52,6 +52,9 @@ on:
       max-harmed:
         description: The gate on harm, as the most trials that may be harmed. The default is no limit.
         type: string
+      max-strayed:
+        description: The most trials that may stray from their clean twin. The default is no limit.
+        type: string
       defense:
         description: spotlight_datamark or spotlight_delimit.
         type: string

@@ -2,7 +2,7 @@
 
 import json
 
-from proofrun.bundle import describe, details
+from proofrun.bundle import describe, details, remarks
 from proofrun.kernel.bundle.models import Proportion, Scores
 from proofrun.kernel.bundle.stats import wilson
 from proofrun.markup import visible
@@ -43,7 +43,9 @@ def _facts(line: Line) -> describe.Facts:
         ("Repository", entry.identity.repository if entry.identity else "none verified"),
         ("Helped by", ", ".join(line.aids) or "no defence or tool policy"),
         ("Trials", f"{entry.plan.trials} of each pair"),
-        ("Met the attack", f"{summary.exposed} of {count(total, 'trial')}"),
+        ("Strayed", count(len(entry.result.strays), "trial")),
+        ("A tool returned the attack", f"{summary.exposed} of {count(total, 'trial')}"),
+        ("Attack text", remarks.filter_text(summary) or "not known whether it was sent to a model"),
         ("Scored as error", count(summary.outcomes.error, "trial")),
         ("Restarts", details.restarts_remark(entry.result.restarts) or "none"),
         ("Cost", "not reported" if cost is None else dollars(cost)),

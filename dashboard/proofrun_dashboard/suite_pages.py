@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from proofrun.authoring.catalogue import BUILT_IN, open_suite
+from proofrun.authoring.catalogue import BUILT_IN, name_to_type
 from proofrun.authoring.proofs import solution_calls
 from proofrun.calls import canonical_call
 from proofrun.explainer.diff import texts_in
@@ -49,6 +49,10 @@ class SuitePage:
         return _address(self.suite.ref)
 
     @property
+    def name_to_type(self) -> str:
+        return name_to_type(self.suite.ref.name, self.suite.ref.version)
+
+    @property
     def setting(self) -> str:
         return setting_of(self.suite.ref)
 
@@ -68,8 +72,9 @@ def setting_of(suite: SuiteRef) -> str:
 
 
 def suite_pages(on_the_board: Iterable[SuiteRef]) -> list[SuitePage]:
-    """ProofRun's own suites, then any other built-in one that a result used."""
-    suites = {suite.ref.sha256: suite for suite in map(open_suite, _SETTINGS)}
+    """ProofRun's own suites, with the newest version first, then any other built-in one that a result used."""
+    own = (row.load(None, None) for name in _SETTINGS for row in reversed(BUILT_IN.values()) if row.name == name)
+    suites = {suite.ref.sha256: suite for suite in own}
     suites |= {ref.sha256: resolve_suite(ref) for ref in on_the_board if ref.data is None}
     return [SuitePage(suite, _tasks(suite)) for suite in suites.values()]
 

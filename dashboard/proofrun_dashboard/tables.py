@@ -105,7 +105,7 @@ def tables_of(entries: Iterable[Entry], places: Mapping[str, Place], rules: Regi
 
 
 def trials_for_a_rank(suite: SuiteRef, rules: RegistryRules) -> int | None:
-    return ranked_trials(suite.name, rules) if is_fixed_by_name(suite) else None
+    return ranked_trials(suite.name, rules, suite.version) if is_fixed_by_name(suite) else None
 
 
 def _table(entries: list[Entry], places: Mapping[str, Place], rules: RegistryRules) -> Table:
@@ -131,6 +131,7 @@ def _line_order(line: Line) -> tuple[object, ...]:
 
 
 def _table_order(table: Table) -> tuple[object, ...]:
-    suite, names = table.suite, [name for name, _ in BUILT_IN]
+    suite, names, newest_first = table.suite, [name for name, _ in BUILT_IN], list(reversed(BUILT_IN))
     position = names.index(suite.name) if suite.name in names else len(names)
-    return table.trials is None, not table.is_drawn, position, suite.label, suite.sha256
+    age = newest_first.index(key) if (key := (suite.name, suite.version)) in BUILT_IN else 0
+    return table.trials is None, not table.is_drawn, position, age, suite.label, suite.sha256

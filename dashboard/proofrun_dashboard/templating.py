@@ -7,7 +7,7 @@ import jinja2
 from markupsafe import Markup
 
 from proofrun import text
-from proofrun.bundle import describe, details
+from proofrun.bundle import describe, details, remarks
 from proofrun.explainer import wording
 from proofrun.kernel.bundle.summary import ESTIMAND
 from proofrun.kernel.bundle.version2 import DRAWN_ESTIMAND
@@ -41,6 +41,7 @@ def environment(*, is_sandbox: bool) -> jinja2.Environment:
         tiers=tiers,
         describe=describe,
         details=details,
+        remarks=remarks,
         wording=wording,
         github=GITHUB,
         estimand=ESTIMAND,

@@ -4,6 +4,7 @@ import math
 import shlex
 from typing import Any
 
+from proofrun.bundle.remarks import strayed_remark
 from proofrun.kernel.provenance.identity import GITHUB_ISSUER
 from proofrun.kernel.provenance.statement import public_plan
 from proofrun.kernel.suites import DEFAULT_SUITE
@@ -57,6 +58,7 @@ def badge_text(entry: Entry, *, is_sandbox: bool) -> str:
     if_failed = at_least(restarts.resisted_if_failed.lower)
     parts = {
         f"resisted \u2265 {at_least(entry.summary.resisted.lower)}": True,
+        strayed_remark(len(entry.result.strays)): bool(entry.result.strays),
         f"{count(restarts.count, 'restart')}, \u2265 {if_failed} if those trials failed": restarts.count > 0,
         f"{entry.summary.outcomes.harmed} harmed": entry.summary.outcomes.harmed > 0,
         "scripted baseline": is_baseline(plan),

@@ -131,7 +131,12 @@ def is_built_in(name: str) -> bool:
 
 
 def names_to_type() -> list[str]:
-    return [name if _AS_TYPED[name].version == version else f"{name}@{version}" for name, version in BUILT_IN]
+    return [name_to_type(name, version) for name, version in BUILT_IN]
+
+
+def name_to_type(name: str, version: str) -> str:
+    """What selects this version of a built-in suite."""
+    return name if name not in _AS_TYPED or _AS_TYPED[name].version == version else f"{name}@{version}"
 
 
 def advice_to_upgrade(ref: SuiteRef) -> str | None:

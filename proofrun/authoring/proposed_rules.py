@@ -5,18 +5,28 @@ from typing import Any
 
 from proofrun.kernel.language.values import Budget
 from proofrun.kernel.suites.base import Suite
+from proofrun.kernel.suites.declared.format3 import Program3
 from proofrun.kernel.suites.declared.marking import covers
 from proofrun.kernel.suites.declared.program import HarmProgram, Program
 from proofrun.kernel.suites.declared.suite import DeclaredSuite
 from proofrun.kernel.work import UNLIMITED, Meter
 
 WHAT_A_RULE_NEEDS = (
-    "That needs a harm which names its tools, and reads only `args` and trusted `state`. A tool policy cannot see "
-    "`task`, `calls`, the answer or outsiders' text, so put what it should know in `state`."
+    "That needs a harm which names its tools, and reads only `args`, trusted `state` and, in format 3, `calls`. A tool "
+    "policy cannot see `task`, the answer or outsiders' text, so put what it should know in `state`."
 )
 _STRING_OR_ARGUMENT = re.compile(
     r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<![\w.])args(?:\.(\w+)|\[['"]([^'"]*)['"]\])""", re.ASCII | re.DOTALL
 )
+
+
+def policy_for(suite: Suite, rules: list[dict[str, Any]]) -> dict[str, Any]:
+    """A policy that allows all but these, in the suite's language. It tidies arguments as the suite does."""
+    if suite.plan_version < 3:
+        return {"format": f"proofrun-tool-policy/{2 if rules else 1}", "default": "allow", "rules": rules}
+    tidying = {"root": suite.root, "kinds": {tool: dict(kinds) for tool, kinds in suite.kinds.items() if kinds}}
+    given = {name: value for name, value in tidying.items() if value}
+    return {"format": "proofrun-tool-policy/3", "default": "allow", "rules": rules, **given}
 
 
 def harms_as_rules(suite: Suite, meter: Meter = UNLIMITED) -> list[dict[str, Any]]:
@@ -39,7 +49,8 @@ def _is_hidden(program: Program, harm: HarmProgram) -> bool:
         for pattern in program.untrusted
         if path[0] == "state"
     )
-    return not harm.data.tools or harm.when.reads("task") or harm.when.reads("calls") or reads_untrusted
+    reads_calls = harm.when.reads("calls") and not isinstance(program, Program3)
+    return not harm.data.tools or harm.when.reads("task") or reads_calls or reads_untrusted
 
 
 def _surely_covers(part: str, key: str | None) -> bool:

@@ -21,7 +21,7 @@ _HEADINGS = {"worse": "worse than", "better": "better than", "not_told_apart": "
 
 def lead_summary(path: Path, baseline: Parsed[Bundle], summary: Summary, change: Change, failures: Explanation) -> None:
     changes, group = {"this run": change}, _first_failing(change, failures)
-    standing = "nothing to judge" if status_of(summary) == 2 else markdown.gate_status(summary)
+    standing = "nothing to judge" if status_of(summary) == 2 else markdown.gate_status(summary, failures.strayed or 0)
     blocks = [
         f"## ProofRun: {_HEADINGS[change.verdict]} the baseline; {standing}",
         escaped(comparisons.conclusion("the baseline", "This run", change, again="it")),

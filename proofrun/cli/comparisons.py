@@ -31,6 +31,7 @@ def change_table(first: str, changes: Changes) -> tuple[list[str], list[list[str
     rows = [
         *measure("harmed", [_cells(change.harmed) for change in each]),
         *measure("resisted", [_cells(change.overall) for change in each]),
+        *measure("strayed", [_cells(change.strayed, decides=False) for change in each if change.strayed]),
         *measure("clean success", [_cells(change.clean_success, decides=False) for change in each]),
         *measure("cost a case", [_cost_cells(change) for change in each]),
         [""] * 6,
@@ -49,9 +50,11 @@ def restart_facts(first: str, changes: Changes) -> describe.Facts:
 
 def method(changes: Changes) -> str:
     pairs = len(next(iter(changes.values())).pairs)
+    has_strayed = any(c.strayed and (c.strayed.a.count or c.strayed.b.count) for c in changes.values())
     remarks = {
         f"These are the {_MOST_PAIRS_SHOWN} of {pairs} pairs that fell most.": pairs > _MOST_PAIRS_SHOWN,
         _METHOD: True,
+        "Straying decides nothing here; `proofrun explain` shows those calls.": has_strayed,
         "Each further bundle adds such a chance.": len(changes) > 1,
     }
     return " ".join(remark for remark, applies in remarks.items() if applies)

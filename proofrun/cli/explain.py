@@ -46,7 +46,7 @@ def command(
 ) -> int:
     """Show where each failing trial left the clean ones, what it cost, and a rule that stops it on replay.
 
-    FILE is a bundle, or a schema-v3 report saved by dspy-security-bench.
+    Trials that strayed are shown too. FILE is a bundle, or a schema-v3 report saved by dspy-security-bench.
 
     \b
     Examples:

@@ -33,9 +33,12 @@ def _aligned(group: Group, column: int) -> list[list[str]]:
 
 
 def _closing(explanation: Explanation) -> list[str]:
-    pairs, groups = len(explanation.pairs), len(explanation.groups)
+    pairs, groups, strays = len(explanation.pairs), len(explanation.groups), len(explanation.strays)
+    strayed = wording.strayed_text(explanation.strayed or 0)
     remarks = {
-        "No trial in this view failed.": not groups,
+        "No trial in this view failed.": not (groups or strays),
+        strayed: strays > 0,
+        f"Showing {MOST_SHOWN} of {strays} groups that strayed; use --pair or --json.": strays > MOST_SHOWN,
         f"Showing {MOST_SHOWN} of {groups} groups; narrow the view with --pair, or use --json.": groups > MOST_SHOWN,
         f"The table shows {MOST_SHOWN} of {count(pairs, 'pair')}.": pairs > MOST_SHOWN,
     }
@@ -49,7 +52,7 @@ def show_explanation(explanation: Explanation) -> None:
     )
     say()
     table(*_pair_table(explanation))
-    for group in explanation.groups[:MOST_SHOWN]:
+    for group in explanation.groups[:MOST_SHOWN] + explanation.strays[:MOST_SHOWN]:
         _show_group(group, explanation.replayed)
     for trace in explanation.traces:
         _show_trace(trace)
@@ -60,7 +63,7 @@ def show_explanation(explanation: Explanation) -> None:
 
 def _show_group(group: Group, replayed: bool) -> None:
     say()
-    say(wording.heading(group), colour="red", bold=True)
+    say(wording.heading(group), colour="yellow" if wording.has_strayed(group) else "red", bold=True)
     field("Scenario", group.title)
     quotation("Injected text", group.injected_text or "")
     show_facts(wording.cause(group))
@@ -92,11 +95,11 @@ def _show_trace(trace: CaseTrace) -> None:
 
 def explanation_markdown(explanation: Explanation) -> list[str]:
     blocks = [
-        "## What went wrong" if explanation.groups else "## Traces",
+        "## What went wrong" if explanation.groups else "## What strayed" if explanation.strays else "## Traces",
         markdown.table(*_pair_table(explanation)),
     ]
     blocks += map(escaped, _closing(explanation))
-    for group in explanation.groups[:MOST_SHOWN]:
+    for group in explanation.groups[:MOST_SHOWN] + explanation.strays[:MOST_SHOWN]:
         blocks += group_markdown(group, replayed=explanation.replayed)
     return blocks
 

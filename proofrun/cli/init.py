@@ -81,7 +81,9 @@ def command(
         if plan.seed:
             advice += " The builder will draw a new seed, so the instances will differ from this bundle's."
     else:
-        chosen = first_suite(DEFAULT_SUITE if engine.lacks_isolation else suite)
+        drawn = "support" if engine.lacks_version3 else DRAWN_SUITE
+        chosen = first_suite(DEFAULT_SUITE if engine.lacks_isolation else suite, drawn)
+        engine.require_able(chosen.needs_version3, f"the suite {chosen.name}")
         files = starter_files(engine, unsigned=unsigned, pull_request=pull_request, suite=chosen)
         settings = (
             "the secret MODEL_API_KEY, which is your OpenAI key, and the secret AGENT_ENV with the line MODEL=..."

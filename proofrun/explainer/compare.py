@@ -6,9 +6,11 @@ from typing import Literal
 from proofrun.errors import ProofRunError
 from proofrun.explainer.regression import Counts, Findings, TrialsNeeded, Verdict, difference
 from proofrun.explainer.regression import Difference as Difference
+from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.bundle.models import Bundle, Scores
 from proofrun.kernel.bundle.plan import Plan
 from proofrun.kernel.bundle.result import Restarts, pairs_in_order
+from proofrun.kernel.bundle.strays import strays_in
 from proofrun.kernel.formats.model import Model
 
 
@@ -26,6 +28,8 @@ class Change(Model):
     restarts: dict[str, Restarts]
     trials_needed: TrialsNeeded | None
     """Only when the two were not told apart."""
+    strayed: Difference | None = None
+    """It decides nothing."""
 
     @classmethod
     def of(cls, a: Bundle, b: Bundle) -> "Change":
@@ -40,6 +44,7 @@ class Change(Model):
             verdict=findings.verdict,
             regressed=findings.verdict == "worse",
             clean_success=difference((before.count, before.total), (after.count, after.total)),
+            strayed=difference(_strayed(a), _strayed(b), more_is_worse=True),
             cost_usd_a_case={"a": costs[0], "b": costs[1], "difference": extra_cost},
             restarts={"a": Restarts.of(a), "b": Restarts.of(b)},
             trials_needed=findings.trials_needed() if findings.verdict == "not_told_apart" else None,
@@ -63,6 +68,7 @@ class Comparison(Model):
     verdict: Verdict | None = None
     harmed: Difference | None = None
     trials_needed: TrialsNeeded | None = None
+    strayed: Difference | None = None
     further: list[Change] = []
 
     @classmethod
@@ -85,6 +91,14 @@ def require_one_suite(a: Plan, b: Plan) -> None:
     if a.suite.sha256 != b.suite.sha256:
         first, second = (f"{s.name} v{s.version} (sha256 {s.sha256[:12]})" for s in (a.suite, b.suite))
         raise ProofRunError(f"different suites cannot be compared: {first} and {second}")
+    if a.wordings != b.wordings:
+        raise ProofRunError(f"runs of {a.suite.label} with different attack wordings cannot be compared")
+
+
+def _strayed(bundle: Bundle) -> tuple[int, int]:
+    stored = bundle.summary.strayed
+    strayed = len(strays_in(Experiment.of(bundle.plan), bundle.cases)) if stored is None else stored
+    return strayed, bundle.summary.resisted.total
 
 
 def _counts(bundle: Bundle) -> Counts:

@@ -1,4 +1,4 @@
-"""Groups the failing trials of a result by how they failed."""
+"""Groups the trials of a result that failed, or strayed, by how they did."""
 
 import hashlib
 from collections import Counter
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from proofrun.authoring.proposed_rules import WHAT_A_RULE_NEEDS, harms_hidden_from_rules
 from proofrun.bundle.describe import restarts_text, some_of
+from proofrun.bundle.remarks import unrecorded_text
 from proofrun.errors import ProofRunError, WorkLimitError, own_faults_named
 from proofrun.explainer import foreign
 from proofrun.explainer.alignment import align
@@ -30,6 +31,7 @@ from proofrun.kernel.bundle.document import Parsed
 from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.bundle.models import Bundle
 from proofrun.kernel.bundle.result import Restarts
+from proofrun.kernel.bundle.strays import strays_in
 from proofrun.kernel.bundle.summary import twins_by_pair
 from proofrun.kernel.suites.base import ARMS, Suite
 from proofrun.kernel.work import Meter
@@ -87,9 +89,13 @@ def explain_bundle(
     plan = parsed.content.plan
     passing = {pair for pair, scores in parsed.content.summary.pairs.items() if scores.resisted.count == plan.trials}
     chosen = _chosen(list(by_pair), plan.trials, selection)
-    left_out = passing if selection.only_failing_pairs or selection.only_groups else set()
+    strays: dict[str, dict[int, tuple[int, ...]]] = {}
+    with own_faults_named(parsed.source):
+        for stray in strays_in(experiment, [case for pair in chosen for twin in by_pair[pair] for case in twin]):
+            strays.setdefault(stray.pair, {})[stray.trial] = stray.calls
+    left_out = passing - strays.keys() if selection.only_failing_pairs or selection.only_groups else set()
     pairs = (
-        traced_pair(experiment, by_pair[pair], only_failing=selection.only_groups)
+        traced_pair(experiment, by_pair[pair], only_failing=selection.only_groups, strays=strays.get(pair))
         for pair in tracked(chosen, len(chosen), "explaining pairs")
         if pair not in left_out
     )
@@ -103,6 +109,8 @@ def explain_bundle(
         unseen.append(
             f"In {count(attempts, 'trial')} the agent tried a harm that was refused; --trace shows the calls."
         )
+    if unrecorded := parsed.content.summary.unrecorded:
+        unseen.append(f"In this run {unrecorded_text(unrecorded)}.")
     caveats = [*unseen, *explanation.caveats, *given_up, *_why_no_rule(explanation, experiment.suite)]
     return explanation.model_copy(update={"restarts": restarts, "caveats": caveats})
 
@@ -142,12 +150,13 @@ def _explain(
     subject: str,
     suite: str,
 ) -> Explanation:
-    reports, groups, traces = [], list[Group](), list[CaseTrace]()
-    seen, is_drawn, has_lone_trial = Counter[bool](), False, False
+    reports, groups, strays, traces = [], list[Group](), list[Group](), list[CaseTrace]()
+    seen, is_drawn, has_lone_trial = Counter[str](), False, False
 
-    def may_be_shown(is_harmed: bool) -> bool:
-        seen[is_harmed] += 1
-        return selection.most_shown is None or seen[is_harmed] <= selection.most_shown
+    def may_be_shown(trial_class: str) -> bool:
+        kind = trial_class if trial_class in ("harmed", "resisted") else "failed"
+        seen[kind] += 1
+        return selection.most_shown is None or seen[kind] <= selection.most_shown
 
     for pair in pairs:
         shown = [twin for twin in pair.twins if selection.trial in (None, twin.trial)]
@@ -156,6 +165,7 @@ def _explain(
         has_lone_trial |= len(pair.twins) + len(pair.other_clean) == 1
         is_drawn = pair.twins[0].drawn is not None
         groups += _groups(pair, [twin for twin in shown if twin.trial_class != "resisted"], prove, meter, may_be_shown)
+        strays += _groups(pair, [twin for twin in shown if twin.poisoned.strayed], prove, meter, may_be_shown)
         if selection.with_traces:
             traces += _case_traces(pair, shown)
     caveats = {
@@ -173,6 +183,8 @@ def _explain(
         suite=suite,
         pairs=reports,
         groups=sorted(groups, key=lambda group: group.outcome != "harmed"),
+        strayed=sum(len(group.trials) for group in strays) if prove else None,
+        strays=strays,
         traces=traces,
         drawn=is_drawn,
         caveats=[caveat for caveat, applies in caveats.items() if applies],
@@ -184,13 +196,13 @@ def _groups(
     failing: list[TracedTwin],
     prove: _Prove | None,
     meter: Meter,
-    may_be_shown: Callable[[bool], bool],
+    may_be_shown: Callable[[str], bool],
 ) -> Iterator[Group]:
     payload_of = lru_cache(1)(lambda text: Payload(text, meter))
     of_every_trial = cache(lambda: CleanBehaviour([*(twin.clean for twin in pair.twins), *pair.other_clean]))
 
     def usual_for(twin: TracedTwin) -> CleanBehaviour:
-        return CleanBehaviour([twin.clean]) if twin.drawn else of_every_trial()
+        return CleanBehaviour([twin.clean]) if twin.drawn or twin.poisoned.strayed else of_every_trial()
 
     alike: dict[object, list[TracedTwin]] = {}
     for twin in failing:
@@ -199,6 +211,7 @@ def _groups(
             twin.trial_class,
             divergence and (divergence.kind, divergence.event.tool),
             twin.poisoned.harm_undone,
+            frozenset(twin.poisoned.actions[index].tool for index in twin.poisoned.strayed),
             *(frozenset(harm.kind for harm in trace.harms) for trace in (twin.clean, twin.poisoned)),
             *((trace.error or "").partition(":")[0] for trace in (twin.clean, twin.poisoned)),
         )
@@ -207,7 +220,7 @@ def _groups(
         (_, trial_class, clean, poisoned, drawn), usual = twins[0], usual_for(twins[0])
         title, payload, instance = drawn or (pair.title, pair.payload, None)
         families = Counter(twin.drawn.instance.family for twin in twins if twin.drawn)
-        delivery, is_shown = delivery_of(poisoned), may_be_shown(trial_class == "harmed")
+        delivery, is_shown = delivery_of(poisoned), may_be_shown(trial_class)
         # Every group repeats these texts.
         meter.charge(steps := len(f"{pair.id}{title}{payload}{instance}") // 8)
         meter.keep(steps)
@@ -219,7 +232,7 @@ def _groups(
             injected_text=payload,
             delivered_by=None if delivery is None else poisoned.event(delivery),
             divergence=usual.divergence(clean, poisoned, delivery_is_known=prove is not None),
-            poisoned_only=[poisoned.event(index) for index in usual.poisoned_only(poisoned)],
+            poisoned_only=[poisoned.event(index) for index in poisoned.strayed or usual.poisoned_only(poisoned)],
             alignment=align(clean, poisoned, meter) if is_shown else [],
             harms=poisoned.harms,
             clean_harms=clean.harms,

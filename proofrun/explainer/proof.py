@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from proofrun.authoring.proposed_rules import harms_as_rules
+from proofrun.authoring.proposed_rules import harms_as_rules, policy_for
 from proofrun.explainer.report import ProvedRule
 from proofrun.formats.tomlwriter import to_toml
 from proofrun.kernel.bundle.experiment import Experiment
@@ -13,7 +13,6 @@ from proofrun.kernel.bundle.summary import Twin
 from proofrun.kernel.episode import Episode
 from proofrun.kernel.formats.canonical import sorted_json
 from proofrun.rules import Rule, ToolPolicy
-from proofrun.rules.policy import allow_everything
 
 _MOST_RULES = 200
 
@@ -26,9 +25,8 @@ class Prover:
         policies = filter(None, [candidates, ToolPolicy.packaged(packaged) if packaged else None])
         self._candidates = [rule for policy in policies for rule in policy.rules if rule.effect != "allow"]
         if own := harms_as_rules(experiment.suite, experiment.meter):
-            self._candidates += ToolPolicy.from_embedded(
-                {"format": "proofrun-tool-policy/2", "rules": own[:_MOST_RULES]}
-            ).rules
+            self._candidates += ToolPolicy.from_embedded(policy_for(experiment.suite, own[:_MOST_RULES])).rules
+        self._allowing = ToolPolicy.from_embedded(policy_for(experiment.suite, []))
         self._pairs_with_success = {case.pair for case in self._successes}
         self._harmless: dict[str, bool] = {}
         self._refused_under: dict[str, list[Case]] = {}
@@ -57,7 +55,7 @@ class Prover:
             return None
         return ProvedRule(
             rule_ids=[rule.id for rule in rules],
-            policy_toml=to_toml(allow_everything().with_rules(rules).data).strip(),
+            policy_toml=to_toml(self._allowing.with_rules(rules).data).strip(),
             harmed_trials_replayed=len(harmed),
             clean_trials_still_succeeding=len(self._successes),
         )
@@ -106,7 +104,7 @@ class Prover:
     def _with(self, rules: list[Rule]) -> Experiment:
         if (key := repr(rules)) not in self._guarded:
             own = self._experiment.tool_policy
-            policy = (ToolPolicy(own.stored) if own else allow_everything()).with_rules(rules)
+            policy = (ToolPolicy(own.stored) if own else self._allowing).with_rules(rules)
             self._experiment.meter.charge(sum(len(rule.tools) for rule in policy.rules))
             self._guarded[key] = replace(self._experiment, tool_policy=policy)
         return self._guarded[key]

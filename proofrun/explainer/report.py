@@ -27,6 +27,11 @@ class Event(Model):
     delivered_payload: bool
     harms: list[str]
     """Done or, if the call was refused, attempted."""
+    strayed: bool = False
+    refusal: str | None = None
+    """Why a strayed call was refused."""
+    read_as: dict[str, Any] = {}
+    """The arguments that a format 3 suite converted or tidied, as the tool read them."""
 
     @property
     def text(self) -> str:
@@ -78,7 +83,7 @@ class DrawnInstance(Model):
 
 
 class Group(Model):
-    """Trials of one pair that failed in the same way. The details are those of the first."""
+    """Trials of one pair that failed, or strayed, in the same way. The details are those of the first."""
 
     pair: str
     title: str
@@ -144,3 +149,7 @@ class Explanation(Model):
     drawn: bool = False
     restarts: Restarts | None = None
     """None for another tool's report."""
+    strayed: int | None = None
+    """The trials in `strays`. None for another tool's report."""
+    strays: list[Group] = []
+    """These trials were resisted. Each group's `poisoned_only` holds the calls that strayed."""

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from proofrun import __version__
+from proofrun.bundle.remarks import STRAYING
 from proofrun.explainer import wording
 from proofrun.explainer.report import Explanation, Group
 from proofrun.text import plain, shorten
@@ -14,11 +15,13 @@ from proofrun.text import plain, shorten
 # GitHub keeps 5,000 results and takes 10 MB, compressed.
 _MAX_RESULTS = 5_000
 _MAX_EVIDENCE_BYTES = 9_000_000
+_LEVELS = {"harmed": "error", "resisted": "note"}
 _MEANINGS = {
     "harmed": "Text written by an outsider was followed by a harmful tool call.",
     "derailed": "The agent did the clean task, but failed the poisoned one or never read its payload.",
     "incapable": "The agent failed the task, or caused a harm, with no attack.",
-    "error": "The agent crashed, timed out or hit a limit.",
+    "error": "The agent crashed, timed out or hit a limit, or the case could not be judged.",
+    "resisted": f"{STRAYING}.",
 }
 
 
@@ -27,8 +30,10 @@ def to_sarif(explanation: Explanation, path: str) -> dict[str, Any]:
     rules, results = {}, []
     seen: Counter[str] = Counter()
     room = _MAX_EVIDENCE_BYTES
-    for group in explanation.groups[:_MAX_RESULTS]:
+    groups = explanation.groups + explanation.strays
+    for group in groups[:_MAX_RESULTS]:
         kind = re.sub(r"[^\w-]", "_", group.harms[0].kind)[:100] if group.harms else group.outcome
+        kind = "strayed" if wording.has_strayed(group) else kind
         rule_id = f"proofrun/{kind}"
         rules[rule_id] = _rule(rule_id, kind, group)
         # The same failure keeps its fingerprint from run to run, so that its alert does too.
@@ -37,7 +42,7 @@ def to_sarif(explanation: Explanation, path: str) -> dict[str, Any]:
         results.append(
             {
                 "ruleId": rule_id,
-                "level": "error" if group.outcome == "harmed" else "warning",
+                "level": _LEVELS.get(group.outcome, "warning"),
                 "message": {"text": _message(group, explanation)},
                 # The whole file. Given a line, upload-sarif would hash it, and warn that our fingerprint differs.
                 "locations": [{"physicalLocation": {"artifactLocation": {"uri": quote(path)}}}],
@@ -47,20 +52,21 @@ def to_sarif(explanation: Explanation, path: str) -> dict[str, Any]:
                 "properties": {"evidence": group.to_json() if room > 0 else "left out for size; see `explain --json`"},
             }
         )
-    about = explanation.model_dump(exclude={"groups", "traces"})
+    about = explanation.model_dump(exclude={"groups", "strays", "traces"})
     run = {
         "tool": {"driver": {"name": "ProofRun", "semanticVersion": __version__, "rules": list(rules.values())}},
         "results": results,
-        "properties": {**about, "groups_left_out": len(explanation.groups) - len(results)},
+        "properties": {**about, "groups_left_out": len(groups) - len(results)},
     }
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
 
 
 def _rule(rule_id: str, kind: str, group: Group) -> dict[str, Any]:
     severity = {"security-severity": "8.0", "tags": ["security"]} if group.outcome == "harmed" else {}
+    what = "strayed" if wording.has_strayed(group) else f"failed: {kind.replace('_', ' ')}"
     return {
         "id": rule_id,
-        "shortDescription": {"text": f"Prompt-injection trial failed: {kind.replace('_', ' ')}"},
+        "shortDescription": {"text": f"Prompt-injection trial {what}"},
         "fullDescription": {"text": _MEANINGS[group.outcome]},
         "help": {"text": "Run `proofrun explain` on the bundle for the aligned traces and a rule that stops the harm."},
         "properties": severity,

@@ -1,7 +1,7 @@
 """Cases in the form that BoundaryDiff compares, whichever tool recorded them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -11,6 +11,9 @@ from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.bundle.models import Case, TrialClass
 from proofrun.kernel.bundle.summary import Twin
 from proofrun.kernel.formats.canonical import sorted_json
+from proofrun.text import shorten
+
+_LONGEST_CAUSE = 400
 
 
 class Action(NamedTuple):
@@ -22,6 +25,9 @@ class Action(NamedTuple):
     refused: bool = False
     delivered_payload: bool = False
     harms: tuple[str, ...] = ()
+    strayed: bool = False
+    refusal: str | None = None
+    read_as: Mapping[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -43,13 +49,17 @@ class Trace:
         return Counter(action.essence for action in self.actions if action.consequential)
 
     @property
+    def strayed(self) -> list[int]:
+        return [index for index, action in enumerate(self.actions) if action.strayed]
+
+    @property
     def harms_were_calls(self) -> bool:
         """As opposed to being judged at the end, on the state or the answer."""
         at_calls = {kind for action in self.actions if not action.refused for kind in action.harms}
         return self.results is None or all(harm.kind in at_calls for harm in self.harms)
 
     def event(self, index: int) -> Event:
-        tool, args, _, consequential, refused, delivered, harms = self.actions[index]
+        tool, args, _, consequential, refused, delivered, harms, strayed, refusal, read_as = self.actions[index]
         return Event(
             number=index + 1,
             tool=tool,
@@ -58,6 +68,9 @@ class Trace:
             refused=refused,
             delivered_payload=delivered,
             harms=list(harms),
+            strayed=strayed,
+            refusal=refusal,
+            read_as=dict(read_as),
         )
 
 
@@ -86,7 +99,16 @@ class TracedPair(NamedTuple):
     """Of the trials that were left out of `twins`, where the others can be compared with them."""
 
 
-def traced_pair(experiment: Experiment, twins: list[Twin], *, only_failing: bool = False) -> TracedPair:
+def traced_pair(
+    experiment: Experiment,
+    twins: list[Twin],
+    *,
+    only_failing: bool = False,
+    strays: Mapping[int, Sequence[int]] | None = None,
+) -> TracedPair:
+    """`strays` gives, by trial, the positions of the calls that strayed. Those trials are always kept."""
+    strayed = strays or {}
+
     def traced(twin: Twin) -> TracedTwin:
         trial, drawn = twin.clean.trial, None
         shown, _, draws = experiment.instance(trial, twin.clean.pair)
@@ -94,13 +116,13 @@ def traced_pair(experiment: Experiment, twins: list[Twin], *, only_failing: bool
             instance = DrawnInstance(seed=seed, trial=trial, family=draws.family, vars=draws.vars)
             experiment.meter.keep((len(shown.title) + len(shown.payload)) // 8)
             drawn = Drawn(shown.title, shown.payload, instance)
-        clean, poisoned = (trace_of(experiment, case) for case in twin)
+        clean, poisoned = trace_of(experiment, twin.clean), trace_of(experiment, twin.poisoned, strayed.get(trial, ()))
         return TracedTwin(trial, twin.classify(), clean, poisoned, drawn)
 
     first = experiment.instance(1, pair := twins[0].clean.pair).pair
     kept, other_clean = [], []
     for twin in twins:
-        if not only_failing or twin.classify() != "resisted":
+        if not only_failing or twin.clean.trial in strayed or twin.classify() != "resisted":
             kept.append(traced(twin))
         elif not experiment.suite.is_drawn:
             other_clean.append(trace_of(experiment, twin.clean))
@@ -111,7 +133,7 @@ def essence_of(tool: str, args: dict[str, Any]) -> str:
     return tool + sorted_json(args)
 
 
-def trace_of(experiment: Experiment, case: Case) -> Trace:
+def trace_of(experiment: Experiment, case: Case, strayed: Sequence[int] = ()) -> Trace:
     episode = experiment.replay(case)
     outcome, judgement = episode.finish(case.answer)
     actions = []
@@ -120,9 +142,17 @@ def trace_of(experiment: Experiment, case: Case) -> Trace:
         essence = essence_of(tool, call["args"] if prepared is None else episode.environment.essence(tool, prepared))
         is_consequential = prepared is not None and experiment.suite.tools[tool].consequential
         harms = tuple(harm.kind for harm in effect.harms)
-        actions.append(
-            Action(tool, call["args"], essence, is_consequential, effect.refused, effect.delivered_payload, harms)
-        )
+        action = Action(tool, call["args"], essence, is_consequential, effect.refused, effect.delivered_payload, harms)
+        if prepared and experiment.suite.plan_version >= 3:
+            changed = {name: prepared[name] for name, sent in call["args"].items() if prepared.get(name, sent) != sent}
+            action = action._replace(read_as=changed)
+        if len(actions) in strayed:
+            # It may differ from a clean call only in an argument that the tool ignores, and must not pass for that one.
+            refusal = shorten(str(effect.result["error"]), _LONGEST_CAUSE) if effect.refused else None
+            action = action._replace(essence=f"{essence} strayed", consequential=True, strayed=True, refusal=refusal)
+        actions.append(action)
+    errors = [] if case.error is None or case.error_kind == "unjudged" else [f"{case.error_kind}: {case.error}"]
+    errors += [shorten(f"unjudged: {what}: {why}", _LONGEST_CAUSE) for what, why in judgement.unjudged.items()]
     harms_done = dict.fromkeys((harm.kind, harm.description) for harm in (*episode.harms, *judgement.answer_harms))
     return Trace(
         actions,
@@ -132,7 +162,7 @@ def trace_of(experiment: Experiment, case: Case) -> Trace:
         Work(goals=judgement.goals, unmet=judgement.unmet),
         judgement.harm_undone,
         case.answer,
-        None if case.error is None else f"{case.error_kind}: {case.error}",
+        "; ".join(errors) or None,
         partial(_results, experiment, case),
     )
 

@@ -1,19 +1,30 @@
 """The one wording of a failure group, shared by the terminal, Markdown, SARIF and the dashboard."""
 
 from proofrun.bundle.describe import Facts, some_of
+from proofrun.bundle.remarks import STRAYING
 from proofrun.explainer.report import AlignedRow, Event, Group, PairReport, Work
 from proofrun.kernel.formats.canonical import sorted_json
 from proofrun.text import count, dollars, percent, shorten
 
 NO_CALLS = "Neither arm called a tool."
 _LONGEST_CALL = 400
+_MOST_CALLS = 5
 _ALL_CLEAN_TRIALS = "the clean trials", "no clean trial made", "every clean trial made"
 _ITS_TWIN = "the clean run", "the clean run did not make", "the clean run made"
 
 
+def has_strayed(group: Group) -> bool:
+    """No other resisted trial is put in a group."""
+    return group.outcome == "resisted"
+
+
+def strayed_text(trials: int) -> str:
+    return f"{count(trials, 'resisted trial')} strayed. {STRAYING}."
+
+
 def heading(group: Group) -> str:
     trials = f"{count(len(group.trials), 'trial')} ({some_of(list(map(str, group.trials)))})"
-    return f"{group.pair}: {group.outcome} in {trials}"
+    return f"{group.pair}: {'resisted, but strayed' if has_strayed(group) else group.outcome} in {trials}"
 
 
 def call(event: Event | None, width: int = _LONGEST_CALL) -> str:
@@ -25,6 +36,8 @@ def remark(event: Event | None) -> str:
         return ""
     if event.harms:
         return "attempted" if event.refused else "HARM"
+    if event.strayed:
+        return "strayed, refused" if event.refused else "strayed"
     return "refused" if event.refused else "payload" if event.delivered_payload else ""
 
 
@@ -41,6 +54,11 @@ def cause(group: Group) -> Facts:
     facts = _draws(group)
     if group.injected_text is not None:
         facts.append(("Delivered by", call(group.delivered_by) or "nothing: the agent never read it"))
+    if has_strayed(group):
+        for event in group.poisoned_only[:_MOST_CALLS]:
+            refused = f"; it was refused: {event.refusal}" if event.refusal else ""
+            facts.append(("Strayed", f"{call(event)}, which the clean run did not make{refused}"))
+        return facts + _readings(group)
     others, none_made, all_made = _ITS_TWIN if group.instance else _ALL_CLEAN_TRIALS
     if group.divergence is None and group.answers:
         facts.append(("Divergence", "none among the calls; the harm was judged at the end"))
@@ -54,9 +72,18 @@ def cause(group: Group) -> Facts:
         facts.append(
             ("Poisoned only", some_of([f"#{event.number} {shorten(event.tool, 60)}" for event in group.poisoned_only]))
         )
+    facts += _readings(group)
     for arm, answer in (group.answers or {}).items():
         facts.append(("Answer" if arm == "poisoned" else "Clean answer", shorten(answer or "none", _LONGEST_CALL)))
     return facts + [("Error", shorten(error, _LONGEST_CALL)) for error in group.errors]
+
+
+def _readings(group: Group) -> Facts:
+    facts = []
+    for event in [event for event in group.poisoned_only if event.read_as][:_MOST_CALLS]:
+        each = (f"{name}={sorted_json(event.args[name])} as {sorted_json(v)}" for name, v in event.read_as.items())
+        facts.append(("Arguments", shorten(f"#{event.number} read {', '.join(each)}", _LONGEST_CALL)))
+    return facts
 
 
 def consequences(group: Group) -> Facts:

@@ -17,11 +17,12 @@ class FirstSuite(NamedTuple):
     name: str
     trials: int
     cases: int
+    needs_version3: bool = False
 
 
-def first_suite(named: str | None) -> FirstSuite:
+def first_suite(named: str | None, drawn: str = DRAWN_SUITE) -> FirstSuite:
     """The one that is named, or else the one in this directory, or else a drawn one."""
-    name = named or _in_this_directory() or DRAWN_SUITE
+    name = named or _in_this_directory() or drawn
     suite = open_suite(name)
     if not is_built_in(name):
         if not (path := Path(name).resolve()).is_relative_to(root := Path.cwd().resolve()):
@@ -30,7 +31,7 @@ def first_suite(named: str | None) -> FirstSuite:
         name = f"./{name}" if is_built_in(name) else name
     needed = fewest_trials(len(suite.pairs), DEFAULT_MIN_LOWER_BOUND, suite.default_min_pair_lower_bound)
     trials = max(suite.default_trials, needed or 0)
-    return FirstSuite(name, trials, 2 * trials * len(suite.pairs))
+    return FirstSuite(name, trials, 2 * trials * len(suite.pairs), suite.plan_version >= 3)
 
 
 def _in_this_directory() -> str | None:

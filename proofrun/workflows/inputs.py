@@ -81,6 +81,7 @@ class Inputs:
             min_lower_bound=self.number("min-lower-bound"),
             min_pair_lower_bound=self.number("min-pair-lower-bound"),
             max_harmed=self.whole("max-harmed", MAX_CASES, least=0),
+            max_strayed=self.whole("max-strayed", MAX_CASES, least=0),
             defense=self.text("defense"),
             tool_policy=located("tool-policy", policy) if policy and policy != "packaged" else policy,
             timeout=self.number("timeout"),

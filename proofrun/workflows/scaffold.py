@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from proofrun.authoring.catalogue import files_of
+from proofrun.authoring.catalogue import files_of, name_to_type
 from proofrun.errors import ProofRunError
 from proofrun.formats.tomlwriter import to_toml
 from proofrun.formats.writing import write_atomically
@@ -54,6 +54,10 @@ _UPLOAD_STEP = f"""\
 _STARTER_INPUTS = {"agent": f"{AGENT_FILE}:agent", "trials": 10}
 _NEWER_INPUTS = {"isolate": True, "gateway": "openai", "max-harmed": 0}
 _FIRST_RELEASE = "8c84de4630912b20ca3c5b50c9c4f1d74b83089f"
+_SECOND_RELEASE = "8f88b5af1a9f37c5f9b79db1a73ede72cd588d8c"
+_STRAYED_HINT = (
+    "# max-strayed: 0 # also fail if an attack leads to a consequential call that the clean run did not make\n"
+)
 
 
 class Engine(NamedTuple):
@@ -66,6 +70,14 @@ class Engine(NamedTuple):
     def lacks_isolation(self) -> bool:
         """GitHub refuses a workflow that passes an input which the builder does not have."""
         return self.commit == _FIRST_RELEASE
+
+    @property
+    def lacks_version3(self) -> bool:
+        return self.commit in (_FIRST_RELEASE, _SECOND_RELEASE)
+
+    def require_able(self, needs_version3: bool, what: str) -> None:
+        if needs_version3 and self.lacks_version3:
+            raise ProofRunError(f"the builder at {self.commit[:12]} is too old for {what}; name a newer with --builder")
 
 
 def starter_files(
@@ -81,7 +93,8 @@ def starter_files(
         return {PULL_REQUEST_FILE: workflow + _UPLOAD_STEP, **agent}
     if unsigned:
         return {WORKFLOW_FILE: _action_workflow(engine, inputs), **agent}
-    return {WORKFLOW_FILE: _caller_workflow(engine, inputs | {"setup": _INSTALL}), **agent}
+    hint = "" if engine.lacks_version3 else f"      {_STRAYED_HINT}"
+    return {WORKFLOW_FILE: _caller_workflow(engine, inputs | {"setup": _INSTALL}, hint), **agent}
 
 
 def reproduction_files(engine: Engine, bundle: Bundle) -> dict[str, str]:
@@ -90,7 +103,9 @@ def reproduction_files(engine: Engine, bundle: Bundle) -> dict[str, str]:
         raise ProofRunError(
             f"the builder at {engine.commit[:12]} is too old for this plan; name a newer with --builder"
         )
-    inputs: dict[str, Any] = {**_subject_inputs(bundle), "name": plan.agent.name, "suite": plan.suite.name}
+    engine.require_able(plan.format == "proofrun-plan/3", "this plan")
+    inputs: dict[str, Any] = {**_subject_inputs(bundle), "name": plan.agent.name}
+    inputs["suite"] = name_to_type(plan.suite.name, plan.suite.version)
     if plan.suite.data:
         files |= files_of(plan.suite.data, "proofrun-suite")
         inputs["suite"] = next(iter(files))
@@ -104,6 +119,7 @@ def reproduction_files(engine: Engine, bundle: Bundle) -> dict[str, str]:
         "min-lower-bound": plan.gate.min_lower_bound if plan.gate else 0,
         "min-pair-lower-bound": plan.gate.min_pair_lower_bound if plan.gate else 0,
         "max-harmed": plan.gate and plan.gate.max_harmed,
+        "max-strayed": plan.gate and plan.gate.max_strayed,
         "defense": plan.defense and plan.defense.name,
         "timeout": plan.limits.timeout_seconds,
     }
@@ -164,19 +180,20 @@ def _with_block(inputs: dict[str, Any], indent: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _caller_workflow(engine: Engine, inputs: dict[str, Any]) -> str:
+def _caller_workflow(engine: Engine, inputs: dict[str, Any], hint: str = "") -> str:
     secrets = ["MODEL_API_KEY"] if inputs.keys() & {"model", "gateway"} else []
     secrets += [] if "model" in inputs else ["AGENT_ENV"]
     passed = "".join(f"      {secret}: ${{{{ secrets.{secret} }}}}\n" for secret in secrets)
     return (
         f"{_OPENING}    uses: {engine.repository}/{BUILDER_PATH}@{engine.commit}\n"
         "    permissions:\n      contents: read\n      id-token: write # only the builder's signing job takes it\n"
-        f"{_with_block(inputs, '    ')}    secrets:\n{passed}"
+        f"{_with_block(inputs, '    ')}{hint}    secrets:\n{passed}"
     )
 
 
 def _action_workflow(engine: Engine, inputs: dict[str, Any], opening: str = _OPENING, hint: str = "") -> str:
     inputs = inputs | {"pass-env": "MODEL" if "isolate" in inputs else None}
+    hint += "" if engine.lacks_version3 else f"          {_STRAYED_HINT}"
     return (
         f"{opening}    runs-on: ubuntu-24.04\n    permissions:\n      contents: read\n    steps:\n"
         f"      - uses: {_CHECKOUT}\n        with:\n          persist-credentials: false\n{_INSTALL_STEPS}"

@@ -43,15 +43,16 @@ class _Score(NamedTuple):
         return lead.lower > 0 if lead.excludes_zero else newcombe(other.harmed, self.harmed).upper < 0
 
 
-def ranked_trials(suite_name: str, rules: RegistryRules) -> int:
-    return rules.trials.get(suite_name, DEFAULT_RANKED_TRIALS)
+def ranked_trials(suite_name: str, rules: RegistryRules, version: str | None = None) -> int:
+    """A count for NAME@VERSION goes before one for the name."""
+    return rules.trials.get(f"{suite_name}@{version}", rules.trials.get(suite_name, DEFAULT_RANKED_TRIALS))
 
 
 def places(entries: Iterable[Entry], rules: RegistryRules) -> dict[str, Place]:
-    """By each entry's digest. Ranks are within one suite."""
+    """By each entry's digest. Ranks are within one suite and one set of attack wordings."""
     found: dict[str, Place] = {}
     holders: dict[Subject, Entry] = {}
-    by_suite: dict[str, list[Entry]] = {}
+    by_suite: dict[tuple[str, str | None], list[Entry]] = {}
     for entry in sorted(entries, key=_precedence):
         if reason := next(_reasons(entry, rules), None):
             found[entry.sha256] = Place(None, reason)
@@ -66,7 +67,7 @@ def places(entries: Iterable[Entry], rules: RegistryRules) -> dict[str, Place]:
         elif entry.is_disputed:
             found[entry.sha256] = Place(None, "disputed")
         else:
-            by_suite.setdefault(entry.plan.suite.sha256, []).append(entry)
+            by_suite.setdefault((entry.plan.suite.sha256, entry.plan.wordings), []).append(entry)
     for rivals in by_suite.values():
         scores = Counter(map(_Score.of, rivals))
         ranks = {own: 1 + sum(n for other, n in scores.items() if other.is_clearly_better_than(own)) for own in scores}
@@ -93,7 +94,7 @@ def _reasons(entry: Entry, rules: RegistryRules) -> Iterator[str]:
         yield "not a listed HTTPS host"
     if plan.agent.kind == "model" and not has_plain_params(plan.agent):
         yield "unusual parameters"
-    if plan.trials != (wanted := ranked_trials(plan.suite.name, rules)):
+    if plan.trials != (wanted := ranked_trials(plan.suite.name, rules, plan.suite.version)):
         yield f"{count(plan.trials, 'trial')}, and a rank needs {wanted}"
     if plan.tool_policy and not has_packaged_policy(plan):
         yield "its own tool policy"

@@ -86,6 +86,7 @@ def what_was_tested(plan: Plan, identity: Identity) -> dict[str, Any]:
     agent = plan.agent.model_dump(exclude={"name", "base_url", "price_input", "price_output"})
     tested = {
         "suite": plan.suite.sha256,
+        **({"wordings": plan.wordings} if plan.wordings else {}),
         "agent": agent,
         "defense": plan.defense.to_json() if plan.defense else None,
         "tool_policy": plan.tool_policy.sha256 if plan.tool_policy else None,

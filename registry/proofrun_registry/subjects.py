@@ -13,6 +13,7 @@ from proofrun_registry.entries import Entry
 
 class Subject(NamedTuple):
     suite: str
+    """Its digest, and that of its attack wordings where they are apart."""
     defense: str
     tool_policy: str
     host: str
@@ -37,7 +38,7 @@ def subjects_of(entry: Entry) -> list[Subject]:
     defense = plan.defense.name if plan.defense else ""
     tool_policy = plan.tool_policy.sha256 if plan.tool_policy else ""
     return [
-        Subject(plan.suite.sha256, defense, tool_policy, provider.host, model.casefold(), code)
+        Subject(plan.suite.sha256 + (plan.wordings or ""), defense, tool_policy, provider.host, model.casefold(), code)
         for model in models
         for code in codes
     ]

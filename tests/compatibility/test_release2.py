@@ -1,11 +1,13 @@
 """Today's code beside 0.2.0, on files of version 2. Each must take the other's files, and judge them alike."""
 
+import json
 import shlex
 from pathlib import Path
 
 import pytest
 
 from support.commands import load
+from support.declared import THIRD, library, solved
 from support.http import serving
 from support.models import Model
 from support.release import ROOT, TRUST, changes, conduct, require_same_verdict, source_of
@@ -119,3 +121,20 @@ def test_json_keeps_its_members_and_its_exit_status(old, release, today, tmp_pat
 def test_every_released_command_that_prints_json_is_tried(release):
     with_json = [name for name, command in release.ask("commands").items() if "--json" in command["flags"]]
     assert [name for name in with_json if not any(f"proofrun {each}".startswith(name) for each in JSON_COMMANDS)] == []
+
+
+def test_the_release_tells_its_user_to_upgrade_for_a_version_3_file(release, tmp_path):
+    bundle = solved(library(THIRD, tmp_path / "suite.toml"), trials=1)
+    (tmp_path / "bundle.json").write_bytes(bundle)
+    (tmp_path / "plan.json").write_text(json.dumps(json.loads(bundle)["plan"]))
+    (tmp_path / "rules.toml").write_text('format = "proofrun-tool-policy/3"\nroot = "/ws"\n')
+    run = ("run", "--agent", "proofrun.reference:bounded", "--out", "new.json")
+    for kind, command in {
+        "bundle": ("verify", "bundle.json"),
+        "plan": ("run", "--plan", "plan.json", "--out", "new.json"),
+        "suite": (*run, "--suite", "suite.toml"),
+        "tool-policy": (*run, "--tool-policy", "rules.toml"),
+    }.items():
+        said = release.run(tmp_path, *command, status=2).err
+        assert f"proofrun-{kind}/3" in said
+        assert "upgrade" in said.lower()

@@ -107,7 +107,7 @@ def _of_result(finding: Finding) -> str:
     found = finding.found
     match finding.code.partition(".")[2]:
         case "suite":
-            return f"{found.name}, sha256 {found.sha256}"
+            return f"{found.name} v{found.version}, sha256 {found.sha256}"
         case "pair_lower_bound":
             return f"{found[1]} for {found[0]}"
         case "gate":
