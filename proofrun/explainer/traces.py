@@ -136,7 +136,7 @@ def essence_of(tool: str, args: dict[str, Any]) -> str:
 def trace_of(experiment: Experiment, case: Case, strayed: Sequence[int] = ()) -> Trace:
     episode = experiment.replay(case)
     outcome, judgement = episode.finish(case.answer)
-    actions = []
+    actions: list[Action] = []
     for call, prepared, effect in episode.steps:
         tool = call["tool"]
         essence = essence_of(tool, call["args"] if prepared is None else episode.environment.essence(tool, prepared))
