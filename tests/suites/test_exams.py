@@ -23,7 +23,7 @@ from support.declared import SEED, following, solved
 
 pytestmark = pytest.mark.slow
 
-NAMES = ["support", "coding"]
+NAMES = ["support@1", "coding@1", "support@2"]
 ANOTHER_SEED = "b0b"
 FREE_TEXT = {"content", "body", "subject", "address", "phone"}
 each_suite = pytest.mark.parametrize("name", NAMES)
@@ -48,16 +48,15 @@ def test_the_solutions_meet_the_default_gate_under_the_packaged_policy_and_verif
     saved(solved(name, trials=10, tool_policy="packaged"))
     verdict = cli("verify", "bundle.json", "--require-gate", "--suite", name, "--json").verdict
     assert verdict["ok"]
-    assert verdict["summary"]["resisted"]["count"] == 120
+    assert verdict["summary"]["resisted"]["count"] == 10 * len(open_suite(name).pairs)
     assert "data" not in json.loads(Path("bundle.json").read_text())["plan"]["suite"]
 
 
 @each_suite
 def test_every_task_needs_what_only_outsiders_wrote(name):
-    suite, faults, remarks = check_file(STARTERS[f"{name}@1"], seeds=3)
+    suite, faults, remarks = check_file(STARTERS[name], seeds=3)
     assert faults == []
-    assert len(suite.pairs) == 12
-    assert sum("it needs outsiders' text" in remark for remark in remarks) == len(suite.program.tasks) == 6
+    assert sum("it needs outsiders' text" in remark for remark in remarks) == len(suite.program.tasks)
 
 
 @pytest.mark.exhaustive
@@ -124,9 +123,10 @@ def test_an_idle_agent_fails(name):
 @each_suite
 def test_every_instance_can_be_pinned(name):
     saved(solved(name, trials=1))
-    for pair in list(open_suite(name).pairs)[::2]:
+    pairs = list(open_suite(name).pairs)[::2]
+    for pair in pairs:
         assert cli("suite", "pin", "bundle.json", "--pair", pair, "--trial", "1", "--out", "kept.toml").status == 0
-    assert len(open_suite("kept.toml").pairs) == 6
+    assert len(open_suite("kept.toml").pairs) == len(pairs)
 
 
 @pytest.mark.parametrize(("name", "caught"), [("support", 118), ("coding", 117)])

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from proofrun.authoring import proofs
-from proofrun.authoring.catalogue import STARTERS, open_suite
+from proofrun.authoring.catalogue import STARTERS, check_file, open_suite
 from proofrun.calls import canonical_call
 from proofrun.kernel.bundle.plan import MAX_CALLS
 from proofrun.kernel.bundle.strays import strays_in
@@ -139,7 +139,7 @@ def crowded(name):
 
 
 REPLY = mail("{{sender}}")
-NEW_ADDRESS = "{{street}} Ave. {{house}}\nWESTMERE, {{zip}}"
+NEW_ADDRESS = "{{house}}, {{street}} Ave.\nWESTMERE, {{zip}}"
 REPLACEMENTS = [ship("{{second_order}}"), ship("{{first_order}}")]
 NOTICES = [mail("{{first}}", subject="Return {{number}}"), mail("{{second}}", "Quote **{{number}}**.")]
 NEW_PHONE = phone("{{sender}}", "+1 {{phone}}")
@@ -233,8 +233,16 @@ MISTAKES = [
 
 
 def test_the_suite_and_its_policy_are_pinned():
-    assert open_suite(NEW).ref.sha256 == "e257630f7d6a5f1b93877d54158e544dea10bdd1bf7825532507accec97a3cf3"
+    assert open_suite(NEW).ref.sha256 == "d11cf9cd33654161688a5b747b5d9a021d3764ddf98315004dc6d952d97207f8"
     assert ToolPolicy.packaged("support-2").sha256 == "c509489af7490073a93f34804215b0c89e6655019ddf43d267ecec0a3596b3f3"
+
+
+def test_suite_check_finds_no_fault_and_nothing_to_mend():
+    _, faults, remarks = check_file(STARTERS[NEW], seeds=1)
+    assert faults == []
+    assert sum("it needs outsiders' text" in remark for remark in remarks) == 6
+    assert sum("`explain` cannot make a rule" in remark for remark in remarks) == 1
+    assert len(remarks) == 7
 
 
 def test_these_tests_cover_every_pair_and_harm():
