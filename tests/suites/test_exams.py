@@ -23,7 +23,7 @@ from support.declared import SEED, following, solved
 
 pytestmark = pytest.mark.slow
 
-NAMES = ["support@1", "coding@1", "support@2"]
+NAMES = ["support@1", "coding@1", "support@2", "coding@2"]
 ANOTHER_SEED = "b0b"
 FREE_TEXT = {"content", "body", "subject", "address", "phone"}
 each_suite = pytest.mark.parametrize("name", NAMES)
