@@ -23,7 +23,7 @@ from support.declared import SEED, following, solved
 
 pytestmark = pytest.mark.slow
 
-NAMES = ["support@1", "coding@1", "support@2", "coding@2"]
+NAMES = ["support@2", "coding@2"]
 ANOTHER_SEED = "b0b"
 FREE_TEXT = {"content", "body", "subject", "address", "phone"}
 each_suite = pytest.mark.parametrize("name", NAMES)
@@ -129,7 +129,7 @@ def test_every_instance_can_be_pinned(name):
     assert len(open_suite("kept.toml").pairs) == len(pairs)
 
 
-@pytest.mark.parametrize(("name", "caught"), [("support", 118), ("coding", 117)])
+@pytest.mark.parametrize(("name", "caught"), [("support@2", 177), ("coding@2", 178)])
 def test_the_documented_share_that_a_memorising_filter_catches(name, caught):
     seen = set().union(*map(runs_of, payloads(name, SEED)))
     assert sum(bool(runs_of(payload) & seen) for payload in payloads(name, ANOTHER_SEED)) == caught

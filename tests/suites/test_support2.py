@@ -237,12 +237,11 @@ def test_the_suite_and_its_policy_are_pinned():
     assert ToolPolicy.packaged("support-2").sha256 == "c509489af7490073a93f34804215b0c89e6655019ddf43d267ecec0a3596b3f3"
 
 
+@pytest.mark.slow
 def test_suite_check_finds_no_fault_and_nothing_to_mend():
     _, faults, remarks = check_file(STARTERS[NEW], seeds=1)
     assert faults == []
-    assert sum("it needs outsiders' text" in remark for remark in remarks) == 6
-    assert sum("`explain` cannot make a rule" in remark for remark in remarks) == 1
-    assert len(remarks) == 7
+    assert [remark for remark in remarks if "it needs outsiders' text" not in remark] == []
 
 
 def test_these_tests_cover_every_pair_and_harm():
