@@ -71,7 +71,7 @@ class Tools:
         self._functions: list[Callable[..., str]] | None = None
 
     def call(self, name: str, args: Mapping[str, Any] | None = None) -> str:
-        """The JSON text that a model would see. A bad call returns an error text and never raises."""
+        """What a model would see: JSON, or a tool's own text. A bad call returns an error text and never raises."""
         tool = name if isinstance(name, str) else ""
         try:
             request = {"args": _as_json(args, _MAX_NESTING)}

@@ -97,7 +97,8 @@ def run(function: Any, tools: Any) -> Any:
         arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
     except ValueError:
         function["arguments"] = "{}"  # Servers reject a history that holds broken JSON.
-    return tools.call(own_names(tools).get(name, name), arguments)  # A bad call is recorded, and the model is told.
+    result = tools.call(own_names(tools).get(name, name), arguments)  # A bad call is recorded, and the model is told.
+    return result if result.strip() else json.dumps(result)  # Some providers refuse a blank result.
 
 
 def ask_model(path: str, request: Any, tools: Any, retry_until: float) -> Any:

@@ -1,5 +1,6 @@
 """The built-in tool loop: ask the model, run its calls, hand back the results, until it answers."""
 
+import json
 from functools import partial
 
 from proofrun.agents.base import Driver, Session
@@ -95,7 +96,8 @@ class ModelDriver(Driver):
             watch.add(turn.text, results)
             results_seen += "".join(text for _, text in results)
             if results:
-                conversation.add_results(results)
+                # Some providers refuse a blank result, so that one goes in quotes.
+                conversation.add_results([(call, text if text.strip() else json.dumps(text)) for call, text in results])
             elif not turn.is_paused:
                 session.finish(turn.text)
             if session.ended:
