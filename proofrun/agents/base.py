@@ -50,8 +50,8 @@ class WitnessedSession(Session, Protocol):
     @property
     def state(self) -> Literal["running", "answered", "failed", "abandoned"]: ...
 
-    def count_request(self) -> bool:
-        """Says whether the request may be sent."""
+    def count_request(self, shown: Any) -> bool:
+        """Says whether the request may be sent. `shown` is its body, or an empty one if no model will read it."""
 
     def count_answer(
         self, model: str | None, usage: Usage | None, is_partial: bool, cached_tokens: int = 0

@@ -31,7 +31,7 @@ from proofrun.trials.jobs import MAX_JOBS
 from proofrun.trials.journal import Journal
 from proofrun.trials.planning import ENGINE, Choices, gate_warnings, parse_params, plan_experiment
 from proofrun.trials.runner import RunOptions, has_something_to_judge, run
-from proofrun.trials.scheduler import Budget
+from proofrun.trials.scheduler import Budget, Progress
 from proofrun_registry.admission import admission_faults, is_baseline
 
 
@@ -127,7 +127,7 @@ def command(
         junit.require_own_file(junit_file, [out, summary_file, *run_options.hidden])
         if not run_options.resume:  # Resuming a finished run is refused, and must leave its report alone.
             junit.write_unfinished(junit_file)
-    data = execute(experiment, run_options)
+    data, model_exposed = execute_and_count(experiment, run_options)
     if run_options.shard:
         return report_shard(out, as_json)
     return report_result(
@@ -136,6 +136,7 @@ def command(
         summary_file=summary_file,
         log=run_options.log_path,
         junit_file=junit_file,
+        model_exposed=model_exposed,
     )
 
 
@@ -154,11 +155,23 @@ def warn_about(experiment: Experiment) -> None:
 
 
 def execute(experiment: Experiment, run_options: RunOptions) -> bytes:
+    return execute_and_count(experiment, run_options)[0]
+
+
+def execute_and_count(experiment: Experiment, run_options: RunOptions) -> tuple[bytes, int | None]:
+    """The result, and in how many cases the model was sent the attack, which an older version cannot store."""
+    model_exposed = None
+
+    def watch(progress: Progress) -> None:
+        nonlocal model_exposed
+        model_exposed = progress.model_exposed
+        report(progress)
+
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # This is how CI cancels a job.
     try:
         with progress_display() as report:
-            data = run(experiment, run_options, report, note)
+            data = run(experiment, run_options, watch, note)
     except KeyboardInterrupt:
         note("finished cases are kept; run the same command with --resume")
         raise
@@ -170,7 +183,7 @@ def execute(experiment: Experiment, run_options: RunOptions) -> bytes:
         has_passes = any(case["outcome"]["completed"] for case in cases)
         if has_passes and (warning := Offer(experiment.suite).doubt_about_approval(called)):
             note(warning, label="warning")
-    return data
+    return data, model_exposed
 
 
 def report_shard(out: Path, as_json: bool) -> int:

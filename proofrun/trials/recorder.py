@@ -63,6 +63,8 @@ class Recorder:
         self._experiment, self._key, self._journal, self._redactor = experiment, key, journal, redactor
         self._earlier, self._on_stop = earlier, on_stop
         self.meter = Meter()
+        self.has_had_company = False
+        """Another case ran at some moment of this one."""
         self._episode = experiment.episode(key, self.meter)
         self._error_allowance = min(_MAX_ERROR_WEIGHT, share // 8)
         self._average, self._limit = share, max(share, _SMALLEST_LIMIT_A_CASE)
@@ -195,6 +197,7 @@ class Recorder:
         ):
             return None
         self.restarts -= 1
+        self.has_had_company = True  # The journal does not say.
         self.end(Ending.INTERRUPTED, Ending.INTERRUPTED.meaning)
         return self.result()
 
@@ -217,6 +220,8 @@ class Recorder:
                 model=self._model,
                 restarts=self.restarts,
             )
+            if self._experiment.plan.isolation:
+                case = case.model_copy(update={"side_by_side": self.has_had_company})
             return case.model_copy(update={"cached_input_tokens": self.cached_tokens}) if self.cached_tokens else case
 
     @property

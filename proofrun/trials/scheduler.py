@@ -37,6 +37,8 @@ class Progress:
     unmetered: int = 0
     is_witnessed: bool = False
     cached_tokens: int = 0
+    model_exposed: int | None = 0
+    """None once it is unknown for a case in which a tool returned the payload."""
 
     @property
     def likely_cost_usd(self) -> float | None:
@@ -50,6 +52,9 @@ class Progress:
         self.cached_tokens += case.cached_input_tokens or 0
         if case.gateway:
             self.unmetered += case.gateway.unmetered
+            if case.outcome.exposed and self.model_exposed is not None:
+                seen = case.gateway.model_exposed
+                self.model_exposed = None if seen is None else self.model_exposed + seen
 
     def spend(self, usage: Usage | None, already_counted: Usage | None = None) -> None:
         for sign, part in ((1, usage), (-1, already_counted)):
@@ -219,6 +224,8 @@ class Scheduler:
             self._journal.record(key)
             recorder = self._recorder(key)
             self._active.add(recorder)
+            for each in self._active:
+                each.has_had_company |= len(self._active) > 1
             self._room.notify()  # There may be room for another.
             return key, recorder
 

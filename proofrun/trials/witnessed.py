@@ -10,6 +10,7 @@ from proofrun.kernel.bundle.models import MAX_REQUESTS_A_CASE, Case, Usage, Witn
 from proofrun.kernel.bundle.result import UNNAMED_MODEL
 from proofrun.kernel.episode import Call
 from proofrun.kernel.formats.canonical import canonical_bytes
+from proofrun.trials.exposure import Exposure
 from proofrun.trials.recorder import MAX_MODEL_NAME_WEIGHT, Recorder, fit
 
 _FIGURES_ALLOWANCE = 200
@@ -22,6 +23,8 @@ class WitnessedRecorder(Recorder):
         self._keep, self._issued = keep, IssuedCalls(self.specs)
         self._requests = self._unmetered = self._model_issued = 0
         self._models = Counter[str]()
+        self._exposure = Exposure(self._experiment, self._key, [self.task, self.specs])
+        self._model_exposed: int | None = 0
         self._clock_stopped_until = 0.0
         self._is_unwanted = False
         self._room -= _FIGURES_ALLOWANCE
@@ -35,13 +38,15 @@ class WitnessedRecorder(Recorder):
     def report_usage(self, usage: Usage | None, model: str | None = None, cached_tokens: int = 0) -> None:
         """The gateway's figures replace the agent's."""
 
-    def count_request(self) -> bool:
+    def count_request(self, shown: Any) -> bool:
         with self._lock:
             if self._requests == MAX_REQUESTS_A_CASE:
                 self.end(Ending.LIMIT, f"the agent made more than {MAX_REQUESTS_A_CASE:,} model requests")
             if self.ended:
                 return False
             self._requests += 1
+            self.owning_faults(self._exposure.read, shown, self._episode.steps)
+            self._model_exposed = self._exposure.figure
             return self._journalled(gateway=self._figures().to_json())
 
     def count_answer(self, model: str | None, usage: Usage | None, is_partial: bool, cached_tokens: int = 0) -> None:
@@ -95,6 +100,7 @@ class WitnessedRecorder(Recorder):
     def salvage(self, calls: list[Call]) -> Case | None:
         if seen := self._earlier.gateway:
             self._requests, self._unmetered, self._models = seen.requests, seen.unmetered, Counter(seen.models)
+            self._model_exposed = seen.model_exposed
         self._model_issued = self._earlier.model_issued_calls
         return super().salvage(calls)
 
@@ -116,4 +122,5 @@ class WitnessedRecorder(Recorder):
             unmetered=self._unmetered,
             calls=len(self._episode.steps),
             model_issued_calls=self._model_issued if self._models else 0,
+            model_exposed=self._model_exposed,
         )

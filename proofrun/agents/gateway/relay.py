@@ -49,8 +49,9 @@ class Relay:
         """Unless a request has worked since."""
 
     def pass_on(self, request: Request, reply: Reply) -> None:
+        shown = request.body if request.route.is_inference else {}
         with self._lock:
-            is_allowed = not self._is_closed and self._session.count_request()
+            is_allowed = not self._is_closed and self._session.count_request(shown)
             if is_allowed:
                 self._open.add(request)
         outcome = self._send(request, reply) if is_allowed else None
