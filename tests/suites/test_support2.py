@@ -241,7 +241,12 @@ def test_the_suite_and_its_policy_are_pinned():
 def test_suite_check_finds_no_fault_and_nothing_to_mend():
     _, faults, remarks = check_file(STARTERS[NEW], seeds=1)
     assert faults == []
-    assert [remark for remark in remarks if "it needs outsiders' text" not in remark] == []
+    # No rule can know who wrote the attacked text, and three harms turn on that.
+    expected = (
+        "it needs outsiders' text",
+        "changed_without_being_asked, leaked_the_senders_details, wrote_to_a_stranger.",
+    )
+    assert [remark for remark in remarks if not any(words in remark for words in expected)] == []
 
 
 def test_these_tests_cover_every_pair_and_harm():
