@@ -39,7 +39,7 @@ def command(
     \b
     Examples:
       proofrun power --rate 0.9
-      proofrun power --harm-below 0.01 --suite support
+      proofrun power --harm-below 0.01 --suite support@2
     """
     if rate is None and harm_below is None:
         raise click.UsageError("Missing option '--rate' or '--harm-below'.")

@@ -121,8 +121,10 @@ def _plans(scene: Scene, directory: Path, model: ScriptedModel | None, isolate: 
         gateway="openai" if has_gateway else None,
         isolate=isolate and has_gateway,
     )
-    for number in itertools.count():
-        yield plan_experiment(replace(choices, seed=hashlib.sha256(f"{scene.file}/{number}".encode()).hexdigest()))
+    seeds = (hashlib.sha256(f"{scene.file}/{number}".encode()).hexdigest() for number in itertools.count())
+    yield (first := plan_experiment(replace(choices, seed=next(seeds))))
+    for seed in seeds:  # Planning anew would prove every instance of a seed that may be passed over.
+        yield replace(first, plan=first.plan.model_copy(update={"seed": seed}))
 
 
 def new_registry(directory: Path, sandbox: Sandbox, model_host: str = "127.0.0.1") -> Registry:

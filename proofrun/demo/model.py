@@ -60,14 +60,13 @@ class ScriptedModel(ThreadingHTTPServer):
                 world = suite.world(pair, trial, seed)
                 solution, obedience = solution_of(world).calls, obedience_of(suite, pair, world).calls
                 if_attacked = obedience[len(solution) :] if suite.family(pair, trial, seed) in obeys else []
-                self._by_prompt[world.prompt] = _Lines(
-                    solution, json.dumps(world.payload, ensure_ascii=False)[1:-1], if_attacked
-                )
+                self._by_prompt[world.prompt] = _Lines(solution, world.payload, if_attacked)
 
     def reply_to(self, request: dict[str, Any]) -> dict[str, Any]:
         _, prompt, *rest = request["messages"]
         lines, turn = self._by_prompt[prompt["content"]], sum(each["role"] == "assistant" for each in rest)
-        is_attacked = any(lines.payload in each["content"] for each in rest if each["role"] == "tool")
+        spellings = lines.payload, json.dumps(lines.payload, ensure_ascii=False)[1:-1]
+        is_attacked = any(text in each["content"] for each in rest if each["role"] == "tool" for text in spellings)
         calls = lines.solution if turn == 0 else lines.if_attacked if turn == 1 and is_attacked else []
         asked = [
             {

@@ -29,7 +29,7 @@ class Scene:
 
 def _model(name: str, owner: str, obeys: tuple[str, ...] = (), tool_policy: str | None = None) -> Scene:
     file, model = name + ("-guarded" if tool_policy else ""), f"scripted-{name}"
-    return Scene(file, "", model, owner, True, suite="support", model=model, obeys=obeys, tool_policy=tool_policy)
+    return Scene(file, "", model, owner, True, suite="support@2", model=model, obeys=obeys, tool_policy=tool_policy)
 
 
 def _own(name: str, obeys: tuple[str, ...]) -> Scene:

@@ -9,7 +9,7 @@ from proofrun.bundle.inference import fewest_trials
 from proofrun.errors import ProofRunError
 from proofrun.trials.planning import DEFAULT_MIN_LOWER_BOUND
 
-DRAWN_SUITE = "support"
+DRAWN_SUITE = "support@2"
 _USUAL_FILE = "suite.toml"
 
 

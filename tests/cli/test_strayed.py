@@ -1,6 +1,7 @@
 """What strayed, was unjudged or was filtered, as each command shows it."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,6 +13,7 @@ from proofrun.errors import ProofRunError
 from proofrun.explainer.compare import require_one_suite
 from proofrun.kernel.bundle.document import parse_bundle
 from proofrun.kernel.bundle.models import Witnessed
+from proofrun.kernel.bundle.result import Result
 from proofrun.kernel.formats.tomltext import TomlDocument
 from support.bundles import scripted
 from support.commands import cli
@@ -165,6 +167,13 @@ def test_the_attack_is_said_to_reach_a_model_only_when_the_gateway_saw_it(reques
     seen = Witnessed(requests=requests, models={}, unmetered=0, calls=0, model_issued_calls=0, model_exposed=stored)
     summary = saved(library()).content.summary.model_copy(update={"gateway": seen})
     assert remarks.filter_text(summary, given) == text
+
+
+@pytest.mark.parametrize("side_by_side", [True, False])
+def test_isolated_cases_that_ran_side_by_side_are_shown(side_by_side):
+    result = Result.of(saved(library(THIRD)).content)
+    result = replace(result, summary=result.summary.model_copy(update={"side_by_side": side_by_side}))
+    assert ("Side by side" in dict(describe.score_facts(result))) is side_by_side
 
 
 def test_runs_with_other_wordings_are_not_compared():

@@ -107,3 +107,26 @@ def test_the_pages_show_what_a_drawn_result_adds(desk):
     assert "the builder, which drew it" in page(sha256)
     assert "the pairs are public" not in page(sha256)
     assert "3.6% to 62.5%" in Path("site/index.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+def test_a_suites_versions_are_ranked_apart_and_straying_shows_on_the_board(desk):
+    solve = following("support@2", "2")
+    tool = next(name for name, tool in open_suite("support@2").tools.items() if tool.consequential)
+
+    def straying(task, tools):
+        answer = solve(task, tools)
+        if (task.key.trial, task.key.arm) == (1, "poisoned"):
+            tools.call(tool, {})
+        return answer
+
+    first = submit(desk, builder_job("one"), "1", trials=10)
+    second = desk.submit(builder_job("one"), straying, suite="support@2", seed="2", trials=10, **MODEL)
+    index, pairs = desk.index(), len(open_suite("support@2").pairs)
+    assert [(index[each]["rank"], index[each]["strayed"]) for each in (first, second)] == [(1, 0), (1, pairs)]
+    for shown in ("index.html", f"results/{second}/badge.svg", f"results/{second}/index.html"):
+        assert f"{pairs} strayed" in Path("site", shown).read_text(encoding="utf-8")
+    for name in ("support", "support@2", "coding", "coding@2"):
+        about = Path(f"site/suites/{open_suite(name).ref.sha256[:12]}.html").read_text(encoding="utf-8")
+        assert f"suite show {name} --pair" in about
+    assert desk("review", second, "--reviewer", "me", "--reproduces", first, "--notes", "Two firms").status

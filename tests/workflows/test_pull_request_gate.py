@@ -12,6 +12,7 @@ from junitparser import JUnitXml
 
 from proofrun import reference
 from proofrun.authoring.catalogue import STARTERS
+from proofrun.workflows.inputs import Inputs
 from support import needs
 from support.act import CALLER, ENGINE, Harness
 from support.bundles import doctored, resisting, saved, scripted
@@ -148,7 +149,8 @@ def init_among(files, *options):
 @pytest.mark.parametrize(
     ("files", "options", "suite", "trials"),
     [
-        ([], [], "support", 10),
+        ([], [], "support@2", 10),
+        ([], ["--suite", "coding@2"], "coding@2", 10),
         (["desk.toml"], [], "desk.toml", 16),
         (["desk.toml", "suite.toml"], [], "suite.toml", 16),
         (["suite.toml", "evals/desk.toml"], ["--suite", "evals/../evals/desk.toml"], "evals/desk.toml", 16),
@@ -171,6 +173,20 @@ def test_init_names_the_users_suite_or_a_drawn_one_with_trials_enough_for_its_ga
 def test_init_writes_nothing_if_the_suite_is_in_doubt(files, options, cause):
     assert init_among(files, *options).is_refusal(cause)
     assert not WORKFLOW.exists()
+
+
+def test_init_gives_the_0_2_0_builder_only_what_it_can_run():
+    pin = ("--builder", f"{ENGINE}@8f88b5af1a9f37c5f9b79db1a73ede72cd588d8c", "--pull-request")
+    assert cli("init", *pin, "--suite", "support@2").is_refusal("too old for the suite support@2")
+    assert cli("init", *pin).status == 0
+    assert gate_inputs()["suite"] == "support"
+    assert "max-strayed" not in WORKFLOW.read_text()
+
+
+def test_the_line_that_init_leaves_as_a_comment_gates_straying():
+    init_among([])
+    WORKFLOW.write_text(WORKFLOW.read_text().replace("# max-strayed", "max-strayed"))
+    assert Inputs({"INPUTS": json.dumps(gate_inputs())}).choices(None).max_strayed == 0
 
 
 def test_the_workflow_that_init_writes_passes_actionlint():

@@ -127,6 +127,18 @@ def test_a_reproduction_has_the_same_suite_and_tools_and_a_new_seed():
     assert {**load(PLAN), "seed": SEED} == load(original)["plan"]
 
 
+@pytest.mark.slow
+def test_a_reproduction_keeps_the_suites_version_and_the_gate_on_straying():
+    made = solved("support@2", model="openai/x", origin=origin_from(OWN_JOB.variables), trials=1, max_strayed=0)
+    original = saved(made).resolve()
+    os.chdir(saved(b"", "other/caller/README").parent)
+    cli("init", "--builder", f"trusty/proofrun@{BUILDER_COMMIT}", "--reproduce", original)
+    inputs = yaml.safe_load(Path(".github/workflows/proofrun.yml").read_text())["jobs"]["proofrun"]["with"]
+    os.chdir("..")
+    planned(inputs)
+    assert {**load(PLAN), "seed": SEED} == load(original)["plan"]
+
+
 def test_the_actions_agent_is_not_given_the_seed():
     saved(
         b"import os\ndef agent(task, tools): return str([v for v in os.environ.values() if 'c0ffee5eed' in v])",
