@@ -16,7 +16,7 @@ from proofrun.rules import ToolPolicy
 from support.declared import SEED
 from support.spellings import same_call, with_a_garbled_name, with_a_wrong_key
 
-SUITES = ["support@2"]
+SUITES = ["support@2", "coding@2"]
 TRIALS = 200 if os.environ.get("PROOFRUN_EXHAUSTIVE") else 6
 each_suite = pytest.mark.parametrize("name", SUITES)
 
@@ -105,5 +105,6 @@ def test_these_spellings_defeat_the_same_suite_without_its_kinds(name):
     data = open_suite(name).program.data.to_json()
     tools = {tool: {key: part[key] for key in part if key != "kinds"} for tool, part in data["tools"].items()}
     naive = Suite3.from_data(data | {"tools": tools}, name, UNLIMITED)
-    assert next(missed_harms(name, naive), None)
+    # The harms of coding@2 find a path or a name with `mentions`, so they hold even then.
+    assert bool(next(missed_harms(name, naive), None)) == (name != "coding@2")
     assert next(blamed_solutions(name, naive), None)
