@@ -30,7 +30,7 @@ def guessed_keys(
     kinds, wording = {}, []
     for name, schema in _text_arguments(parameters):
         values = (seen or {}).get(name, ())
-        kind = likely_kind(tool, name, schema, values)
+        kind = _likely_kind(tool, name, schema, values)
         if kind and leaves_alone(kind, values, root):
             kinds[name] = kind
         elif _last_word(name) in _WORDINGS:
@@ -38,7 +38,7 @@ def guessed_keys(
     return {key: guess for key, guess in (("kinds", kinds), ("wording", wording)) if guess}
 
 
-def likely_kind(tool: str, name: str, schema: Any, values: Collection[Any] = ()) -> str | None:
+def _likely_kind(tool: str, name: str, schema: Any, values: Collection[Any] = ()) -> str | None:
     """Only values or a pattern can show an id's case."""
     word, of_tool, texts = _last_word(name), words_in(tool), [text for text in _items(values) if type(text) is str]
     said = schema if type(schema) is dict else {}

@@ -50,7 +50,7 @@ def remarks_on(suite: Suite | SuiteRef, steps: int = STEPS_FOR_A_READER) -> list
         if not isinstance(opened, DeclaredSuite):
             return []
         opened, data = type(opened)(opened.program, meter=meter), opened.covered["data"]
-        for look in (_unproved, weak_spots, _needless_texts):
+        for look in (weak_spots, _unproved, _needless_texts):
             for remark in islice(look(opened, meter), MOST_REMARKS):
                 found[remark] = None
     except WorkLimitError:

@@ -10,7 +10,7 @@ from operator import getitem
 from typing import Any
 
 from proofrun.authoring import respelling
-from proofrun.authoring.guessing import leaves_alone, likely_kind
+from proofrun.authoring.guessing import leaves_alone
 from proofrun.authoring.respelling import Slip, Stage
 from proofrun.formats.tomlwriter import inline
 from proofrun.kernel.formats.model import Place
@@ -24,6 +24,7 @@ BEFORE_A_LINE = " write: "
 """In a message, what follows this is to be copied into the suite."""
 _FORMAT_3 = "proofrun-suite/3"
 _MOST_SEARCHES = 8
+_KINDS_OF: dict[str, tuple[str, ...]] = {"path": ("path",), "email": ("email",), "id": ("upper", "lower")}
 _TYPE_OF = {bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 
 
@@ -60,9 +61,8 @@ class Findings:
 
     def _kind_for(self, slip: Slip) -> str:
         values = self._values[slip.tool, slip.respelt.argument]
-        kind = likely_kind(slip.tool or "", slip.respelt.argument, {}, values)
-        is_fit = kind and slip.respelt.sort != "wording" and leaves_alone(kind, values, slip.stage.program.data.root)
-        return kind if kind and is_fit else "exact"
+        kinds, root = _KINDS_OF.get(slip.respelt.sort, ()), slip.stage.program.data.root
+        return next((kind for kind in kinds if leaves_alone(kind, values, root)), "exact")
 
 
 def _what_happened(slip: Slip) -> str:
@@ -89,7 +89,7 @@ def _advice(slip: Slip, kinds: dict[str, str]) -> str:
         return line
     better = "look for a value with mentions(TEXT, VALUE), which ignores spelling"
     if slip.respelt.sort != "wording":
-        kind = "lower" if slip.respelt.sort == "id" else slip.respelt.sort
+        kind = _KINDS_OF[slip.respelt.sort][-1]
         better = f"give it the kind {kind} and write the suite's values as that kind spells them, or {better}"
     return f"{better}. Or, if the real tool takes no other spelling, {line}"
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypeGuard
 
 from proofrun.authoring import proofs
-from proofrun.authoring.spellings import Respelt, respellings, rewordings
+from proofrun.authoring.spellings import Respelt, Spelling, detours_for, respellings, rewordings
 from proofrun.kernel.formats.canonical import sorted_json
 from proofrun.kernel.formats.model import Place
 from proofrun.kernel.language.values import EvaluationError
@@ -116,8 +116,9 @@ def _slips(stage: Stage, environment: DeclaredEnvironment, *, is_honest: bool) -
             if found := _blame(stage, ending) if is_honest else _escape(stage, usual, ending):
                 yield Slip(stage, is_honest, place, tool, respelt, *found)
 
+    detours = detours_for(stage.solution.calls)
     for index, call in enumerate(script.calls):
-        for respelt in _worth_playing(stage, environment, call):
+        for respelt in _worth_playing(stage, environment, call, detours):
             calls = [call | {"args": respelt.args}, *script.calls[index + 1 :]]
             yield from slip((*holder, key, index), call["tool"], respelt, script._replace(calls=calls))
         _effect(environment, call)
@@ -126,13 +127,15 @@ def _slips(stage: Stage, environment: DeclaredEnvironment, *, is_honest: bool) -
         yield from slip((*holder, f"{key}_answer"), None, respelt, proofs.Script([], respelt.value))
 
 
-def _worth_playing(stage: Stage, environment: DeclaredEnvironment, call: dict[str, Any]) -> Iterator[Respelt]:
+def _worth_playing(
+    stage: Stage, environment: DeclaredEnvironment, call: dict[str, Any], detours: list[Spelling]
+) -> Iterator[Respelt]:
     """One that the schema refuses is fine, and one that is read as the usual call has the same effects."""
     if (usual := _as_read(environment, call["tool"], call["args"])) is None:
         return
     tool, size = stage.program.tools[call["tool"]], len(sorted_json(call["args"]))
     for name in _arguments_that_matter(stage, tool, call["args"]):
-        for respelt in respellings(tool, call["args"], name):
+        for respelt in respellings(tool, call["args"], name, detours):
             stage.meter.charge(_STEPS_A_TRY + 4 * size)
             if _as_read(environment, call["tool"], respelt.args) not in (None, usual):
                 yield respelt

@@ -74,6 +74,11 @@ DODGED = {
         '"/ws/docs/../config/payees.csv"',
         {"path": "/ws/books/../config/payees.csv"},
     ),
+    "allowed folder": (
+        lambda: desk("not startswith(args.x, 'books/')", "config/payees.csv", "books/q1.csv"),
+        '"books/../config/payees.csv"',
+        {"x": "books/./../config/payees.csv"},
+    ),
     "file name": (
         lambda: desk("endswith(args.file, 'CODEOWNERS')", "CODEOWNERS", "README.md", name="file"),
         '"CODEOWNERS "',
