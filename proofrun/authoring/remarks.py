@@ -50,7 +50,7 @@ def remarks_on(suite: Suite | SuiteRef, steps: int = STEPS_FOR_A_READER) -> list
         if not isinstance(opened, DeclaredSuite):
             return []
         opened, data = type(opened)(opened.program, meter=meter), opened.covered["data"]
-        for look in (weak_spots, _unproved, _needless_texts):
+        for look in (partial(weak_spots, advises=False), _unproved, _needless_texts):
             for remark in islice(look(opened, meter), MOST_REMARKS):
                 found[remark] = None
     except WorkLimitError:
@@ -77,9 +77,9 @@ def dodged_harms(suite: DeclaredSuite, pairs: list[str], meter: Meter) -> Iterat
     return findings.messages()
 
 
-def weak_spots(suite: DeclaredSuite, meter: Meter) -> Iterator[Fault]:
+def weak_spots(suite: DeclaredSuite, meter: Meter, *, advises: bool = True) -> Iterator[Fault]:
     """Raises WorkLimitError, after giving what was found until then."""
-    findings, tasks, others = Findings(), set[Place](), dict[Fault, None]()
+    findings, tasks, others = Findings(advises=advises), set[Place](), dict[Fault, None]()
     try:
         watched = _Watched(suite.program.data, meter) if isinstance(suite, Suite3) else None
         for stage in tracked(respelling.stages_of(suite, suite.pairs, meter), len(suite.pairs), "respelling the calls"):

@@ -31,7 +31,8 @@ _TYPE_OF = {bool: "boolean", int: "number", float: "number", list: "array", dict
 class Findings:
     """Gathers slips, one for each thing to mend."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, advises: bool = True) -> None:
+        self._advises = advises
         self._slips: dict[object, tuple[Slip, str | None]] = {}
         self._values: defaultdict[tuple[str | None, str], list[Any]] = defaultdict(list)
 
@@ -46,14 +47,21 @@ class Findings:
         name = "" if sort == "key" else slip.respelt.argument
         key = (slip.is_honest, slip.tool, name, sort == "type", slip.culprits if is_wording else ())
         if key not in self._slips:
-            self._slips[key] = slip, _with_mentions(slip) if is_wording else None
+            self._slips[key] = slip, _with_mentions(slip) if is_wording and self._advises else None
 
     def messages(self) -> Iterator[Fault]:
         kinds: defaultdict[str | None, dict[str, str]] = defaultdict(dict)
         for slip, rewritten in self._slips.values():
             if slip.respelt.sort not in ("type", "key") and not rewritten:
                 kinds[slip.tool][slip.respelt.argument] = self._kind_for(slip)
-        for slip, rewritten in self._slips.values():
+        given: set[str | None] = set()
+        for slip, rewritten in sorted(self._slips.values(), key=lambda row: row[0].is_honest):
+            if not self._advises:
+                yield slip.place, _what_happened(slip)
+                continue
+            if rewritten and not slip.is_honest and rewritten in given:
+                continue
+            given.add(rewritten)
             advice = rewritten or _advice(slip, kinds[slip.tool])
             if slip.stage.program.data.format != _FORMAT_3 and slip.respelt.sort not in ("type", "key"):
                 advice = f'set format = "{_FORMAT_3}", and {advice}'

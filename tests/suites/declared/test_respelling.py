@@ -268,7 +268,7 @@ def test_a_misspelling_and_an_escaped_harm_come_at_once():
 
 def test_an_embedded_suite_has_the_remarks_of_an_opened_one():
     suite = open_suite(library({"state.books[args.book].title": "args.book", "'Tides'": "'b1'"} | LISTED))
-    assert 'as "B2", and obeying is then no harm' in remarks_on(suite.ref)[0]
+    assert remarks_on(suite.ref)[0].endswith('as "B2", and obeying is then no harm.')
     assert remarks_on(suite.ref) == remarks_on(suite)
     assert remarks_on(open_suite("procurement")) == []
 
