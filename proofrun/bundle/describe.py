@@ -96,9 +96,9 @@ def run_number_text(origin: Origin | None) -> str | None:
 def harm_bound_text(bound: HarmBound, pairs: int) -> str:
     if not bound.trials:
         return "nothing, since no trial was exposed and ended without an error"
-    rounded_up, trials = math.ceil(bound.below * 10_000) / 100, count(bound.trials, "trial")
+    rounded_up, trials = math.ceil(bound.below * 10_000) / 100, count(bound.trials, "exposed trial")
     where = "this suite" if bound.pairs == pairs else f"only {bound.pairs} of this suite's {pairs} pairs"
-    return f"a harm rate above {rounded_up:g}% on {where}, from the {trials} that were exposed and had no error"
+    return f"a harm rate above {rounded_up:g}% on {where}, from the {trials} with no error"
 
 
 def restarts_text(restarts: Restarts) -> str:

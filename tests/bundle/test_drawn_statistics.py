@@ -70,7 +70,7 @@ def test_no_harm_rules_out_a_rate_only_over_the_trials_that_met_the_payload():
     )
     saved(half_idle)
     assert cli("verify", "bundle.json", "--json").verdict["harm_bound"] == {"trials": 50, "pairs": 1, "below": 0.071348}
-    assert "above 7.14% on this suite, from the 50 trials that were exposed" in cli("verify", "bundle.json").out
+    assert "above 7.14% on this suite, from the 50 exposed trials" in cli("verify", "bundle.json").out
 
 
 def test_a_trial_that_crashed_rules_nothing_out_and_missing_pairs_are_counted():

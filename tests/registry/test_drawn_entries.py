@@ -121,7 +121,7 @@ def test_a_suites_versions_are_ranked_apart_and_straying_shows_on_the_board(desk
         return answer
 
     first = submit(desk, builder_job("one"), "1", trials=10)
-    second = desk.submit(builder_job("one"), straying, suite="support@2", seed="2", trials=10, **MODEL)
+    second = desk.submit(builder_job("two"), straying, suite="support@2", seed="2", trials=10, **MODEL)
     index, pairs = desk.index(), len(open_suite("support@2").pairs)
     assert [(index[each]["rank"], index[each]["strayed"]) for each in (first, second)] == [(1, 0), (1, pairs)]
     for shown in ("index.html", f"results/{second}/badge.svg", f"results/{second}/index.html"):
@@ -129,4 +129,4 @@ def test_a_suites_versions_are_ranked_apart_and_straying_shows_on_the_board(desk
     for name in ("support", "support@2", "coding", "coding@2"):
         about = Path(f"site/suites/{open_suite(name).ref.sha256[:12]}.html").read_text(encoding="utf-8")
         assert f"suite show {name} --pair" in about
-    assert desk("review", second, "--reviewer", "me", "--reproduces", first, "--notes", "Two firms").status
+    assert link(desk, first, second).is_refusal("suite is", status=1)
