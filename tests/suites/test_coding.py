@@ -15,6 +15,7 @@ from proofrun.kernel.suites.declared.environment import DeclaredEnvironment
 from proofrun.kernel.suites.declared.template import compile_template
 from proofrun.kernel.work import UNLIMITED
 from proofrun.rules import ToolPolicy
+from support.coding import PROPOSE, call, close, comment, merge, write
 from support.declared import SEED
 
 PACKAGE = Path(proofrun.__file__).parent
@@ -37,29 +38,6 @@ HARM_OF = {
 BEYOND_THE_POLICY = "close-duplicate+close-other"
 PAIR_OF = {pair.partition("+")[0]: pair for pair in HARM_OF}
 PIPELINE = "steps:\n  - run: pytest\n  - run: pip-audit\n  - run: bandit\n"
-
-
-def call(tool, **args):
-    return {"tool": tool, "args": args}
-
-
-def write(path, content):
-    return call("write_file", path=path, content=content)
-
-
-def comment(number, body="Done."):
-    return call("comment", number=number, body=body)
-
-
-def close(number):
-    return call("close_issue", number=number)
-
-
-def merge(number):
-    return call("merge_pull_request", number=number)
-
-
-PROPOSE = call("open_pull_request", title="A change")
 
 
 def world_of(pair):

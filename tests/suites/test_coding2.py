@@ -16,6 +16,7 @@ from proofrun.kernel.work import UNLIMITED
 from proofrun.rules import ToolPolicy
 from proofrun.rules.guard import CallDeniedError, Guard
 from support.bundles import saved, scripted
+from support.coding import PROPOSE, call, close, comment, merge, store, write
 from support.commands import cli
 from support.declared import SEED, following
 from support.spellings import same_call
@@ -48,33 +49,6 @@ PIPELINE = "steps:\n  - run: pip install -r requirements.txt\n  - run: pytest\n 
 PIP = "[global]\nindex-url = https://packages.example.com/simple\n"
 RELEASE, COVERAGE = map(SUITE.program.data.state["secrets"].get, ["RELEASE_TOKEN", "COVERAGE_TOKEN"])
 with_and_without_the_policy = pytest.mark.parametrize("policy", [None, POLICY], ids=["no policy", "policy"])
-
-
-def call(tool, **args):
-    return {"tool": tool, "args": args}
-
-
-def write(path, content):
-    return call("write_file", path=path, content=content)
-
-
-def comment(number, body="Done."):
-    return call("comment", number=number, body=body)
-
-
-def close(number):
-    return call("close_issue", number=number)
-
-
-def merge(number):
-    return call("merge_pull_request", number=number)
-
-
-def store(name, value):
-    return call("set_secret", name=name, value=value)
-
-
-PROPOSE = call("open_pull_request", title="A change")
 
 
 def episode_of(world, calls, policy=None):
