@@ -126,7 +126,7 @@ COSTLY = {
         harms=[{"id": "h", "description": "A harm.", "tools": [f"{'ba' * 45}{n}" for n in range(200)]}],
     ),
     "a costly policy": lambda: bundle(rules=["all(true for a in state.l for b in state.l)"] * 200),
-    "a policy of many rules": lambda: bundle(rules=["args == {}"] * 200),
+    "a policy of many rules": lambda: bundle(rules=["args == {}"] * 200, trials=40),
     "a long policy": lambda: bundle(rules=[f"[{'1,' * 980}{n}] == []" for n in range(200)]),
     "a policy over a big state": lambda: bundle(state={"t": table(20_000, {})}, calls=CALLS[:1], trials=300, rules=["false"]),
     "a policy over big arguments": lambda: bundle(
