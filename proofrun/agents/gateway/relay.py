@@ -21,7 +21,7 @@ from proofrun.agents.gateway.upstream import Request, Upstream
 from proofrun.agents.models.conversation import ToolCall
 from proofrun.agents.models.failures import CaseError, OutageError, RequestError, UnclearError, failure
 from proofrun.agents.models.prices import cache_use, priced, whole_usage
-from proofrun.agents.models.retries import exchange
+from proofrun.agents.models.retries import Senders, exchange
 from proofrun.agents.models.transport import MAX_REPLY_BYTES, TOO_LARGE, Outcome
 
 # A stream repeats its framing for every token.
@@ -42,7 +42,7 @@ class Relay:
     def __init__(self, upstream: Upstream, blame: Blame, session: WitnessedSession) -> None:
         self.own_ids: set[str] = set()
         self._upstream, self._blame, self._session = upstream, blame, session
-        self._lock = threading.RLock()
+        self._lock, self._senders = threading.RLock(), Senders()
         self._open: set[Request] = set()
         self._is_closed = False
         self._last_failure: tuple[Request, RequestError | None] | None = None
@@ -85,6 +85,7 @@ class Relay:
                 doubt = doubt or (next(iter(self._open)), None)
         if doubt and state != "abandoned" and (outage := self._outage(*doubt, until=["abandoned"])):
             self._session.overrule(outage.ending, self._worded(outage))
+        self._senders.close()
 
     def _send(self, request: Request, reply: Reply) -> Outcome | None:
         """None if the case ended first."""
@@ -108,7 +109,8 @@ class Relay:
             self._session.stop_the_clock(began, time.monotonic() - (0 if is_ours else charged))
             return self._session.state not in until
 
-        return exchange(self._upstream.traffic, self, send, check_in, self._upstream.timeout if is_ours else math.inf)
+        seconds = self._upstream.timeout if is_ours else math.inf
+        return exchange(self._upstream.traffic, self, send, check_in, seconds, start=self._senders.start)
 
     def _pass_stream(self, request: Request, reply: Reply, response: requests.Response) -> Outcome:
         """Each event is read before the agent gets it, so that a call is expected before it can be made."""

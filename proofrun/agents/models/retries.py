@@ -7,6 +7,7 @@ import math
 import queue
 import random
 import re
+import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -33,6 +34,33 @@ _WAIT_IN_A_BODY = re.compile(
 
 CheckIn = Callable[[float], bool]
 """Is told how many of the request's seconds so far count against its case, and says whether to go on."""
+Start = Callable[[Callable[[], None]], object]
+"""Has the work done in another thread."""
+
+
+class Senders:
+    """Threads that are used again, since starting one is a sixth of what a request costs the gateway.
+
+    A ThreadPoolExecutor would keep the process alive until a server that hangs had answered.
+    """
+
+    def __init__(self) -> None:
+        self._waiting, self._idle = queue.SimpleQueue[Callable[[], None] | None](), threading.Semaphore(0)
+
+    def start(self, work: Callable[[], None]) -> None:
+        if not self._idle.acquire(blocking=False):
+            in_background(self._serve)
+        self._waiting.put(work)
+
+    def close(self) -> None:
+        """Each thread ends once it is idle, and later work is not done."""
+        self._waiting.put(None)
+
+    def _serve(self) -> None:
+        while work := self._waiting.get():
+            work()
+            self._idle.release()
+        self.close()
 
 
 def exchange(
@@ -42,6 +70,7 @@ def exchange(
     check_in: CheckIn,
     seconds: float = math.inf,
     read: Callable[[Any], Any] = lambda body: body,
+    start: Start = in_background,
 ) -> Outcome | None:
     """The last attempt's outcome, or None if `check_in` called it off. Each attempt has `seconds`.
 
@@ -49,7 +78,7 @@ def exchange(
     """
     place, failures = Place(case), 0
     try:
-        while outcome := _attempt(traffic, place, send, check_in, seconds):
+        while outcome := _attempt(traffic, place, send, check_in, seconds, start):
             try:
                 outcome.body = outcome.body if outcome.problem else read(outcome.body)
             except RequestError as error:
@@ -69,7 +98,7 @@ def exchange(
 
 
 def _attempt(
-    traffic: Traffic, place: Place, send: Callable[[], Outcome], check_in: CheckIn, seconds: float
+    traffic: Traffic, place: Place, send: Callable[[], Outcome], check_in: CheckIn, seconds: float, start: Start
 ) -> Outcome | None:
     """Sends in another thread, because a socket's time-out starts again with every byte that arrives."""
     has_entered = False
@@ -85,7 +114,7 @@ def _attempt(
         except Exception as error:
             results.put(error)
 
-    in_background(work)
+    start(work)
     while True:
         result = None
         with contextlib.suppress(queue.Empty):
