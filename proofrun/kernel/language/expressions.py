@@ -43,7 +43,7 @@ class Expression:
 
     def holds(self, scope: Scope, budget: Budget) -> bool:
         budget.spend(self._steps)
-        return truth(self._evaluate(scope, budget))
+        return (value := self._evaluate(scope, budget)) is not False and truth(value)
 
     def reads(self, name: str) -> bool:
         return any(reference[0] == name for reference in self.references)
@@ -178,7 +178,7 @@ class Compiler:
             for scope[slot] in items_of(source(scope, budget)):  # noqa: B020
                 budget.spend(steps)
                 for condition in conditions:
-                    if (value := condition(scope, budget)) is not True and not truth(value):
+                    if (value := condition(scope, budget)) is False or (value is not True and not truth(value)):
                         break
                 else:
                     if later:
@@ -222,7 +222,7 @@ def _connected(parts: list[Evaluate], goes_on_at: bool) -> Evaluate:
     def evaluate(scope: Scope, budget: Budget) -> bool:
         for part in parts:
             if (value := part(scope, budget)) is not goes_on_at:
-                return truth(value)
+                return value if type(value) is bool else truth(value)
         return goes_on_at
 
     return evaluate

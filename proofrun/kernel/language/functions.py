@@ -51,7 +51,8 @@ def ascii_lower(text: str) -> str:
 
 
 def _paid_items(budget: Budget, value: Any) -> Iterable[Any]:
-    if type(items_of(value)) is not GeneratorType:
+    if type(value) is not GeneratorType:
+        items_of(value)
         budget.spend(2 * len(value))
     return value  # type: ignore[no-any-return]
 
@@ -142,12 +143,14 @@ def _replace(budget: Budget, text: Any, old: Any, new: Any) -> str:
     if not (isinstance(text, str) and isinstance(old, str)):
         expect(old if isinstance(text, str) else text, "a string")
     budget.spend(len(old) // CHARACTERS_A_STEP + 2 * steps_to_search(text, old))
-    budget.spend(8 + (len(text) + text.count(old) * (1 + len(expect(new, "a string")))) // CHARACTERS_A_STEP)
+    size = len(new if type(new) is str else expect(new, "a string"))
+    budget.spend(8 + (len(text) + text.count(old) * (1 + size)) // CHARACTERS_A_STEP)
     return made_from(str(text.replace(old, new)), text, new)
 
 
 def _lower(budget: Budget, text: Any) -> str:
-    lowered = ascii_lower(paid_text(budget, text))
+    budget.spend(len(text if type(text) is str else expect(text, "a string")) // CHARACTERS_A_STEP)
+    lowered = text.lower() if text.isascii() else ascii_lower(text)
     return Untrusted(lowered) if type(text) is Untrusted else lowered
 
 

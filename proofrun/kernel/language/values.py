@@ -141,7 +141,7 @@ def contains(whole: Any, part: Any, budget: Budget, equal: Callable[[Any, Any, B
         return bool(whole) and part is not None and paid_key(part, budget) in whole
     if not isinstance(whole, str):
         raise EvaluationError(f"`in` needs a list, a table or a string, found {KINDS[type(whole)]}")
-    budget.spend(steps_to_search(whole, expect(part, "a string")))
+    budget.spend(steps_to_search(whole, part if type(part) is str else expect(part, "a string")))
     return part in whole
 
 

@@ -3,7 +3,6 @@
 
 import operator
 from collections.abc import Iterator, Mapping
-from itertools import chain
 from typing import Any
 from urllib.parse import unquote
 
@@ -65,10 +64,12 @@ class Arguments:
         if schema is True or (value is None and schema.get("nullable") is True):
             return value
         _require_fit(schema, value, place, budget)
-        for part in chain([self.targets[schema["$ref"]]] if "$ref" in schema else (), schema.get("allOf", ())):
+        if "$ref" in schema:
+            value = self._read(self.targets[schema["$ref"]], value, place, budget, depth - 1)
+        for part in schema.get("allOf", ()):
             value = self._read(part, value, place, budget, depth - 1)
-        for options in filter(None, (schema.get("anyOf"), schema.get("oneOf"))):
-            value = self._first_that_fits(options, value, place, budget, depth - 1)
+        for options in schema.get("anyOf"), schema.get("oneOf"):
+            value = self._first_that_fits(options, value, place, budget, depth - 1) if options else value
         if type(value) is dict:
             return self._table(schema, value, place, budget, depth - 1)
         if type(value) is list:
