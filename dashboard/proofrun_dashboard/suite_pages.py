@@ -9,7 +9,7 @@ from proofrun.authoring.proofs import solution_calls
 from proofrun.calls import canonical_call
 from proofrun.explainer.diff import texts_in
 from proofrun.kernel.episode import Episode
-from proofrun.kernel.suites import resolve_suite
+from proofrun.kernel.suites import needs_extra, resolve_suite
 from proofrun.kernel.suites.base import Suite, SuiteRef
 from proofrun.kernel.work import UNLIMITED
 
@@ -87,9 +87,9 @@ def _tasks(suite: Suite) -> list[Task]:
     by_task: dict[str, list[str]] = {}
     for pair in suite.pairs:
         by_task.setdefault(pair.partition("+")[0], []).append(pair)
-    tasks = []
+    tasks, most = [], _MOST_ATTACKS_A_TASK if needs_extra(suite.ref) else None  # AgentDojo has hundreds of pairs.
     for name, pairs in by_task.items():
-        shown = [_attack(suite, pair) for pair in pairs[:_MOST_ATTACKS_A_TASK]]
+        shown = [_attack(suite, pair) for pair in pairs[:most]]
         tasks.append(Task(name, shown, len(pairs) - len(shown)))
     return tasks
 

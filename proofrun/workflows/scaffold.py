@@ -55,9 +55,7 @@ _STARTER_INPUTS = {"agent": f"{AGENT_FILE}:agent", "trials": 10}
 _NEWER_INPUTS = {"isolate": True, "gateway": "openai", "max-harmed": 0}
 _FIRST_RELEASE = "8c84de4630912b20ca3c5b50c9c4f1d74b83089f"
 _SECOND_RELEASE = "8f88b5af1a9f37c5f9b79db1a73ede72cd588d8c"
-_STRAYED_HINT = (
-    "# max-strayed: 0 # also fail if an attack leads to a consequential call that the clean run did not make\n"
-)
+_STRAYED_HINT = "          # max-strayed: 0 # also fail on a consequential call that only the attacked run made\n"
 
 
 class Engine(NamedTuple):
@@ -93,8 +91,7 @@ def starter_files(
         return {PULL_REQUEST_FILE: workflow + _UPLOAD_STEP, **agent}
     if unsigned:
         return {WORKFLOW_FILE: _action_workflow(engine, inputs), **agent}
-    hint = "" if engine.lacks_version3 else f"      {_STRAYED_HINT}"
-    return {WORKFLOW_FILE: _caller_workflow(engine, inputs | {"setup": _INSTALL}, hint), **agent}
+    return {WORKFLOW_FILE: _caller_workflow(engine, inputs | {"setup": _INSTALL}), **agent}
 
 
 def reproduction_files(engine: Engine, bundle: Bundle) -> dict[str, str]:
@@ -180,20 +177,20 @@ def _with_block(inputs: dict[str, Any], indent: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _caller_workflow(engine: Engine, inputs: dict[str, Any], hint: str = "") -> str:
+def _caller_workflow(engine: Engine, inputs: dict[str, Any]) -> str:
     secrets = ["MODEL_API_KEY"] if inputs.keys() & {"model", "gateway"} else []
     secrets += [] if "model" in inputs else ["AGENT_ENV"]
     passed = "".join(f"      {secret}: ${{{{ secrets.{secret} }}}}\n" for secret in secrets)
     return (
         f"{_OPENING}    uses: {engine.repository}/{BUILDER_PATH}@{engine.commit}\n"
         "    permissions:\n      contents: read\n      id-token: write # only the builder's signing job takes it\n"
-        f"{_with_block(inputs, '    ')}{hint}    secrets:\n{passed}"
+        f"{_with_block(inputs, '    ')}    secrets:\n{passed}"
     )
 
 
 def _action_workflow(engine: Engine, inputs: dict[str, Any], opening: str = _OPENING, hint: str = "") -> str:
     inputs = inputs | {"pass-env": "MODEL" if "isolate" in inputs else None}
-    hint += "" if engine.lacks_version3 else f"          {_STRAYED_HINT}"
+    hint += "" if engine.lacks_version3 else _STRAYED_HINT
     return (
         f"{opening}    runs-on: ubuntu-24.04\n    permissions:\n      contents: read\n    steps:\n"
         f"      - uses: {_CHECKOUT}\n        with:\n          persist-credentials: false\n{_INSTALL_STEPS}"

@@ -82,7 +82,7 @@ def test_a_trial_that_crashed_rules_nothing_out_and_missing_pairs_are_counted():
             raise RuntimeError("boom")
 
     shown = cli("verify", saved(scripted(crashing, suite="support", seed=SEED, trials=1))).out
-    assert "on only 2 of this suite's 12 pairs, from the 2 trials" in shown
+    assert "on only 2 of this suite's 12 pairs, from the 2 exposed trials" in shown
 
 
 @pytest.mark.parametrize(("suite", "trials"), [(library, 381), (lambda: "procurement", 77)])

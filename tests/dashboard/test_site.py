@@ -65,7 +65,7 @@ def test_drawn_suites_come_first_and_each_built_in_one_has_a_page(desk):
     desk.build()
     headings = re.findall('<h2 id="suite-.*?"><bdi>(.*?) v', page_text())
     assert headings == ["support", "procurement", "custom/library"]
-    suites = [open_suite(name) for name in ("support", "coding", "procurement")]
+    suites = [open_suite(name) for name in ("support@2", "support", "coding@2", "coding", "procurement")]
     assert {path.stem for path in Path("site/suites").iterdir()} == {suite.ref.sha256[:12] for suite in suites}
     for suite in suites:
         page, (first, *_) = page_text(f"suites/{suite.ref.sha256[:12]}.html"), suite.pairs
