@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import needs
+from support.declared import SEED, following
 from support.readers import GOLDEN
 
 ARCHITECTURE = (needs.ROOT / "docs/architecture.md").read_text(encoding="utf-8")
@@ -31,12 +32,19 @@ ALWAYS = {
 FOR_PROCUREMENT = {
     "proofrun/kernel/suites/procurement": ". data disclosure harms office prompts records suite tools views"
 }
-FOR_A_DRAWN_SUITE_AND_ITS_POLICY = {
+_DECLARED = ". arguments data draws environment families marking program suite template world"
+FOR_AN_OWN_SUITE_AND_ITS_POLICY = {
     "proofrun/kernel/formats": "exact",
     "proofrun/kernel/bundle": "version2",
     "proofrun/kernel/language": ". changes expressions functions syntax values",
     "proofrun/kernel/rules": ". policy version2",
-    "proofrun/kernel/suites/declared": ". arguments data draws environment families marking program suite template world",
+    "proofrun/kernel/suites/declared": _DECLARED + " wellformed",
+}
+FOR_SUPPORT_2 = {
+    "proofrun/kernel/formats": "exact",
+    "proofrun/kernel/bundle": "version2 version3",
+    "proofrun/kernel/language": ". changes expressions functions kinds mentions syntax values version3",
+    "proofrun/kernel/suites/declared": _DECLARED + " format3",
 }
 _LIST_AT_EXIT = """
 import atexit, sys
@@ -48,11 +56,19 @@ import proofrun.__main__
 
 @pytest.mark.parametrize(
     ("golden", "besides", "most_lines"),
-    [(GOLDEN, FOR_PROCUREMENT, 5200), (GOLDEN / "version2", FOR_A_DRAWN_SUITE_AND_ITS_POLICY, 6500)],
-    ids=["procurement", "drawn"],
+    [
+        (GOLDEN, FOR_PROCUREMENT, 5300),
+        (GOLDEN / "version2", FOR_AN_OWN_SUITE_AND_ITS_POLICY, 6750),
+        (None, FOR_SUPPORT_2, 6750),
+    ],
+    ids=["procurement", "own", "support@2"],
 )
-def test_a_signed_verify_loads_only_the_listed_modules(golden, besides, most_lines):
-    verify = ["verify", golden / "signed.json", "--trusted-root", golden / "trusted-root.json"]
+def test_a_signed_verify_loads_only_the_listed_modules(notary, golden, besides, most_lines):
+    if golden:
+        verify = ["verify", golden / "signed.json", "--trusted-root", golden / "trusted-root.json"]
+    else:
+        signed = notary.signed(script=following("support@2"), suite="support@2", seed=SEED, trials=1)
+        verify = ["verify", signed, *notary.root]
     subprocess.run([sys.executable, "-c", _LIST_AT_EXIT, *verify], capture_output=True, check=True)
     loaded = set(map(Path, Path("loaded").read_text().splitlines()))
     assert loaded == {
