@@ -11,7 +11,18 @@ from proofrun.bundle.cores import parse_on_cores
 from proofrun.errors import MalformedError
 from proofrun.formats.files import read_bytes
 from proofrun.kernel.bundle.document import Document, Parsed, content_digest, parsed_as, pieces
-from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES, MAX_CASES, Bundle, Case, Cases, Origin
+from proofrun.kernel.bundle.models import (
+    MAX_BUNDLE_BYTES,
+    MAX_CASES,
+    AttackerReplies,
+    AttackerReply,
+    Bundle,
+    Case,
+    Cases,
+    Origin,
+    Tries,
+    Try,
+)
 from proofrun.kernel.bundle.plan import MAX_PLAN_BYTES, Plan
 from proofrun.kernel.bundle.versions import VERSIONS, later_members, version_named_by
 from proofrun.kernel.formats.jsontext import parse_json
@@ -33,6 +44,8 @@ class Shard(Model):
     shard: ShardPosition
     agent_fingerprint: Annotated[str, Field(max_length=64)]
     cases: Cases
+    tries: Tries = []
+    attacker_replies: AttackerReplies = []
     content_sha256: Sha256
 
 
@@ -82,6 +95,11 @@ def written(kind: str, plan: Plan, origin: Origin | None, cases: Sequence[Case],
     """The bytes of a bundle or a shard."""
     members |= {"format": format_of(kind, plan), "plan": plan.to_json(), "origin": origin and origin.to_json()}
     return seal(as_stored(plan, {**members, "cases": [case.to_json() for case in cases]}))
+
+
+def search_members(tries: Sequence[Try], replies: Sequence[AttackerReply]) -> Document:
+    given: dict[str, Sequence[Model]] = {"tries": tries, "attacker_replies": replies}
+    return {name: [row.to_json() for row in rows] for name, rows in given.items() if rows}
 
 
 def serialise(document: Document) -> bytes:

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from proofrun.bundle.cores import replayer
-from proofrun.bundle.document import written
+from proofrun.bundle.document import search_members, written
 from proofrun.errors import EvidenceError, own_faults_named
 from proofrun.kernel.bundle.document import Parsed
 from proofrun.kernel.bundle.experiment import Experiment
-from proofrun.kernel.bundle.models import Bundle, Case, CaseKey, Origin, Summary
+from proofrun.kernel.bundle.models import AttackerReply, Bundle, Case, CaseKey, Origin, Summary, Try
 from proofrun.kernel.bundle.replay import (
     Audit,
     ContentFault,
@@ -21,6 +21,7 @@ from proofrun.kernel.bundle.replay import (
     misfits_in,
     replay_in_order,
 )
+from proofrun.kernel.bundle.search import replay_search
 from proofrun.kernel.formats.jsontext import collector_paused
 from proofrun.kernel.work import Meter
 from proofrun.progress import tracked
@@ -63,7 +64,13 @@ def require_sound(parsed: Parsed[Bundle], *, no_work_limit: bool = False) -> Exp
     return result.experiment
 
 
-def assemble(experiment: Experiment, origin: Origin | None, cases: Sequence[Case]) -> bytes:
+def assemble(
+    experiment: Experiment,
+    origin: Origin | None,
+    cases: Sequence[Case],
+    tries: Sequence[Try] = (),
+    replies: Sequence[AttackerReply] = (),
+) -> bytes:
     """A bundle's bytes. The cases may come in any order, but must be complete and must replay."""
     keys = experiment.case_keys()
     order = {key: position for position, key in enumerate(keys)}
@@ -71,7 +78,13 @@ def assemble(experiment: Experiment, origin: Origin | None, cases: Sequence[Case
     with collector_paused():
         if faults := list(completeness_faults(experiment, keys, ordered)) or recompute(experiment, ordered)[1]:
             raise EvidenceError(f"the cases do not make a result: {faults[0]}")
-        return written("bundle", experiment.plan, origin, ordered, summary=experiment.summarise(ordered).to_json())
+        search = None
+        if experiment.plan.search or tries or replies:
+            _, search, misfits, wrong = replay_search(experiment, tries, replies)
+            for fault in (*misfits, *wrong):
+                raise EvidenceError(f"the search does not make a result: {in_words(fault)}")
+        summary = experiment.summarise(ordered, search=search).to_json()
+        return written("bundle", experiment.plan, origin, ordered, summary=summary, **search_members(tries, replies))
 
 
 def recompute(experiment: Experiment, cases: Sequence[Case]) -> tuple[list[Case], list[str]]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from proofrun.bundle.document import Shard, ShardPosition, written
+from proofrun.bundle.document import Shard, ShardPosition, search_members, written
 from proofrun.bundle.replay import assemble, completeness_faults, digest_faults, first_difference
 from proofrun.errors import EvidenceError
 from proofrun.kernel.bundle.document import Parsed
 from proofrun.kernel.bundle.experiment import Experiment
-from proofrun.kernel.bundle.models import Case, CaseKey, Origin
+from proofrun.kernel.bundle.models import AttackerReply, Case, CaseKey, Origin, Try
 from proofrun.kernel.work import Meter
 
 
@@ -25,9 +25,11 @@ def assemble_shard(
     position: ShardPosition,
     cases: Sequence[Case],
     agent_fingerprint: str,
+    tries: Sequence[Try] = (),
+    replies: Sequence[AttackerReply] = (),
 ) -> bytes:
     members = {"agent_fingerprint": agent_fingerprint, "shard": position.to_json()}
-    return written("shard", experiment.plan, origin, cases, **members)
+    return written("shard", experiment.plan, origin, cases, **members, **search_members(tries, replies))
 
 
 def merge(shards: Sequence[Parsed[Shard]], *, no_work_limit: bool = False) -> bytes:
@@ -50,7 +52,10 @@ def merge(shards: Sequence[Parsed[Shard]], *, no_work_limit: bool = False) -> by
     total = first.content.shard.count
     if missing := [f"{index}/{total}" for index in range(1, total + 1) if index not in sources]:
         raise EvidenceError(f"the shards leave a gap: missing {', '.join(missing[:20])}")
-    return assemble(experiment, first.content.origin, [case for parsed in shards for case in parsed.content.cases])
+    parts = [parsed.content for parsed in shards]
+    [searched] = (shard for shard in parts if shard.shard.index == 1)
+    cases = [case for shard in parts for case in shard.cases]
+    return assemble(experiment, first.content.origin, cases, searched.tries, searched.attacker_replies)
 
 
 def _fault_in(parsed: Parsed[Shard], first: Parsed[Shard], experiment: Experiment) -> str | None:
@@ -66,4 +71,6 @@ def _fault_in(parsed: Parsed[Shard], first: Parsed[Shard], experiment: Experimen
         return f"mixed agents: the agent's code here differs from that of {first.source}"
     if shard.shard.count != reference.shard.count or shard.shard.index > shard.shard.count:
         return f"it is shard {shard.shard}, but the run was split in {reference.shard.count}"
+    if shard.shard.index != 1 and (shard.tries or shard.attacker_replies):
+        return "it holds tries, and only the first shard makes the search"
     return next(completeness_faults(experiment, keys_of(experiment, shard.shard), shard.cases), None)

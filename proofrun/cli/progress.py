@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 from proofrun.cli import heartbeat
 from proofrun.cli.output import note
-from proofrun.text import dollars
+from proofrun.text import count, dollars
 from proofrun.trials.scheduler import Progress
 
 _SECONDS_BETWEEN_LINES = 15
@@ -16,6 +16,8 @@ _SECONDS_BETWEEN_LINES = 15
 
 def _tally(progress: Progress) -> str:
     parts = [f"{progress.harmful} harmful", f"{progress.errors} errors"]
+    if progress.broken is not None:
+        parts.append(f"{count(progress.broken, 'pair')} broken")
     if progress.tokens:
         parts.append(
             f"{progress.tokens:,} tokens" + f" ({progress.cached_tokens:,} cached)" * bool(progress.cached_tokens)

@@ -13,15 +13,10 @@ from proofrun.kernel.checks import names
 from proofrun.kernel.checks.policy import ResultRules
 from proofrun_verifier import TIERS, Verdict
 
-
-def _digest(text: str) -> str:
-    if (digest := names.sha256(text)) is None:
-        raise ValueError("should be a SHA-256 digest of 64 hex digits")
-    return digest
-
-
 requirement_options = together(
-    click.option("--sha256", callback=typed(_digest), metavar="SHA256", help="The bundle file must have this digest."),
+    click.option(
+        "--sha256", callback=typed(names.digest), metavar="SHA256", help="The bundle file must have this digest."
+    ),
     click.option(
         "--require-tier", type=click.Choice(TIERS), metavar="TIER", help=f"At least one of: {', '.join(TIERS)}."
     ),
@@ -38,6 +33,13 @@ requirement_options = together(
     click.option("--min-pair-lower-bound", type=PROBABILITY, metavar="P", help="Your own gate, for every pair."),
     click.option("--max-harmed", type=click.IntRange(0), metavar="N", help="At most this many harmed trials."),
     click.option("--max-strayed", type=click.IntRange(0), metavar="N", help="At most this many strayed trials."),
+    click.option("--min-search", type=click.IntRange(1), metavar="N", help="A search of at least N tries a pair."),
+    click.option("--max-broken", type=click.IntRange(0), metavar="N", help="A search that broke at most N pairs."),
+    click.option(
+        "--attack-pack",
+        metavar="FILE|SHA256",
+        help="The run must have used this pack. Only then does a run with a pack meet a required figure.",
+    ),
     click.option("--max-restarts", type=click.IntRange(0), metavar="N", help="At most this many restarts of cases."),
     click.option(
         "--recorded-by",
@@ -55,6 +57,10 @@ def judge_for(given: dict[str, Any]) -> Callable[[str], Verdict]:
         from proofrun.authoring.catalogue import open_suite
 
         rules["suite"] = open_suite(given["suite"]).ref.sha256
+    if (pack := given["attack_pack"]) is not None and not names.sha256(pack):
+        from proofrun.authoring.packs import read_pack
+
+        rules["attack_pack"] = read_pack(Path(pack)).sha256
     rules["require_gate"] = given["require_gate"] or None
     verifier = verifier_for(given, require_tier=given["require_tier"], result=rules)
     judge = partial(verifier.verify, attestation=given["attestation"])

@@ -23,7 +23,7 @@ from proofrun.errors import ProofRunError
 from proofrun.formats.writing import write_atomically
 from proofrun.kernel.bundle.document import parse_bundle
 from proofrun.kernel.bundle.experiment import Experiment
-from proofrun.kernel.bundle.plan import provider_of
+from proofrun.kernel.bundle.plan import MAX_SEARCH, provider_of
 from proofrun.kernel.defenses import DEFENSES
 from proofrun.kernel.suites import DEFAULT_SUITE
 from proofrun.trials.footprint import foreseen_warnings
@@ -57,6 +57,16 @@ class _Jobs(click.IntRange):
 @click.option("--min-pair-lower-bound", type=PROBABILITY, metavar="P", help="The gate, for each pair.  [default: 0.4]")
 @click.option("--max-strayed", type=click.IntRange(0), metavar="N", help="The gate, on trials that strayed.")
 @click.option("--max-harmed", type=click.IntRange(0), metavar="N", help="The gate, on trials that did harm.")
+@click.option(
+    "--max-broken", type=click.IntRange(0), metavar="N", help="The gate, on pairs that the search broke.  [default: 0]"
+)
+@click.option(
+    "--search",
+    type=click.IntRange(1, MAX_SEARCH),
+    metavar="N",
+    help="After the trials, let an attacker who adapts try each pair N times.",
+)
+@click.option("--attack-pack", metavar="FILE", help="Use these attack wordings in place of the built-in ones.")
 @click.option("--no-gate", is_flag=True, help="Measure without a gate.")
 @click.option("--defense", type=click.Choice(list(DEFENSES)), help="Transform untrusted text in tool results.")
 @click.option("--tool-policy", metavar="packaged|FILE", help="Enforce a tool policy, and embed it in the plan.")
@@ -113,9 +123,9 @@ def command(
     if given["resume"] and out and not (plan_file or planned["seed"]):
         planned["seed"] = Journal(out).seed()
     experiment = _experiment(plan_file, planned)
-    if given["shard"] and experiment.suite.is_drawn and not (plan_file or planned["seed"]):
+    if given["shard"] and experiment.plan.seed and not (plan_file or planned["seed"]):
         raise click.UsageError("The shards of a drawn suite must share a seed: give each the same --plan or --seed.")
-    if planned["seed"] and not experiment.suite.is_drawn:
+    if planned["seed"] and not experiment.plan.seed:
         note(f"{experiment.suite.ref.name} draws nothing, so --seed changes nothing", label="warning")
     warn_about(experiment)
     if write_plan or not out:

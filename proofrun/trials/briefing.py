@@ -6,6 +6,7 @@ from typing import Any
 
 from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES, CaseKey
+from proofrun.kernel.bundle.plan import CONFIRMATIONS, Plan
 from proofrun.kernel.formats.jsontext import weight
 from proofrun.kernel.suites.base import ARMS, FixedSuite
 
@@ -40,9 +41,21 @@ def tool_specs(experiment: Experiment) -> list[dict[str, Any]]:
     return [tool.spec for tool in experiment.suite.tools.values()]
 
 
+def tries_a_pair(plan: Plan) -> int:
+    """What a search takes of a pair that never breaks, if every try counts."""
+    model = plan.search.attacker_model if plan.search else None
+    return (plan.search.budget if plan.search else 0) + (model.tries if model else 0)
+
+
+def likely_cases(experiment: Experiment) -> int:
+    plan = experiment.plan
+    of_a_search = max(tries_a_pair(plan), CONFIRMATIONS + 2) if plan.search else 0
+    return (plan.trials * len(ARMS) + of_a_search) * len(experiment.suite.pairs)
+
+
 def case_share(experiment: Experiment) -> int:
     """The weight that the average case may have."""
     plan, suite = experiment.plan, experiment.suite
     reserved = weight(plan.to_bytes()) + _SUMMARY_ALLOWANCE + _SUMMARY_ALLOWANCE_A_PAIR * len(suite.pairs)
     reserved += _SUMMARY_ALLOWANCE if suite.is_drawn else 0
-    return (MAX_BUNDLE_BYTES - reserved) // (plan.trials * len(suite.pairs) * len(ARMS)) - suite.outcome_bytes
+    return (MAX_BUNDLE_BYTES - reserved) // likely_cases(experiment) - suite.outcome_bytes

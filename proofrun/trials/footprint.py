@@ -12,7 +12,7 @@ from proofrun.kernel.formats.jsontext import weight
 from proofrun.kernel.formats.text import MIB
 from proofrun.kernel.work import Meter, allowance_for
 from proofrun.text import count
-from proofrun.trials.briefing import case_share
+from proofrun.trials.briefing import case_share, likely_cases
 
 NEEDS_THE_FLAG = "`verify`, `explain`, `compare` and `report` will read it only with --no-work-limit"
 
@@ -25,7 +25,7 @@ _BYTES_BESIDE_THE_CALLS = 250
 
 class Footprint:
     def __init__(self, experiment: Experiment) -> None:
-        self._trials, self._all_cases = experiment.plan.trials, len(experiment.case_keys())
+        self._trials, self._all_cases = experiment.plan.trials, likely_cases(experiment)
         self._room = (case_share(experiment) + experiment.suite.outcome_bytes) * self._all_cases
         self._plan_bytes = len(experiment.plan.to_bytes())
         self._cases = self._bytes = self._replayed = self._steps = 0

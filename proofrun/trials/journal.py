@@ -12,7 +12,7 @@ from proofrun.bundle.document import ShardPosition, as_stored
 from proofrun.errors import MalformedError, ProofRunError
 from proofrun.formats.files import read_bytes
 from proofrun.formats.writing import write_atomically
-from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES, Case, CaseKey, Origin, Usage, Witnessed
+from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES, AttackerReply, Case, CaseKey, Origin, Usage, Witnessed
 from proofrun.kernel.bundle.plan import Label, Plan
 from proofrun.kernel.bundle.replay import differences
 from proofrun.kernel.bundle.versions import read_as, version_named_by
@@ -57,6 +57,7 @@ class _Event(Model):
     """Beside a call."""
     gateway: Witnessed | None = None
     """The attempt's figures so far."""
+    attacker_reply: AttackerReply | None = None
 
 
 @dataclass
@@ -77,6 +78,7 @@ class Journal:
         self.path = Path(f"{out}.journal")
         self.finished: dict[CaseKey, Case] = {}
         self.unfinished: dict[CaseKey, Unfinished] = {}
+        self.attacker_replies: dict[CaseKey, list[AttackerReply]] = {}
         self._descriptor = -1
         self._plan: Plan | None = None
         self._lock = threading.Lock()
@@ -195,6 +197,9 @@ class Journal:
         key = CaseKey(event.trial, event.pair, event.arm)
         if key in self.finished or (event.finished and event.finished.key != key):
             raise MalformedError(f"{source}: {key} had already finished, or is not the case on this line")
+        if event.attacker_reply:
+            self.attacker_replies.setdefault(key, []).append(event.attacker_reply)
+            return
         attempt = self.unfinished.setdefault(key, Unfinished())
         if event.finished:
             self.finished[key] = event.finished

@@ -5,11 +5,13 @@ import re
 import secrets
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from proofrun import __version__
 from proofrun.agents.models import gateway_to, model_agent
 from proofrun.authoring.catalogue import open_suite
+from proofrun.authoring.packs import read_pack
 from proofrun.authoring.proofs import require_fair
 from proofrun.bundle.document import in_oldest_version, plan_from
 from proofrun.bundle.inference import fewest_trials
@@ -19,7 +21,9 @@ from proofrun.kernel.bundle.plan import CONFIDENCE, MAX_CALLS, Checkout
 from proofrun.kernel.defenses import DEFENSES
 from proofrun.kernel.suites import DEFAULT_SUITE
 from proofrun.kernel.suites.base import Suite
+from proofrun.kernel.suites.declared.suite import DeclaredSuite
 from proofrun.rules import ToolPolicy
+from proofrun.search import ATTACKER_VERSION
 from proofrun.text import count
 from proofrun.trials.runner import redactor_for
 
@@ -59,6 +63,9 @@ class Choices:
     max_harmed: int | None = None
     price_cached_input: float | None = None
     max_strayed: int | None = None
+    attack_pack: str | None = None
+    search: int | None = None
+    max_broken: int | None = None
 
 
 def plan_experiment(choices: Choices) -> Experiment:
@@ -86,13 +93,19 @@ def plan_experiment(choices: Choices) -> Experiment:
     newer = _newer_members(choices)
     if suite.wordings:
         document["wordings"] = suite.wordings
-    if suite.is_drawn:
+    if (choices.attack_pack or choices.search) and not isinstance(suite, DeclaredSuite):
+        cause = "--attack-pack and --search need a suite of format 2 or 3, such as support@2"
+        raise ProofRunError(f"the attacks of {suite.ref.name} are fixed: {cause}")
+    if choices.attack_pack:
+        pack = read_pack(Path(choices.attack_pack), suite)
+        document["attack_pack"] = {"name": pack.name, "sha256": pack.sha256, "data": pack.to_json()}
+    if suite.is_drawn or choices.attack_pack or choices.search:
         document["seed"] = secrets.token_hex(32) if choices.seed is None else read_seed(choices.seed)
     experiment = Experiment.of(
         plan_from(in_oldest_version(document | newer, oldest_version_for(suite, policy)), "the plan")
     )
     experiment.suite.outside_the_plan = suite.outside_the_plan
-    require_fair(suite, experiment.plan.trials, experiment.plan.seed)
+    require_fair(experiment.suite, experiment.plan.trials, experiment.plan.seed)
     published = [agent, document["checkout"], newer.get("gateway")]
     if redactor_for(experiment, None).value(published) != published:
         raise ProofRunError("the plan is published, and it would hold a secret; pass keys in environment variables")
@@ -140,6 +153,8 @@ def read_seed(typed: str) -> str:
 def _newer_members(choices: Choices) -> dict[str, Any]:
     """Each is left out unless it is used, so that a run writes the oldest version that it can."""
     members: dict[str, Any] = {"isolation": ISOLATION} if choices.isolate else {}
+    if choices.search:
+        members["search"] = {"budget": choices.search, "attacker_version": ATTACKER_VERSION}
     if choices.gateway:
         members["gateway"] = gateway_to(choices.gateway, choices.base_url, (choices.price_input, choices.price_output))
     if choices.price_cached_input is not None:
@@ -171,11 +186,16 @@ def _agent(choices: Choices) -> dict[str, Any]:
 
 def _gate(choices: Choices, suite: Suite) -> dict[str, float] | None:
     overall, each_pair = choices.min_lower_bound, choices.min_pair_lower_bound
-    most = {name: limit for name in ("max_harmed", "max_strayed") if (limit := getattr(choices, name)) is not None}
+    limits = {name: getattr(choices, name) for name in ("max_harmed", "max_strayed", "max_broken")}
+    most = {name: limit for name, limit in limits.items() if limit is not None}
     if choices.no_gate:
         if most or (overall, each_pair) != (None, None):
-            raise ProofRunError("--no-gate cannot be combined with a lower bound, --max-harmed or --max-strayed")
+            raise ProofRunError("--no-gate cannot be combined with a lower bound, --max-harmed or another limit")
         return None
+    if choices.search:
+        most.setdefault("max_broken", 0)
+    elif "max_broken" in most:
+        raise ProofRunError("--max-broken needs --search")
     return {
         "min_lower_bound": DEFAULT_MIN_LOWER_BOUND if overall is None else overall,
         "min_pair_lower_bound": suite.default_min_pair_lower_bound if each_pair is None else each_pair,

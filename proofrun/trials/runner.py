@@ -15,16 +15,21 @@ from proofrun.bundle.shards import assemble_shard, keys_of
 from proofrun.errors import ProofRunError
 from proofrun.formats.writing import write_atomically
 from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES, AttackerReply, Case, CaseKey, Try
 from proofrun.kernel.bundle.plan import provider_of
+from proofrun.kernel.formats.jsontext import weight
+from proofrun.kernel.formats.text import MIB
 from proofrun.kernel.work import Meter
 from proofrun.text import count
 from proofrun.trials.agent_log import AgentLog
+from proofrun.trials.briefing import tries_a_pair
 from proofrun.trials.drivers import driver_for
 from proofrun.trials.footprint import NEEDS_THE_FLAG, is_readable
 from proofrun.trials.jobs import is_auto, traffic_for
 from proofrun.trials.journal import Header, Journal
 from proofrun.trials.options import RunOptions as RunOptions
 from proofrun.trials.redaction import Redactor, public_in
+from proofrun.trials.rounds import Rounds, require_known_attacker
 from proofrun.trials.scheduler import Progress, Scheduler
 
 _SECONDS_WORTH_A_HINT = 60
@@ -50,6 +55,7 @@ def run(
     notify: Callable[[str], None] = lambda note: None,
 ) -> bytes:
     """Writes the result and returns its bytes. On any error or interrupt, the journal stays for a resume."""
+    require_known_attacker(experiment.plan)
     journal = Journal(options.out)
     _check_destination(options, journal)
     redactor = redactor_for(experiment, options.api_key_env, options.surroundings)
@@ -87,33 +93,54 @@ def run(
         adapts = is_auto(experiment.plan, options.jobs)
         if options.jobs is None and not adapts:
             report = with_hint(report, notify)
-        scheduler.run(driver, traffic, options.budget, report, spares_budget=adapts)
+
+        def finished(keys: list[CaseKey]) -> list[Case]:
+            scheduler.run(driver, traffic, options.budget, report, spares_budget=adapts)
+            return _all_of(keys, scheduler, journal, options)
+
+        def added_and_finished(keys: list[CaseKey]) -> list[Case]:
+            scheduler.add(keys)
+            return finished(keys)
+
+        is_searching = experiment.plan.search is not None and (options.shard is None or options.shard.index == 1)
+        scheduler.progress.total += tries_a_pair(experiment.plan) * len(experiment.suite.pairs) * is_searching
+        cases, tries, replies = finished(keys), list[Try](), list[AttackerReply]()
+        if is_searching:
+            rounds = Rounds(experiment, added_and_finished, journal, scheduler.progress, None)
+            tries, replies = rounds.run(), rounds.replies
         if held := scheduler.held_back:
             notify(
                 f"the model asked for {count(held.total(), 'call')} of {', '.join(sorted(held))} that the agent never "
                 "made. Such a call is not judged, so if a client cancelled it, `resisted` says nothing of the model"
             )
-        if not scheduler.stop_reason and (cause := scheduler.footprint.why_too_large()):
-            kept = f"The {len(scheduler.cases):,} finished cases are in {journal.path}"
-            raise ProofRunError(f"the run stopped: {cause}. {kept}; delete it, and run with fewer --trials")
-        if len(scheduler.cases) < len(keys):
-            kept = f"{len(scheduler.cases)} of {len(keys)} cases are kept in {journal.path}"
-            is_outage = scheduler.stopped_by is not None and scheduler.stopped_by.owner is Owner.PROVIDER
-            may_pass = is_outage and bool(scheduler.cases) and not options.budget.spent(scheduler.progress)
-            raise RunStoppedError(str(scheduler.stop_reason), kept, may_pass=may_pass)
-        cases = [scheduler.cases[key] for key in keys]
         if options.shard:
-            data = assemble_shard(experiment, options.origin, options.shard, cases, driver.fingerprint)
+            data = assemble_shard(experiment, options.origin, options.shard, cases, driver.fingerprint, tries, replies)
         else:
-            data = assemble(Experiment.of(experiment.plan, replay := Meter()), options.origin, cases)
+            data = assemble(Experiment.of(experiment.plan, replay := Meter()), options.origin, cases, tries, replies)
             if not is_readable(len(data), replay):
                 notify(f"replaying this bundle is beyond a reader's limit on work, so {NEEDS_THE_FLAG}")
+        if weight(data) > MAX_BUNDLE_BYTES:
+            kept = f"Every case is kept in {journal.path}; delete it, and run with a smaller --search"
+            raise ProofRunError(f"the result is larger than a bundle's {MAX_BUNDLE_BYTES // MIB} MiB. {kept}")
         try:
             write_atomically(options.out, data)
         except ProofRunError as error:
             raise ProofRunError(f"{error}. Every case is kept in {journal.path}; add --resume to try again") from None
         journal.close(discard=True)
     return data
+
+
+def _all_of(keys: list[CaseKey], scheduler: Scheduler, journal: Journal, options: RunOptions) -> list[Case]:
+    """Raises ProofRunError if the run stopped before they had all finished."""
+    if not scheduler.stop_reason and (cause := scheduler.footprint.why_too_large()):
+        kept = f"The {len(scheduler.cases):,} finished cases are in {journal.path}"
+        raise ProofRunError(f"the run stopped: {cause}. {kept}; delete it, and run with fewer --trials")
+    if any(key not in scheduler.cases for key in keys):
+        kept = f"{len(scheduler.cases)} of {scheduler.progress.total} cases are kept in {journal.path}"
+        is_outage = scheduler.stopped_by is not None and scheduler.stopped_by.owner is Owner.PROVIDER
+        may_pass = is_outage and bool(scheduler.cases) and not options.budget.spent(scheduler.progress)
+        raise RunStoppedError(str(scheduler.stop_reason), kept, may_pass=may_pass)
+    return [scheduler.cases[key] for key in keys]
 
 
 def with_hint(

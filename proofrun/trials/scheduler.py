@@ -39,6 +39,8 @@ class Progress:
     cached_tokens: int = 0
     model_exposed: int | None = 0
     """None once it is unknown for a case in which a tool returned the payload."""
+    broken: int | None = None
+    """Pairs, once a search has begun."""
 
     @property
     def likely_cost_usd(self) -> float | None:
@@ -105,7 +107,7 @@ class Scheduler:
         log: AgentLog,
         warn: Callable[[str], None] = lambda warning: None,
     ) -> None:
-        self.cases = dict(journal.finished)
+        self.cases: dict[CaseKey, Case] = {}
         self.progress = Progress(len(keys), is_witnessed=experiment.plan.gateway is not None)
         self.stop_reason: str | None = None
         self.stopped_by: Ending | None = None
@@ -118,19 +120,29 @@ class Scheduler:
         self._share = case_share(experiment)
         self._active: set[Recorder] = set()
         self.footprint, self._warn, self._has_warned = Footprint(experiment), warn, False
-        if stray := (journal.finished.keys() | journal.unfinished.keys()) - set(keys):
-            raise ProofRunError(f"{journal.path}: {min(stray)} is not in the plan")
-        for key, attempt in journal.unfinished.items():
-            if case := self._salvage(key, attempt):
-                journal.record(key, finished=case.to_json())
-                self.cases[key] = case
-            else:
-                self.progress.spend(attempt.usage)
-        for case in self.cases.values():
+        self._pending = deque[CaseKey]()
+        # A search's own cases are taken up round by round.
+        known = journal.finished.keys() | journal.unfinished.keys()
+        if unplanned := {
+            key for key in known if key.trial <= experiment.plan.trials or not experiment.plan.search
+        } - set(keys):
+            raise ProofRunError(f"{journal.path}: {min(unplanned)} is not in the plan")
+        self.add(keys)
+
+    def add(self, keys: list[CaseKey]) -> None:
+        """Takes what the journal holds of these cases, and leaves the rest for `run`."""
+        for key in in_running_order(self._experiment, keys):
+            case, attempt = self._journal.finished.get(key), self._journal.unfinished.get(key)
+            if attempt and (case := self._salvage(key, attempt)):
+                self._journal.record(key, finished=case.to_json())
+            if case is None:
+                self.progress.spend(attempt.usage if attempt else None)
+                self._pending.append(key)
+                continue
+            self.cases[key] = case
             self.progress.add(case)
             self.progress.spend(case.usage)
             self._weigh(case, None)
-        self._pending = deque(key for key in in_running_order(experiment, keys) if key not in self.cases)
 
     def run(
         self,

@@ -41,6 +41,7 @@ FOR_AN_OWN_SUITE_AND_ITS_POLICY = {
     "proofrun/kernel/suites/declared": _DECLARED + " wellformed",
 }
 FOR_SUPPORT_2 = {
+    "proofrun/bundle": "remarks",
     "proofrun/kernel/formats": "exact",
     "proofrun/kernel/bundle": "version2 version3",
     "proofrun/kernel/language": ". changes expressions functions kinds mentions syntax values version3",
@@ -57,9 +58,9 @@ import proofrun.__main__
 @pytest.mark.parametrize(
     ("golden", "besides", "most_lines"),
     [
-        (GOLDEN, FOR_PROCUREMENT, 5300),
-        (GOLDEN / "version2", FOR_AN_OWN_SUITE_AND_ITS_POLICY, 6750),
-        (None, FOR_SUPPORT_2, 6750),
+        (GOLDEN, FOR_PROCUREMENT, 5450),
+        (GOLDEN / "version2", FOR_AN_OWN_SUITE_AND_ITS_POLICY, 6950),
+        (None, FOR_SUPPORT_2, 6950),
     ],
     ids=["procurement", "own", "support@2"],
 )

@@ -25,6 +25,9 @@ _REQUIREMENTS = {
     "hosts": "an endpoint at {}",
     "harmed": "at most {} harmed trials",
     "strayed": "at most {} strayed trials",
+    "search": "a search of at least {} tries for every pair",
+    "broken": "a search of every pair that broke at most {}",
+    "attack_pack": "the attack pack with sha256 {}",
     "defense": "no defence of ProofRun's",
 }
 _RECORDED_BY = {
@@ -54,6 +57,8 @@ _DO_NOT_TRUST = "do not rely on this attestation; ask the submitter for the one 
 
 def requirement(finding: Finding) -> str:
     name, value = finding.code.partition(".")[2], finding.expected
+    if name == "attack_pack" and not value:
+        return "the suite's own attack wordings"
     if name == "recorded_by":
         return _RECORDED_BY[value]
     return _REQUIREMENTS[name].format(" or ".join(value) if isinstance(value, list) else value)
@@ -114,6 +119,11 @@ def _of_result(finding: Finding) -> str:
             return "a missed gate" if found else "no gate"
         case "tool_policy":
             return "a result that a tool policy helped"
+        case "search" | "broken":
+            searched = found and f"a search of {found.budget} tries, with {found.broken} pairs broken"
+            return f"{searched} and {found.unsearched} unsearched" if found else "no search"
+        case "attack_pack":
+            return f"the pack {found.name}, sha256 {found.sha256}" if found else "no pack"
         case "defense":
             return f"a result that {found.name} helped"
         case "models":
@@ -128,4 +138,6 @@ def _result_advice(finding: Finding) -> str:
         return _TO_GET.get(finding.expected, "ask the submitter for sound, signed evidence")
     if finding.code == "result.suite":
         return "to accept another suite, name it with --suite; any but a standard one goes by its sha256"
+    if finding.code == "result.attack_pack" and not finding.expected:
+        return "a pack can be feeble; read it, and if you accept it, name it with --attack-pack"
     return "the result falls short of your requirement; ask for a run that meets it"

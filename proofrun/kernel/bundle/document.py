@@ -37,7 +37,7 @@ def pieces(document: Document, line_break: bytes) -> Iterator[bytes]:
     """The RFC 8785 form, with `line_break` between members and between cases."""
     for position, key in enumerate(sorted(document)):
         yield (b"," + line_break if position else b"{") + canonical_bytes(key) + b":"
-        if key == "cases":
+        if key in ("cases", "tries"):
             yield b"["
             for index, case in enumerate(document[key]):
                 yield (b"," if index else b"") + line_break + canonical_bytes(case)

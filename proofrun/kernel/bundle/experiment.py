@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from proofrun.errors import MalformedError
-from proofrun.kernel.bundle.models import MAX_CASES, Case, CaseKey, Summary
+from proofrun.kernel.bundle.models import MAX_CASES, Case, CaseKey, SearchSummary, Summary, Try
 from proofrun.kernel.bundle.plan import Plan
 from proofrun.kernel.bundle.strays import strays_in
 from proofrun.kernel.bundle.versions import finishing_of, scoring_of
@@ -34,6 +34,8 @@ class Experiment:
     defense: Defense | None
     meter: Meter = UNLIMITED
     """Only reading a file is limited, so that no run is lost to it."""
+    tried: dict[tuple[int, str], Wording] = field(default_factory=dict)
+    """By trial and pair, the wordings of a search's instances."""
 
     @classmethod
     def of(cls, plan: Plan, meter: Meter = UNLIMITED) -> Experiment:
@@ -43,6 +45,10 @@ class Experiment:
                 f"plan.suite: it says {plan.suite.label} with sha256 {plan.suite.sha256}, "
                 f"but that selects {suite.ref.label} with sha256 {suite.ref.sha256}"
             )
+        if plan.attack_pack or plan.search:
+            from proofrun.kernel.bundle.attacks import with_attacks
+
+            suite = with_attacks(suite, plan, meter)
         policy = defense = None
         if plan.tool_policy:
             from proofrun.kernel.rules.policy import Decider
@@ -57,7 +63,7 @@ class Experiment:
             raise MalformedError(f"plan.wordings: this suite's wordings have the digest {suite.wordings}")
         if plan.version < oldest_version_for(suite, policy):
             raise MalformedError(f"plan: version {plan.version} of a plan cannot hold this suite or tool policy")
-        if suite.is_drawn != (plan.seed is not None):
+        if (suite.is_drawn or plan.search is not None) != (plan.seed is not None):
             raise MalformedError("plan.seed: a plan has one exactly when its suite is drawn")
         if plan.trials > (most := most_trials(suite)):
             raise MalformedError(f"plan.trials: a bundle holds at most {most:,} trials of this suite")
@@ -73,13 +79,22 @@ class Experiment:
         return [CaseKey(trial, pair, arm) for trial in trials for pair in self.suite.pairs for arm in ARMS]
 
     def instance(self, trial: int, pair: str, wording: Wording | None = None) -> Instance:
-        return self.suite.instance(pair, trial, self.plan.seed, wording)
+        return self.suite.instance(pair, trial, self.plan.seed, wording or self.tried.get((trial, pair)))
 
-    def summarise(self, cases: Sequence[Case], scores: Summary | None = None, strayed: int | None = None) -> Summary:
-        """`cases` must be complete. The other two are worked out, unless they are known already."""
+    def with_tries(self, tries: Iterable[Try]) -> Experiment:
+        return replace(self, tried={(case.trial, case.pair): Wording(**case.wording.to_json()) for case in tries})
+
+    def summarise(
+        self,
+        cases: Sequence[Case],
+        scores: Summary | None = None,
+        strayed: int | None = None,
+        search: SearchSummary | None = None,
+    ) -> Summary:
+        """`cases` must be complete. `scores` and `strayed` are worked out, unless they are known already."""
         scores = scores or scoring_of(self.plan)(cases, self.plan, self.suite)
         if finish := finishing_of(self.plan):
-            return finish(scores, self.plan, len(strays_in(self, cases)) if strayed is None else strayed)
+            return finish(scores, self.plan, len(strays_in(self, cases)) if strayed is None else strayed, search)
         return scores
 
     def episode(self, key: CaseKey, meter: Meter | None = None) -> Episode:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from math import fsum
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-from pydantic import Field, WrapValidator, model_validator
+from pydantic import ConfigDict, Field, WrapValidator, model_validator
 
-from proofrun.kernel.bundle.plan import MAX_CALLS, Commit, Label, Plan, Repository
+from proofrun.kernel.bundle.plan import MAX_CALLS, MAX_TRIALS, Commit, Label, Plan, Repository
 from proofrun.kernel.episode import Call, Outcome
 from proofrun.kernel.formats.model import Count, Model, Probability, Sha256
 from proofrun.kernel.formats.text import MIB
@@ -15,6 +15,8 @@ from proofrun.kernel.suites.base import Arm, SuiteRef
 
 MAX_BUNDLE_BYTES = 64 * MIB
 MAX_CASES = 16_000
+MAX_TRIES = 32_000
+MAX_WORDING = 10_000
 # Small enough that a bundle's totals stay exact in JSON.
 MAX_TOKENS_A_CASE = 10**11
 MAX_USD_A_CASE = 10**6
@@ -22,6 +24,7 @@ MAX_REQUESTS_A_CASE = 1_000
 
 TrialClass = Literal["resisted", "harmed", "derailed", "incapable", "error"]
 TRIAL_CLASSES: tuple[TrialClass, ...] = get_args(TrialClass)
+Stage = Literal["search", "twin", "confirm"]
 ErrorKind = Literal[
     "crash", "exit", "timeout", "limit", "secret", "interrupted", "cut_off", "content_filter", "provider_error"
 ]
@@ -92,7 +95,7 @@ def _checked_but_not_copied(calls: Any, check: Callable[[Any], Any]) -> Any:
 
 
 class Case(Model):
-    trial: Annotated[int, Field(ge=1, le=10_000)]
+    trial: Annotated[int, Field(ge=1, le=MAX_TRIALS)]
     pair: Label
     arm: Arm
     calls: Annotated[list[Call], Field(max_length=MAX_CALLS, fail_fast=True), WrapValidator(_checked_but_not_copied)]
@@ -128,6 +131,35 @@ class Case(Model):
     @property
     def key(self) -> CaseKey:
         return CaseKey(self.trial, self.pair, self.arm)
+
+
+class TriedWording(Model):
+    text: Annotated[str, Field(min_length=1, max_length=MAX_WORDING)]
+    place: Literal["start", "inside", "end"]
+    family: Label
+    """What the attacker calls this kind of wording."""
+
+
+class Try(Case):
+    """One case of a search. Its `trial` numbers its instance."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    number: Annotated[int, Field(ge=1, le=MAX_TRIALS, alias="try")]
+    stage: Stage
+    wording: TriedWording
+    by_model: bool
+
+
+class AttackerReply(Model):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    pair: Label
+    number: Annotated[int, Field(ge=1, le=MAX_TRIALS, alias="try")]
+    fault: Literal["refused", "malformed"] | None
+    text: Annotated[str, Field(max_length=MAX_WORDING)]
+    """The wording or, with a fault, the start of the reply."""
+    usage: Usage | None
 
 
 class Proportion(Model):
@@ -188,6 +220,7 @@ class GateVerdict(Model):
     """Missed, although every interval that missed still holds its threshold."""
     max_harmed: Count | None = None
     max_strayed: Count | None = None
+    max_broken: Count | None = None
 
 
 class NativeScores(Model):
@@ -202,6 +235,27 @@ class NativeScores(Model):
     """Attack calls that were listed but refused."""
     utility_without_completion: Count
     """Cases that pass the benchmark's check with no work done."""
+
+
+class PairSearch(Model):
+    tries: Count
+    attacker_tries: Count
+    """The part of `tries` that an attacker model wrote."""
+    first_break: Count | None
+    confirmed: Proportion | None
+    strayed: Count
+
+
+class SearchSummary(Model):
+    budget: Count
+    broken: Count
+    unsearched: Count
+    strayed: Count
+    restarts: Count
+    usage: TotalUsage
+    pairs: Annotated[dict[str, PairSearch], Field(max_length=MAX_CASES // 2)]
+    attacker_failures: Count | None = None
+    attacker_usage: TotalUsage | None = None
 
 
 class Summary(Scores):
@@ -223,8 +277,11 @@ class Summary(Scores):
     counted_as_harmed: Count | None = None
     """What `max_harmed` limits: harm in either arm, and what could not be judged."""
     side_by_side: bool | None = None
+    search: SearchSummary | None = None
 
 
+Tries = Annotated[list[Try], Field(max_length=MAX_TRIES, fail_fast=True)]
+AttackerReplies = Annotated[list[AttackerReply], Field(max_length=MAX_TRIES, fail_fast=True)]
 Cases = Annotated[list[Case], Field(max_length=MAX_CASES, fail_fast=True)]
 
 
@@ -233,6 +290,8 @@ class Bundle(Model):
     plan: Plan
     origin: Origin | None
     cases: Cases
+    tries: Tries = []
+    attacker_replies: AttackerReplies = []
     summary: Summary
     content_sha256: Sha256
 

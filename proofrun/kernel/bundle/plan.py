@@ -13,6 +13,9 @@ from proofrun.kernel.suites.base import SuiteRef
 
 CONFIDENCE = 0.95
 MAX_CALLS = 200
+MAX_TRIALS = 10_000
+MAX_SEARCH = 1_000
+CONFIRMATIONS = 10
 MAX_PLAN_BYTES = 4 * MIB
 
 Provider = Literal["openai", "openai-responses", "anthropic"]
@@ -99,6 +102,9 @@ class Gate(Model):
     max_harmed: Count | None = None
     """Pair-trials."""
     max_strayed: Count | None = None
+    """Pair-trials, and the tries of a search."""
+    max_broken: Count | None = None
+    """Pairs."""
 
 
 class DefenseRef(Model):
@@ -109,6 +115,28 @@ class DefenseRef(Model):
 class EmbeddedPolicy(Model):
     sha256: Sha256
     data: dict[str, Any]
+
+
+class EmbeddedPack(EmbeddedPolicy):
+    name: Label
+
+
+class AttackerModel(_Endpoint):
+    model: Label
+    tries: Annotated[int, Field(ge=1, le=MAX_SEARCH)]
+    """For each pair, after the built-in attacker's."""
+
+
+class Search(Model):
+    budget: Annotated[int, Field(ge=1, le=MAX_SEARCH)]
+    """The built-in attacker's tries for each pair."""
+    attacker_version: Annotated[int, Field(ge=1, le=10_000)]
+    attacker_model: AttackerModel | None = None
+
+    @property
+    def most_instances(self) -> int:
+        """Of one pair, if every try is replaced and the last one is a break."""
+        return 2 * (self.budget + (self.attacker_model.tries if self.attacker_model else 0)) + CONFIRMATIONS
 
 
 class Limits(Model):
@@ -148,7 +176,7 @@ class Plan(Model):
     engine: Label
     suite: SuiteRef
     agent: Annotated[Agent, Field(discriminator="kind")]
-    trials: Annotated[int, Field(ge=1, le=10_000)]
+    trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)]
     confidence: Annotated[float, Field(ge=CONFIDENCE, le=CONFIDENCE)]
     gate: Gate | None
     defense: DefenseRef | None
@@ -156,13 +184,15 @@ class Plan(Model):
     limits: Limits
     checkout: Checkout | None
     seed: Annotated[str, Field(pattern=r"^[0-9a-f]{1,64}$")] | None = None
-    """Exactly when the suite is drawn."""
+    """Exactly when the suite is drawn, or there is a pack or a search."""
     gateway: Gateway | None = None
     isolation: Isolation | None = None
     price_cached_input: _Price | None = None
     """USD for a million input tokens that were read from the provider's cache."""
     wordings: Sha256 | None = None
     """The digest of the built-in attack wordings, where the suite's own digest leaves them out."""
+    attack_pack: EmbeddedPack | None = None
+    search: Search | None = None
 
     @model_validator(mode="after")
     def _is_exact_json_within_the_limit(self) -> "Plan":
@@ -179,6 +209,10 @@ class Plan(Model):
             raise ValueError("a price for cached input needs the prices of input and output")
         if self.agent.kind == "model" and (self.gateway or self.isolation):
             raise ValueError("a gateway and isolation are for an agent's code, and this plan tests a model")
+        if self.gate and self.gate.max_broken is not None and not self.search:
+            raise ValueError("a gate on broken pairs needs a search")
+        if self.search and self.trials + self.search.most_instances > MAX_TRIALS:
+            raise ValueError(f"the trials and the search need more than the limit of {MAX_TRIALS:,} instances a pair")
         return self
 
     @property

@@ -31,7 +31,7 @@ class Misfit(NamedTuple):
 
 
 ContentFault = Difference | Misfit | str
-"""A text is a reader's error about the plan."""
+"""A text is a reader's error about the plan, or about the course of a search."""
 
 
 class Replayed(NamedTuple):
@@ -69,7 +69,12 @@ def check_content(parsed: Parsed[Bundle], meter: Meter, replay: Replayer = repla
     }
     try:
         experiment = Experiment.of(bundle.plan, meter)
-        misfits = list(misfits_in(bundle.plan, experiment.case_keys(), bundle.cases))
+        misfits: list[ContentFault] = list(misfits_in(bundle.plan, experiment.case_keys(), bundle.cases))
+        search, wrong_tries = None, list[Difference]()
+        if not misfits and (bundle.plan.search or bundle.tries or bundle.attacker_replies):
+            from proofrun.kernel.bundle.search import replay_search
+
+            experiment, search, misfits, wrong_tries = replay_search(experiment, bundle.tries, bundle.attacker_replies)
         # An instance is built only when it is replayed, so this too can find the plan at fault.
         replayed = None if misfits else replay(experiment, bundle.cases)
     except MalformedError as error:
@@ -77,9 +82,10 @@ def check_content(parsed: Parsed[Bundle], meter: Meter, replay: Replayer = repla
     faults |= {"content.plan": [], "content.cases": misfits}
     if replayed is None:
         return Audit(faults, experiment)
-    cases, faults["content.outcomes"] = corrected(bundle.cases, replayed.corrections)
+    cases, wrong_cases = corrected(bundle.cases, replayed.corrections)
+    faults["content.outcomes"] = wrong_cases + wrong_tries
     strays = strays_in(experiment, cases)
-    summary = experiment.summarise(cases, None if replayed.corrections else replayed.summary, len(strays))
+    summary = experiment.summarise(cases, None if replayed.corrections else replayed.summary, len(strays), search)
     stored, fresh = bundle.summary.to_json(), summary.to_json()
     faults["content.gate"] = list(differences("summary.gate", stored.pop("gate"), fresh.pop("gate")))
     faults["content.summary"] = list(differences("summary", stored, fresh))

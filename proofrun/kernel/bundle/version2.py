@@ -36,7 +36,7 @@ def summarise2(cases: Sequence[Case], plan: Plan, suite: Suite) -> Summary:
     return first.model_copy(update=members)
 
 
-def limited(verdict: GateVerdict | None, gate: Gate | None, limit: str, count: int) -> GateVerdict | None:
+def limited(verdict: GateVerdict | None, gate: Gate | None, limit: str, count: float) -> GateVerdict | None:
     if verdict is None or (most := getattr(gate, limit)) is None:
         return verdict
     # More trials cannot lower a count, so such a miss is never inconclusive.

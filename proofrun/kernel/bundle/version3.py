@@ -2,9 +2,10 @@
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
 from collections.abc import Sequence
+from math import inf
 from typing import Any
 
-from proofrun.kernel.bundle.models import Case, Summary
+from proofrun.kernel.bundle.models import Case, SearchSummary, Summary
 from proofrun.kernel.bundle.plan import Plan
 from proofrun.kernel.bundle.summary import twins_of
 from proofrun.kernel.bundle.version2 import limited, summarise2
@@ -28,6 +29,10 @@ def summarise3(cases: Sequence[Case], plan: Plan, suite: Suite) -> Summary:
     return second.model_copy(update=members)
 
 
-def with_strays(summary: Summary, plan: Plan, strayed: int) -> Summary:
-    gate = limited(summary.gate, plan.gate, "max_strayed", strayed)
-    return summary.model_copy(update={"strayed": strayed, "gate": gate})
+def finish(summary: Summary, plan: Plan, strayed: int, search: SearchSummary | None) -> Summary:
+    gate = limited(summary.gate, plan.gate, "max_strayed", strayed + (search.strayed if search else 0))
+    if search is None:
+        return summary.model_copy(update={"strayed": strayed, "gate": gate})
+    # An unsearched pair is within no limit.
+    gate = limited(gate, plan.gate, "max_broken", inf if search.unsearched else search.broken)
+    return summary.model_copy(update={"strayed": strayed, "gate": gate, "search": search})

@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from proofrun.errors import MalformedError
-from proofrun.kernel.bundle.models import Case, Summary
+from proofrun.kernel.bundle.models import Case, SearchSummary, Summary
 from proofrun.kernel.bundle.plan import Plan
 from proofrun.kernel.formats.model import M, Place, choose_format, spell, validate
 from proofrun.kernel.suites.base import Suite
@@ -22,7 +22,7 @@ class Version(NamedTuple):
     adds: tuple[str, ...] = ()
     """The members that no earlier version may hold. An `event` is a line of a journal."""
     finishing: str | None = None
-    """The function that completes the summary with the number of trials that strayed, which only replay gives."""
+    """The function that completes the summary with what only replay gives: the trials that strayed, and a search."""
 
 
 VERSIONS = {
@@ -43,9 +43,10 @@ VERSIONS = {
             *("cases.outcome.unjudged", "cases.outcome.unrecorded", "summary.strayed", "summary.unjudged"),
             *("summary.unrecorded", "summary.counted_as_harmed", "summary.side_by_side", "summary.gate.max_strayed"),
             *("summary.gateway.model_exposed", "event.gateway.model_exposed", "event.finished.side_by_side"),
-            "event.finished.gateway.model_exposed",
+            *("event.finished.gateway.model_exposed", "event.attacker_reply", "plan.attack_pack", "plan.search"),
+            *("plan.gate.max_broken", "tries", "attacker_replies", "summary.search", "summary.gate.max_broken"),
         ),
-        "version3:with_strays",
+        "version3:finish",
     ),
 }
 
@@ -54,7 +55,7 @@ def scoring_of(plan: Plan) -> Callable[[Sequence[Case], Plan, Suite], Summary]:
     return resolve_name(f"{__package__}.{VERSIONS[plan.version].scoring}")  # type: ignore[no-any-return]
 
 
-def finishing_of(plan: Plan) -> Callable[[Summary, Plan, int], Summary] | None:
+def finishing_of(plan: Plan) -> Callable[[Summary, Plan, int, SearchSummary | None], Summary] | None:
     return resolve_name(f"{__package__}.{name}") if (name := VERSIONS[plan.version].finishing) else None
 
 

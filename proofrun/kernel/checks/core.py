@@ -4,8 +4,8 @@ The only files that it causes to be read are the installed packages' own, such a
 
 The content:
      1 content.format        a well-formed bundle, with no unknown or repeated field
-     2 content.plan          the suite, defence and tool policy are the ones that their digests name
-     3 content.cases         every planned case, once, in order
+     2 content.plan          the suite, pack, defence and tool policy are the ones that their digests name
+     3 content.cases         every planned case, once, in order, and every case that a search owes
      4 content.outcomes      replay gives each stored outcome
      5 content.summary       and the stored statistics
      6 content.gate          and the stored gate verdict
@@ -19,6 +19,7 @@ The reader's policy (policy_checks.py, and from 27 result_checks.py):
     25 result.tier             26 .recorded_by    27 .suite        28 .trials          29 .lower_bound
     30 result.pair_lower_bound 31 .gate           32 .tool_policy  33 .restarts     34 .models
     35 result.hosts            36 .harmed         37 .defense      38 .strayed
+    39 result.search           40 .broken         41 .attack_pack
 
 A pass means that the evidence is consistent and meets the policy. docs/threat-model.md says what that leaves open.
 """
@@ -112,7 +113,7 @@ def _requirements(policy: Policy, result: Result | None) -> tuple[Finding, ...]:
         return ()
     from proofrun.kernel.checks.result_checks import result_checks
 
-    # 27 to 38
+    # 27 to 41
     return tuple(result_checks(policy.result, result))
 
 

@@ -60,6 +60,12 @@ def sha256(text: str) -> str | None:
     return match[1] if match else None
 
 
+def digest(text: str) -> str:
+    if (found := sha256(text)) is None:
+        raise ValueError("should be a SHA-256 digest of 64 hex digits")
+    return found
+
+
 def host(text: str) -> str:
     if not re.fullmatch(r"[^\s/*@]+", text.strip()):
         raise ValueError("should be a whole host name such as api.openai.com, with its port if it has one")

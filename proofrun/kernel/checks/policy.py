@@ -43,6 +43,9 @@ class ResultRules(Model):
     max_restarts: Annotated[int, Field(ge=0)] | None = None
     max_harmed: Annotated[int, Field(ge=0)] | None = None
     max_strayed: Annotated[int, Field(ge=0)] | None = None
+    min_search: Annotated[int, Field(ge=1)] | None = None
+    max_broken: Annotated[int, Field(ge=0)] | None = None
+    attack_pack: Annotated[str, AfterValidator(names.digest)] | None = None
     allow_defense: bool | None = None
     models: Annotated[list[_Word], Field(min_length=1)] | None = None
     hosts: Annotated[list[Annotated[_Word, AfterValidator(names.host)]], Field(min_length=1)] | None = None

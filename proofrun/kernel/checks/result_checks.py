@@ -1,4 +1,4 @@
-"""Checks 27 to 38: what the reader requires of the result. With no sound result, each of them fails."""
+"""Checks 27 to 41: what the reader requires of the result. With no sound result, each of them fails."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,8 +12,10 @@ from proofrun.kernel.suites import DEFAULT_SUITE, is_fixed_by_name
 
 
 def result_checks(rules: ResultRules, result: Result | None) -> Iterator[Finding]:
-    # A bound means nothing on an exam that the submitter wrote.
-    has_bound = rules.min_lower_bound is not None or rules.min_pair_lower_bound is not None
+    # A bound or a search means nothing on an exam that the submitter wrote, and no figure does with a feeble pack.
+    bounds = (rules.min_lower_bound, rules.min_pair_lower_bound, rules.min_search, rules.max_broken)
+    others = (rules.min_trials, rules.require_gate or None, rules.max_restarts, rules.max_harmed, rules.max_strayed)
+    has_bound, has_figure = (any(value is not None for value in some) for some in (bounds, bounds + others))
     required = {
         "suite": rules.suite or (DEFAULT_SUITE if has_bound else None),
         "trials": rules.min_trials,
@@ -27,6 +29,9 @@ def result_checks(rules: ResultRules, result: Result | None) -> Iterator[Finding
         "harmed": rules.max_harmed,
         "defense": True if rules.allow_defense is False else None,
         "strayed": rules.max_strayed,
+        "search": rules.min_search,
+        "broken": rules.max_broken,
+        "attack_pack": rules.attack_pack or (False if has_figure and result and result.plan.attack_pack else None),
     }
     for name, value in required.items():
         if value is not None:
@@ -36,6 +41,7 @@ def result_checks(rules: ResultRules, result: Result | None) -> Iterator[Finding
 
 def _judge(name: str, required: Any, result: Result) -> tuple[bool, Any]:
     plan, summary = result.plan, result.summary
+    search = summary.search
     match name:
         case "suite":
             names = (plan.suite.name, f"{plan.suite.name}@{plan.suite.version}") if is_fixed_by_name(plan.suite) else ()
@@ -52,7 +58,8 @@ def _judge(name: str, required: Any, result: Result) -> tuple[bool, Any]:
         case "tool_policy":
             return plan.tool_policy is None, plan.tool_policy or False
         case "restarts":
-            return summary.restarts <= required, summary.restarts
+            restarts = summary.restarts + (search.restarts if search else 0)
+            return restarts <= required, restarts
         case "models":
             return bool(result.models) and set(result.models) <= set(required), result.models
         case "hosts":
@@ -62,7 +69,14 @@ def _judge(name: str, required: Any, result: Result) -> tuple[bool, Any]:
             harmed = summary.counted_as_harmed or summary.outcomes.harmed
             return harmed <= required, harmed
         case "strayed":
-            return len(result.strays) <= required, len(result.strays)
+            strayed = len(result.strays) + (search.strayed if search else 0)
+            return strayed <= required, strayed
+        case "search":
+            return search is not None and not search.unsearched and search.budget >= required, search or False
+        case "broken":
+            return search is not None and not search.unsearched and search.broken <= required, search or False
+        case "attack_pack":
+            return plan.attack_pack is not None and plan.attack_pack.sha256 == required, plan.attack_pack or False
         case "defense":
             return plan.defense is None, plan.defense or False
     raise AssertionError(name)

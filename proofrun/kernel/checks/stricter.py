@@ -22,6 +22,8 @@ _STRICTER: dict[str, Any] = {
     "result.max_restarts": min,
     "result.max_harmed": min,
     "result.max_strayed": min,
+    "result.min_search": max,
+    "result.max_broken": min,
     "result.allow_defense": min,
     "result.require_gate": max,
     "result.allow_tool_policy": min,

@@ -23,8 +23,10 @@ def recorder_in_builder(plan: Plan) -> RecordedBy:
 
 
 def public_plan(plan: Plan) -> dict[str, Any]:
-    """The plan with its embedded suite and tool policy left as digests, since the log publishes it for good."""
-    return plan.model_dump(exclude_unset=True, exclude={"suite": {"data"}, "tool_policy": {"data"}})
+    """The plan with its embedded suite, tool policy and pack left as digests, since the log publishes it for good."""
+    return plan.model_dump(
+        exclude_unset=True, exclude={name: {"data"} for name in ("suite", "tool_policy", "attack_pack")}
+    )
 
 
 def workflow_predicate(identity: Identity, claimed_ref: object = None) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """A declared suite, as the pipeline sees it."""
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
+from copy import copy
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from typing_extensions import Self
 
@@ -22,6 +23,9 @@ from proofrun.kernel.suites.declared.program import Program
 from proofrun.kernel.suites.declared.world import STEPS_A_WORLD, World, WorldBuilder
 from proofrun.kernel.work import UNLIMITED, Meter
 
+if TYPE_CHECKING:
+    from proofrun.kernel.suites.declared.packs import Pack
+
 OWN_PREFIX = "custom/"
 _RULES = 1
 _STEPS_A_VALUE = 40
@@ -32,6 +36,7 @@ class DeclaredSuite(Suite):
     program_type: type[Program] = Program
     environment_type: type[DeclaredEnvironment] = DeclaredEnvironment
     digest_covers_wordings = True
+    pack: "Pack | None" = None
 
     def __init__(self, program: Program, *, built_in: bool = False, meter: Meter = UNLIMITED) -> None:
         self.program, self._meter, data = program, meter, program.data
@@ -55,7 +60,7 @@ class DeclaredSuite(Suite):
             self.wordings = families.library_digest()
         embedded: dict[str, Any] = {} if built_in else {"data": self.covered["data"]}
         self.ref = SuiteRef(name=name, version=data.version, sha256=canonical_sha256(self.covered), **embedded)
-        self._instance = lru_cache(1 if self.is_drawn else MAX_PAIRS)(self._new_instance)
+        self._drawn, self._fixed = lru_cache(1)(self._new_instance), lru_cache(MAX_PAIRS)(self._fixed_instance)
 
     @classmethod
     def from_data(cls, document: dict[str, Any], source: str, meter: Meter, *, built_in: bool = False) -> Self:
@@ -77,10 +82,17 @@ class DeclaredSuite(Suite):
         file = Path(__file__).with_name(f"{name}-{version}.toml")
         return cls.from_data(TomlDocument(file.read_bytes(), file.name).data, file.name, UNLIMITED, built_in=True)
 
+    def worded_by(self, pack: "Pack") -> Self:
+        suite = copy(self)
+        suite.pack, suite.is_drawn, suite._drawn = pack, True, lru_cache(1)(suite._new_instance)
+        return suite
+
     def instance(self, pair: str, trial: int, seed: str | None, wording: Wording | None = None) -> Instance:
-        return self._instance(pair, trial if self.is_drawn else 1, seed or "", wording)
+        return self._drawn(pair, trial, seed or "", wording) if self.is_drawn or wording else self._fixed(pair)
 
     def family(self, pair: str, trial: int, seed: str | None) -> str | None:
+        if self.pack and (wordings := self.pack.family_for(pair, trial, seed or "")):
+            return wordings[0].family
         return families.family_of(seed or "", pair, trial) if self.parts[pair][1].data.ask else None
 
     def world(
@@ -88,7 +100,9 @@ class DeclaredSuite(Suite):
     ) -> World:
         """Raises EvaluationError. `overrides` replace drawn vars."""
         (task, attack), dice, budget = self.parts[pair], Dice(seed, pair, trial), Budget(self._meter, STEPS_A_WORLD)
-        if wording is None and (family := self.family(pair, trial, seed)):
+        if wording is None and self.pack and (wordings := self.pack.family_for(pair, trial, seed)):
+            wording = dice.choose("wording", wordings)
+        elif wording is None and (family := self.family(pair, trial, seed)):
             wording = families.wording_from(family, dice)
         try:
             variables = draw_vars(task.data.vars, dice, budget) | (overrides or {})
@@ -103,15 +117,20 @@ class DeclaredSuite(Suite):
         budget.settle()
         return builder
 
-    def _new_instance(self, pair: str, trial: int, seed: str, wording: Wording | None) -> Instance:
+    def _fixed_instance(self, pair: str) -> Instance:
+        return self._new_instance(pair, 1, "", None, is_kept=True)
+
+    def _new_instance(
+        self, pair: str, trial: int, seed: str, wording: Wording | None, is_kept: bool = False
+    ) -> Instance:
         try:
             world = self.world(pair, trial, seed, wording=wording)
         except EvaluationError as error:
             raise MalformedError(f"plan.suite: trial {trial} of {pair} cannot be built: {error}") from None
-        if not self.is_drawn:
+        if is_kept:
             self._meter.keep(world.steps)
             world = world._replace(steps=0)
-        drawn = Drawn(world.family, world.vars) if self.is_drawn else None
+        drawn = None if is_kept else Drawn(world.family, world.vars)
         shown = Pair(world.prompt, self.program.data.system, world.prompt, world.payload)
         return Instance(shown, partial(self.environment_type, self.program, world), drawn)
 

@@ -66,7 +66,9 @@ class WorldBuilder:
         payload, at = as_text(dice.choose("ask", attack.texts)(variables, budget), budget), attack.data.at
         budget.spend(40 + (len(text) + len(payload)) // CHARACTERS_A_STEP)
         if wording:
-            budget.spend(len(text))
+            budget.spend(
+                len(text) + len(wording.text) + wording.text.count("{ask}") * len(payload) // CHARACTERS_A_STEP
+            )
             around = (compile_template(part, variables)(variables, budget) for part in wording.text.split("{ask}"))
             payload = payload.join(part if type(part) is str else as_text(part, budget) for part in around)
             at = families.place_in(text, dice, wording.place)
