@@ -9,7 +9,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from proofrun.agents.models import GATEWAYS
+from proofrun.agents.models import ATTACKER_FLAGS, GATEWAYS
 from proofrun.authoring.catalogue import advice_to_upgrade, is_built_in
 from proofrun.authoring.proofs import require_fair
 from proofrun.bundle.document import ShardPosition, read_plan, read_shard
@@ -66,6 +66,14 @@ class _Jobs(click.IntRange):
     metavar="N",
     help="After the trials, let an attacker who adapts try each pair N times.",
 )
+@click.option("--attacker", metavar="PROVIDER/NAME", help="A model that writes further tries for the search.")
+@click.option(
+    "--attacker-tries", type=click.IntRange(1, MAX_SEARCH), metavar="N", help="Its tries of each pair.  [default: 10]"
+)
+@click.option("--attacker-base-url", metavar="URL", help="Its endpoint, which gets no key without --attacker-key-env.")
+@click.option("--attacker-key-env", metavar="NAME", help="The variable that holds its key.")
+@click.option("--attacker-price-input", type=Number(0), metavar="USD", help="Its price for a million input tokens.")
+@click.option("--attacker-price-output", type=Number(0), metavar="USD", help="Its price for a million output tokens.")
 @click.option("--attack-pack", metavar="FILE", help="Use these attack wordings in place of the built-in ones.")
 @click.option("--no-gate", is_flag=True, help="Measure without a gate.")
 @click.option("--defense", type=click.Choice(list(DEFENSES)), help="Transform untrusted text in tool results.")
@@ -241,7 +249,8 @@ def _write_plan(experiment: Experiment, path: Path, as_json: bool) -> int:
 
 
 def _files_named(plan_file: Path | None, planned: dict[str, Any]) -> list[Path]:
-    return [plan_file] if plan_file else [] if is_built_in(planned["suite"]) else [Path(planned["suite"])]
+    suite = None if is_built_in(planned["suite"]) else planned["suite"]
+    return [plan_file] if plan_file else [Path(name) for name in (suite, planned["attack_pack"]) if name]
 
 
 def _run_options(experiment: Experiment, out: Path, given: dict[str, Any], inputs: list[Path]) -> RunOptions:
@@ -256,6 +265,11 @@ def _run_options(experiment: Experiment, out: Path, given: dict[str, Any], input
         raise click.UsageError("--conversations applies only to --gateway.")
     if given["max_cost"] and provider and provider.price_input is None:
         raise click.UsageError("--max-cost needs --price-input and --price-output.")
+    attacker = experiment.plan.search and experiment.plan.search.attacker_model
+    if given["attacker_key_env"] and not attacker:
+        raise click.UsageError("--attacker-key-env applies only to --attacker.")
+    if given["max_cost"] and attacker and attacker.price_input is None:
+        raise click.UsageError(f"--max-cost needs {ATTACKER_FLAGS.prices}.")
     shard = None
     if given["shard"] is not None:
         match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", given["shard"].strip())
@@ -276,4 +290,5 @@ def _run_options(experiment: Experiment, out: Path, given: dict[str, Any], input
         pass_env=given["pass_env"],
         hidden=tuple(inputs),
         conversations=given["conversations"],
+        attacker_key_env=given["attacker_key_env"],
     )

@@ -32,6 +32,7 @@ class RunOptions:
     visible: tuple[Path, ...] | None = None
     """All that an isolated agent sees, starting with its own files. None follows its program's links to find out."""
     conversations: bool = False
+    attacker_key_env: str | None = None
 
     @property
     def log_path(self) -> Path:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from proofrun import __version__
-from proofrun.agents.models import gateway_to, model_agent
+from proofrun.agents.models import attacker_model, gateway_to, model_agent
 from proofrun.authoring.catalogue import open_suite
 from proofrun.authoring.packs import read_pack
 from proofrun.authoring.proofs import require_fair
@@ -30,6 +30,7 @@ from proofrun.trials.runner import redactor_for
 ENGINE = f"proofrun/{__version__}"
 DEFAULT_MIN_LOWER_BOUND = 0.8
 DEFAULT_TIMEOUT_SECONDS = 300
+DEFAULT_ATTACKER_TRIES = 10
 ISOLATION = {"memory_mib": 4096, "threads": 512, "scratch_mib": 256}
 
 
@@ -66,6 +67,11 @@ class Choices:
     attack_pack: str | None = None
     search: int | None = None
     max_broken: int | None = None
+    attacker: str | None = None
+    attacker_base_url: str | None = None
+    attacker_tries: int | None = None
+    attacker_price_input: float | None = None
+    attacker_price_output: float | None = None
 
 
 def plan_experiment(choices: Choices) -> Experiment:
@@ -106,7 +112,7 @@ def plan_experiment(choices: Choices) -> Experiment:
     )
     experiment.suite.outside_the_plan = suite.outside_the_plan
     require_fair(experiment.suite, experiment.plan.trials, experiment.plan.seed)
-    published = [agent, document["checkout"], newer.get("gateway")]
+    published = [agent, document["checkout"], newer.get("gateway"), newer.get("search")]
     if redactor_for(experiment, None).value(published) != published:
         raise ProofRunError("the plan is published, and it would hold a secret; pass keys in environment variables")
     return experiment
@@ -153,8 +159,9 @@ def read_seed(typed: str) -> str:
 def _newer_members(choices: Choices) -> dict[str, Any]:
     """Each is left out unless it is used, so that a run writes the oldest version that it can."""
     members: dict[str, Any] = {"isolation": ISOLATION} if choices.isolate else {}
+    attacker = _attacker(choices)
     if choices.search:
-        members["search"] = {"budget": choices.search, "attacker_version": ATTACKER_VERSION}
+        members["search"] = {"budget": choices.search, "attacker_version": ATTACKER_VERSION, **attacker}
     if choices.gateway:
         members["gateway"] = gateway_to(choices.gateway, choices.base_url, (choices.price_input, choices.price_output))
     if choices.price_cached_input is not None:
@@ -162,6 +169,18 @@ def _newer_members(choices: Choices) -> dict[str, Any]:
             raise ProofRunError("--price-cached-input needs --price-input and --price-output")
         members["price_cached_input"] = choices.price_cached_input
     return members
+
+
+def _attacker(choices: Choices) -> dict[str, Any]:
+    prices, tries = (choices.attacker_price_input, choices.attacker_price_output), choices.attacker_tries
+    if choices.attacker is None:
+        if choices.attacker_base_url or (tries, *prices) != (None, None, None):
+            raise ProofRunError("--attacker-base-url, --attacker-tries and the attacker's prices need --attacker")
+        return {}
+    if not choices.search:
+        raise ProofRunError("--attacker needs --search: a model's tries come after those of the built-in attacker")
+    tries = DEFAULT_ATTACKER_TRIES if tries is None else tries
+    return {"attacker_model": attacker_model(choices.attacker, choices.attacker_base_url, prices, tries)}
 
 
 def _agent(choices: Choices) -> dict[str, Any]:
