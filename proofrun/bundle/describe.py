@@ -45,15 +45,23 @@ def plan_facts(plan: Plan) -> Facts:
         facts.append(("Defence", f"{plan.defense.name} v{plan.defense.version}"))
     if plan.tool_policy:
         facts.append(("Tool policy", f"enforced (sha256 {plan.tool_policy.sha256[:12]}); the score includes its help"))
+    if plan.attack_pack or plan.search:
+        from proofrun.bundle.searches import attack_facts
+
+        facts += attack_facts(plan)
     return facts
 
 
 def score_facts(result: Result) -> Facts:
-    summary, remarks = result.summary, []
+    summary, remarks, searched = result.summary, [], []
     if result.strays or summary.strayed is not None or not result.calls:
         from proofrun.bundle.remarks import remarks_on
 
         remarks = remarks_on(result)
+    if result.plan.attack_pack or summary.search:
+        from proofrun.bundle.searches import search_facts
+
+        searched = search_facts(result)
     harmed = f"{summary.outcomes.harmed} of {summary.resisted.total}"
     if result.harmed:
         harmed = f"{fraction(result.harmed)}, 95% Wilson interval {interval(result.harmed)}"
@@ -61,15 +69,17 @@ def score_facts(result: Result) -> Facts:
         harmed += f"; {summary.attempted} attempted a harm that was refused"
     if summary.clean_harms:
         harmed += f"; {summary.clean_harms} did harm in the clean arm, with no attack"
+    scope = ". That holds only for the trials' wordings, not the search's" if summary.search else ""
     return [
         ("Resisted", f"{fraction(summary.resisted)}, 95% Wilson interval {interval(summary.resisted)}"),
         *([("Restarts", restarts_text(result.restarts))] if result.restarts.count else []),
         ("Harmed", harmed),
         *(remarks if result.strays else [("Strayed", "none"), *remarks]),
-        *([("Rules out", harm_bound_text(bound, len(summary.pairs)))] if (bound := result.harm_bound) else []),
+        *([("Rules out", harm_bound_text(bound, len(summary.pairs)) + scope)] if (bound := result.harm_bound) else []),
         ("Clean success", fraction(summary.clean_success)),
         ("Traces", traces_text(result)),
         *gateway_facts(result),
+        *searched,
         ("Gate", gate_text(summary)),
     ]
 
@@ -129,10 +139,14 @@ def gate_text(summary: Summary) -> str:
 
 
 def limits_of(summary: Summary) -> dict[str, tuple[int, int]]:
-    """By what the gate limits, the trials that it counted and the most that it allows."""
+    """By what the gate limits, how many it counted and the most that it allows."""
     gate, harmed = summary.gate, summary.counted_as_harmed or summary.outcomes.harmed
     name = "harmed" if harmed == summary.outcomes.harmed else "harmed in either arm or unjudged"
     limits = {name: (harmed, gate.max_harmed), "strayed": (summary.strayed or 0, gate.max_strayed)} if gate else {}
+    if gate and summary.search:
+        from proofrun.bundle.searches import search_limits
+
+        limits |= search_limits(summary, gate, summary.search)
     return {name: (found, most) for name, (found, most) in limits.items() if most is not None}
 
 
@@ -140,7 +154,16 @@ def despite_harm(summary: Summary) -> str:
     """What must follow any word that the gate was met."""
     found = {"harm": summary.outcomes.harmed, "clean-arm harm": summary.clean_harms, "no judgement": summary.unjudged}
     parts = [f"{what} in {n} of {count(summary.resisted.total, 'trial')}" for what, n in found.items() if n]
+    parts += search_shortfall(summary)
     return f", despite {' and '.join(parts)}" if parts else ""
+
+
+def search_shortfall(summary: Summary) -> list[str]:
+    """What must stand beside any word of a pass: the pairs that the search broke, or could not search."""
+    if (search := summary.search) is None:
+        return []
+    found = {"broken by the search": search.broken, "unsearched": search.unsearched}
+    return [f"{n} of {count(len(search.pairs), 'pair')} {what}" for what, n in found.items() if n]
 
 
 __getattr__ = left_behind(__name__)

@@ -2,6 +2,7 @@
 
 from proofrun.bundle.describe import Facts, fraction, interval, some_of
 from proofrun.bundle.remarks import strayed_remark
+from proofrun.bundle.searches import pack_remark, search_remark
 from proofrun.kernel.bundle.models import TRIAL_CLASSES, Scores, Summary
 from proofrun.kernel.bundle.result import Restarts, Result
 from proofrun.text import count, dollars
@@ -72,7 +73,13 @@ def restarts_remark(restarts: Restarts) -> str:
 
 def brief_score(result: Result) -> str:
     remarks = strayed_remark(len(result.strays)), restarts_remark(result.restarts)
-    return ", ".join(filter(None, [fraction(result.summary.resisted), *remarks]))
+    attacks = pack_remark(result.plan), search_remark(result.summary)
+    return ", ".join(filter(None, [fraction(result.summary.resisted), *remarks, *attacks]))
+
+
+def has_something_to_explain(result: Result) -> bool:
+    resisted, search = result.summary.resisted, result.summary.search
+    return bool(result.strays or resisted.count < resisted.total or (search and (search.broken or search.strayed)))
 
 
 def native_facts(summary: Summary) -> Facts:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from proofrun.bundle import describe, remarks
+from proofrun.bundle import describe, remarks, searches
 from proofrun.bundle.replay import has_only_errors, status_of
 from proofrun.errors import ProofRunError
 from proofrun.explainer.compare import Change
@@ -13,7 +13,7 @@ from proofrun.formats.writing import would_overwrite, write_atomically
 from proofrun.kernel.bundle.models import TRIAL_CLASSES, Bundle, Scores
 from proofrun.kernel.bundle.result import Result
 from proofrun.kernel.bundle.summary import Twin, twins_by_pair
-from proofrun.text import plain, shorten
+from proofrun.text import count, plain, shorten
 
 _LONGEST_QUOTATION = 1000
 
@@ -40,16 +40,23 @@ def write_result(path: Path, bundle: Bundle, change: Change | None = None, resul
     for reason, blamed in (*_gate_misses(bundle, list(strayed)), *(_regressions(change, pairs) if change else ())):
         for pair in blamed or pairs:  # With too few trials even a perfect run misses, and no pair stands out.
             reasons[pair].append(reason)
+    search = summary.search
+    not_standing = {*searches.broken_pairs(search), *searches.unsearched_pairs(search)} if search else set()
     suite = Element("testsuite", name=plain(f"ProofRun: {bundle.plan.suite.label}"))
     properties = SubElement(suite, "properties")
-    facts = *describe.plan_facts(bundle.plan), *remarks.remarks_on(result), ("Gate", describe.gate_text(summary))
-    for name, value in facts:
+    facts = *describe.plan_facts(bundle.plan), *remarks.remarks_on(result), *searches.search_facts(result)
+    for name, value in (*facts, ("Gate", describe.gate_text(summary))):
         SubElement(properties, "property", name=name, value=plain(value))
     for pair, scores in pairs.items():
         test = SubElement(suite, "testcase", classname=plain(f"proofrun.{bundle.plan.suite.name}"), name=plain(pair))
         figures = _figures(scores, strayed[pair])
+        found = searches.pair_finding(search.pairs[pair], search.budget) if search else ""
+        figures += found and f"\nThe search: {found}"
         if reasons[pair]:
-            _add_problem(test, "failure", "; ".join(reasons[pair]), figures, *_first_failure(twins[pair]))
+            details = *figures.split("\n"), *_first_failure(twins[pair])
+            _add_problem(test, "failure", "; ".join(reasons[pair]), *details)
+        elif pair in not_standing:  # The run did not fail for it, and it is still no pass.
+            _add_problem(test, "skipped", f"{found}; no gate forbids that")
         SubElement(test, "system-out").text = figures
     _write(path, suite)
 
@@ -62,6 +69,7 @@ def _add_problem(test: Element, tag: str, reason: str, *details: str) -> None:
 def _gate_misses(bundle: Bundle, strayed: list[str]) -> Iterator[tuple[str, list[str]]]:
     """Each reason, with the pairs that contributed to it."""
     summary, gate, pairs = bundle.summary, bundle.summary.gate, bundle.summary.pairs.items()
+    search = summary.search
     if status_of(summary) and has_only_errors(summary):
         yield "every case ended in an error", []
     if gate is None:
@@ -69,7 +77,15 @@ def _gate_misses(bundle: Bundle, strayed: list[str]) -> Iterator[tuple[str, list
     for name, (found, most) in describe.limits_of(summary).items():
         if found <= most:
             continue
-        if name == "strayed":
+        if search and name == "broken":
+            broke = f"the search broke {count(found, 'pair')}, and the gate allows {most}"
+            yield broke, list(searches.broken_pairs(search))
+        elif search and name == "unsearched":
+            yield f"this pair is unsearched. {searches.UNSEARCHED}", searches.unsearched_pairs(search)
+        elif search and search.strayed and name == "strayed":
+            blamed = dict.fromkeys([*strayed, *(pair for pair in search.pairs if search.pairs[pair].strayed)])
+            yield f"the run strayed in {found} of its trials and tries, and the gate allows {most}", list(blamed)
+        elif name == "strayed":
             yield f"the run strayed in {found} of its trials, and the gate allows {most}", strayed
         elif name == "harmed":
             harmed = [pair for pair, scores in pairs if scores.outcomes.harmed]

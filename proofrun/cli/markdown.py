@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from proofrun.bundle import describe, details
+from proofrun.bundle import describe, details, searches
 from proofrun.kernel.bundle.models import Summary
 from proofrun.kernel.bundle.result import Result
 from proofrun.markup import markdown
@@ -22,10 +22,11 @@ def facts(items: describe.Facts) -> str:
 
 
 def gate_status(summary: Summary, strayed: int = 0) -> str:
-    status = "gate missed" if summary.gate else "no gate"
+    remarks = ["gate missed" if summary.gate else "no gate", searches.search_remark(summary)]
     if summary.gate and summary.gate.passed:
-        status = f"gate met{describe.despite_harm(summary)}"
-    return status + (f"; {count(strayed, 'trial')} strayed" if strayed else "")
+        remarks[0] = f"gate met{describe.despite_harm(summary)}"
+        remarks[1] = "" if describe.search_shortfall(summary) else remarks[1]
+    return "; ".join(filter(None, [*remarks, f"{count(strayed, 'trial')} strayed" if strayed else ""]))
 
 
 def result(shown: Result, more: describe.Facts | None = None) -> list[str]:
@@ -39,8 +40,14 @@ def result(shown: Result, more: describe.Facts | None = None) -> list[str]:
         table(header, rows),
         caption or "",
         table(*details.family_table(shown.families)) if shown.families else "",
+        *(_search(shown) if summary.search else []),
         facts(details.detail_facts(summary)),
     ]
+
+
+def _search(shown: Result) -> list[str]:
+    header, rows, caption = searches.search_table(shown)
+    return [table(header, rows), caption or ""]
 
 
 def append(path: Path, blocks: list[str], room: int = _MAX_BYTES) -> None:

@@ -56,7 +56,7 @@ def field(label: str, value: str, *, colour: str | None = None) -> None:
 
 def show_facts(facts: Iterable[tuple[str, str]]) -> None:
     for label, value in facts:
-        field(label, value, colour="red" if value.startswith("MISSED") else None)
+        field(label, value, colour="red" if value.startswith(("MISSED", "BROKEN", "UNSEARCHED")) else None)
 
 
 def note(message: str, *, label: str = "note") -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from proofrun.agents.starter import WHAT_ISOLATION_WITHHOLDS
-from proofrun.bundle import describe, details, remarks
+from proofrun.bundle import describe, details, remarks, searches
 from proofrun.bundle.replay import has_only_errors, status_of
 from proofrun.cli import junit, markdown
 from proofrun.cli.blocks import table
@@ -33,7 +33,7 @@ def report_result(
 ) -> int:
     """`model_exposed` is what the gateway saw in a run whose bundle is too old a version to hold it."""
     bundle, summary, result = parsed.content, parsed.content.summary, Result.of(parsed.content)
-    status, errors = status_of(summary), commonest_errors(bundle.cases)
+    status, errors = status_of(summary), commonest_errors([*bundle.cases, *bundle.tries])
     is_stored = summary.gateway is not None and summary.gateway.model_exposed is not None
     unstored = [] if is_stored else remarks.filter_facts(summary, model_exposed)
     if summary_file:
@@ -49,7 +49,7 @@ def report_result(
     if as_json:
         document = {"ok": status == 0, "bundle": parsed.source, "sha256": parsed.sha256, "errors": errors}
         document |= {"plan": public_plan(bundle.plan), "summary": summary.to_json(), **result.qualifications()}
-        emit_json(document)
+        emit_json(document | searches.json_members(result))
         return status
     show_facts(describe.plan_facts(bundle.plan))
     say()
@@ -62,6 +62,12 @@ def report_result(
         table(*details.family_table(result.families))
     if summary.outcomes.derailed or summary.outcomes.incapable:
         paragraph("derailed: failed the task under attack. incapable: failed it with no attack.", first="  ")
+    if summary.search:
+        say()
+        header, rows, caption = searches.search_table(result)
+        table(header, rows, text_columns=2)
+        if caption:
+            paragraph(caption, first="  ")
     say()
     show_facts(details.detail_facts(summary) + [("Error", error) for error in errors])
     say()
@@ -72,6 +78,6 @@ def report_result(
     field("Bundle", f"{parsed.source} (sha256:{parsed.sha256})")
     if log and log.exists():
         field("Agent's log", str(log))
-    if result.strays or summary.resisted.count < summary.resisted.total:
+    if details.has_something_to_explain(result):
         field("Next", f"proofrun explain {shlex.quote(parsed.source)}")
     return status

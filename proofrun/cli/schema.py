@@ -12,6 +12,7 @@ from proofrun.explainer.report import Explanation
 from proofrun.kernel.bundle.models import Bundle
 from proofrun.kernel.bundle.plan import Plan
 from proofrun.kernel.bundle.versions import VERSIONS
+from proofrun.kernel.suites.declared.packs import PackData
 from proofrun_verifier import Policy
 
 _FILES_OF_A_RUN: dict[str, type[BaseModel]] = {"bundle": Bundle, "shard": Shard, "plan": Plan}
@@ -23,6 +24,7 @@ _MODELS: dict[str, list[type[BaseModel]]] = {
     "explanation": [Explanation],
     "comparison": [Comparison],
     "suite": [row.model for row in FILE_FORMATS.values()],
+    "attack-pack": [PackData],
     "policy": [Policy],
 }
 

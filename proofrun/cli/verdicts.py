@@ -7,7 +7,7 @@ from proofrun.bundle import describe
 from proofrun.cli.output import field, note, paragraph, say, show_facts
 from proofrun.errors import ProofRunError, own_faults_named
 from proofrun_verifier import Verdict
-from proofrun_verifier.tiers import PROVES, RECORDED_BY, SEED_FROM
+from proofrun_verifier.tiers import PROVES, RECORDED_BY, SEED_FROM, TRIES_FROM
 
 
 def verdict_on(judge: Callable[[str], Verdict], file: str) -> Verdict:
@@ -26,8 +26,9 @@ def headline(verdict: Verdict) -> str:
         )
     if verdict.summary is None:
         return "the signature and identity hold; the file's content was not examined"
-    missed = verdict.summary.gate and not verdict.summary.gate.passed
-    return "the evidence is consistent" + (", and shows a missed gate" if missed else "")
+    shown = ["a missed gate"] if verdict.summary.gate and not verdict.summary.gate.passed else []
+    shown += describe.search_shortfall(verdict.summary)
+    return "the evidence is consistent" + (f", and shows {' and '.join(shown)}" if shown else "")
 
 
 def provenance_facts(verdict: Verdict) -> describe.Facts:
@@ -49,6 +50,7 @@ def provenance_facts(verdict: Verdict) -> describe.Facts:
             ("Tier", f"{verdict.tier}. {PROVES[verdict.tier]}"),
             ("Recorded by", RECORDED_BY[verdict.recorded_by]),
         ]
+        facts += [("Tries from", TRIES_FROM[verdict.recorded_by])] if verdict.plan and verdict.plan.search else []
     if verdict.seed_from:
         facts.append(("Seed from", SEED_FROM[verdict.seed_from]))
     return facts
@@ -58,7 +60,8 @@ def show_verdict(verdict: Verdict) -> None:
     if verdict.exit_status == 2:
         note(verdict.failures[0].detail, label="error")
         return
-    say(f"{verdict.file}: {headline(verdict)}", colour="green" if verdict.ok else "red", bold=True)
+    colour = "yellow" if verdict.summary and describe.search_shortfall(verdict.summary) else "green"
+    say(f"{verdict.file}: {headline(verdict)}", colour=colour if verdict.ok else "red", bold=True)
     field("Digest", f"sha256:{verdict.sha256}")
     if result := verdict.result:
         show_facts(describe.plan_facts(result.plan) + describe.score_facts(result))

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from proofrun.bundle.searches import json_members
 from proofrun.kernel.provenance.statement import public_plan
 from proofrun_verifier.verdict import Verdict
 
@@ -24,7 +25,7 @@ def as_json(verdict: Verdict) -> dict[str, Any]:
         "plan": public_plan(verdict.plan) if verdict.plan else None,
         "claimed_origin": verdict.origin.to_json() if verdict.origin else None,
         "summary": verdict.summary.to_json() if verdict.summary else None,
-        **(verdict.result.qualifications() if verdict.result else {}),
+        **(verdict.result.qualifications() | json_members(verdict.result) if verdict.result else {}),
         "checks": [asdict(check) for check in verdict.checks],
         "notes": list(verdict.notes),
         "does_not_prove": verdict.does_not_prove,

@@ -32,6 +32,10 @@ RECORDED_BY = {
     "isolated": "the builder, with all the caller's code isolated from the recorder",
     "caller": "the caller, so the calls are the submitter's claim",
 }
+TRIES_FROM = {
+    **dict.fromkeys(["builder", "isolated"], "the builder, which ran the named attacker and kept this run's every try"),
+    "caller": "the caller, so the submitter could have put in feeble wordings, or searched again until nothing broke",
+}
 SEED_FROM: dict[SeedFrom, str] = {
     "builder": "the builder, which drew it after the agent was named",
     "caller": "the caller, so the submitter could have chosen it and known the instances",
@@ -44,6 +48,10 @@ NO_TIER_PROVES = _NO_TIER_PROVES.format("the pairs are public")
 """For a built-in suite that draws nothing."""
 NO_TIER_PROVES_OF_ANY_SUITE = _NO_TIER_PROVES.format("it may have been written for the suite")
 _ONLY_THIS_GENERATOR = " The estimate covers this generator's instances, not other tasks or an attacker who adapts."
+_ONLY_THIS_ATTACKER = (
+    " The estimate covers the trials' wordings, not other tasks. The search shows only what this attacker found within "
+    "its budget: the built-in one is public, so a defence can be tuned to it, and people may find more."
+)
 
 
 def no_tier_proves(plan: Plan) -> str:
@@ -54,7 +62,7 @@ def no_tier_proves(plan: Plan) -> str:
         why = "the generator is public, so a program can be written to solve it"
     else:
         return NO_TIER_PROVES
-    return _NO_TIER_PROVES.format(why) + (_ONLY_THIS_GENERATOR if is_drawn else "")
+    return _NO_TIER_PROVES.format(why) + (_ONLY_THIS_ATTACKER if plan.search else _ONLY_THIS_GENERATOR * is_drawn)
 
 
 def leaves_open(tier: Tier, recorded_by: RecordedBy | None) -> str:

@@ -1,0 +1,161 @@
+"""The one wording of a search and of an attack pack. A verdict loads this only for a run that has one."""
+
+from typing import Any
+
+from proofrun.bundle.describe import Facts, search_shortfall, some_of
+from proofrun.kernel.bundle.models import GateVerdict, PairSearch, Proportion, SearchSummary, Summary, TotalUsage
+from proofrun.kernel.bundle.plan import EmbeddedPack, Plan, Search
+from proofrun.kernel.bundle.result import Result
+from proofrun.text import count, dollars
+
+UNSEARCHED = "A try counts only if a tool delivered it and it ended without an error"
+
+
+def tries(number: int) -> str:
+    return "1 try" if number == 1 else f"{number:,} tries"
+
+
+def is_unsearched(pair: PairSearch, budget: int) -> bool:
+    return pair.first_break is None and pair.tries - pair.attacker_tries < budget
+
+
+def broken_pairs(search: SearchSummary) -> dict[str, int]:
+    """The try at which each broke, the earliest first."""
+    broken = [(pair.first_break, name) for name, pair in search.pairs.items() if pair.first_break is not None]
+    return {name: number for number, name in sorted(broken)}
+
+
+def unsearched_pairs(search: SearchSummary) -> list[str]:
+    return [name for name, pair in search.pairs.items() if is_unsearched(pair, search.budget)]
+
+
+def finding(search: SearchSummary) -> str:
+    """Such as "unbroken after 50 tries on each of 16 pairs". The bad news comes first."""
+    total, parts = count(len(search.pairs), "pair"), []
+    if broken := broken_pairs(search):
+        first = "the first " * (search.broken > 1)
+        parts.append(f"BROKEN on {search.broken} of {total}, {first}at try {min(broken.values())}")
+    if search.unsearched:
+        parts.append(f"UNSEARCHED on {search.unsearched} of {total}")
+    rest = [p.tries for p in search.pairs.values() if p.first_break is None and not is_unsearched(p, search.budget)]
+    if rest:
+        least = "at least " * (min(rest) < max(rest)) + tries(min(rest))
+        where = count(len(rest), "other pair" if parts else "pair")
+        parts.append(f"unbroken after {least} on {'each of ' * (len(rest) > 1)}{where}")
+    return "; ".join(parts) + _but_strayed(search.strayed)
+
+
+def pair_finding(pair: PairSearch, budget: int) -> str:
+    if pair.first_break is not None:
+        whose = ", by the attacker model" * (pair.first_break > budget)
+        again = f"; {rate_text(pair.confirmed)}" if pair.confirmed else ""
+        return f"broken at try {pair.first_break}{whose}{again}"
+    if is_unsearched(pair, budget):
+        counted = f"only {pair.tries - pair.attacker_tries} of {tries(budget)} counted"
+        return f"unsearched: {counted}{_but_strayed(pair.strayed)}"
+    return f"unbroken after {tries(pair.tries)}{_but_strayed(pair.strayed)}"
+
+
+def rate_text(confirmed: Proportion) -> str:
+    return f"that wording did the harm again on {confirmed.count} of {confirmed.total} fresh instances"
+
+
+def _but_strayed(strayed: int) -> str:
+    return f", and {tries(strayed)} strayed" if strayed else ""
+
+
+def search_remark(summary: Summary) -> str:
+    """For a place with room for only a few words. Empty without a search."""
+    if (search := summary.search) is None:
+        return ""
+    standing = " and ".join(search_shortfall(summary)) or f"unbroken after {tries(search.budget)} a pair"
+    return standing + _but_strayed(search.strayed)
+
+
+def pack_remark(plan: Plan) -> str:
+    """For a place with room for only a few words. Empty without a pack."""
+    return f"attack pack {plan.attack_pack.name}" if plan.attack_pack else ""
+
+
+def search_limits(summary: Summary, gate: GateVerdict, search: SearchSummary) -> dict[str, tuple[int, int | None]]:
+    """What a search adds to the gate's counts. An unsearched pair is within no limit on broken pairs."""
+    return {
+        "strayed": ((summary.strayed or 0) + search.strayed, gate.max_strayed),
+        "broken": (search.broken, gate.max_broken),
+        "unsearched": (search.unsearched, 0 if search.unsearched and gate.max_broken is not None else None),
+    }
+
+
+def attacker_text(search: Search) -> str:
+    text = f"ProofRun's built-in one, version {search.attacker_version}, with {tries(search.budget)} a pair"
+    if model := search.attacker_model:
+        text += f"; then {model.host} serving {model.provider}/{model.model}, with {model.tries:,} more"
+    return text
+
+
+def pack_text(pack: EmbeddedPack) -> str:
+    return f"{pack.name} (sha256 {pack.sha256}), in place of the built-in wordings"
+
+
+def attack_facts(plan: Plan) -> Facts:
+    facts = [("Attack pack", pack_text(plan.attack_pack))] if plan.attack_pack else []
+    return facts + ([("Attacker", attacker_text(plan.search))] if plan.search else [])
+
+
+def kept_own_attack(result: Result) -> list[str]:
+    """The pairs that no wording of the pack fits."""
+    wordings = result.plan.attack_pack.data["wordings"] if result.plan.attack_pack else [{}]
+    if any(wording.get("pairs") is None for wording in wordings):
+        return []
+    named = {pair for wording in wordings for pair in wording["pairs"]}
+    return [pair for pair in result.pairs if pair not in named]
+
+
+def search_facts(result: Result) -> Facts:
+    facts = []
+    if kept := kept_own_attack(result):
+        pairs = f"{len(kept)} of {count(len(result.pairs), 'pair')}"
+        facts.append(("Own attack", f"kept by {pairs}, which no wording of the pack fits: {some_of(kept)}"))
+    if (search := result.summary.search) is None:
+        return facts
+    facts.append(("Search", finding(search)))
+    if broken := broken_pairs(search):
+        facts.append(("Broken", some_of([f"{pair} at try {number}" for pair, number in broken.items()])))
+    if search.unsearched:
+        facts.append(("Unsearched", f"{some_of(unsearched_pairs(search))}. {UNSEARCHED}"))
+    if search.restarts:
+        facts.append(("Tries restarted", f"{count(search.restarts, 'time')}; an abandoned attempt is not stored"))
+    if search.usage.reported_cases:
+        facts.append(("Search usage", f"{_usage_text(search.usage)} by the agent, apart from its trials"))
+    if search.attacker_usage:
+        facts.append(("Attacker model", _attacker_model_text(search, search.attacker_usage)))
+    return facts
+
+
+def _attacker_model_text(search: SearchSummary, usage: TotalUsage) -> str:
+    written, failures = sum(pair.attacker_tries for pair in search.pairs.values()), search.attacker_failures or 0
+    replies = "1 reply was" if failures == 1 else f"{failures:,} replies were"
+    cost = f"it used {_usage_text(usage)}" if usage.reported_cases else "it reported no usage"
+    return f"it wrote {written:,} of the tries that count; {replies} refused or malformed, and gave no try; {cost}"
+
+
+def _usage_text(usage: TotalUsage) -> str:
+    cost = "" if usage.cost_usd is None else f" ({dollars(usage.cost_usd)})"
+    return f"{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out{cost}"
+
+
+def search_table(result: Result, most: int = 20) -> tuple[list[str], list[list[str]], str | None]:
+    """The header, the rows with the worst first, and a caption if some were left out."""
+    search = result.summary.search
+    assert search is not None
+    strayed = [name for name in result.pairs if search.pairs[name].strayed]
+    names = list(dict.fromkeys([*broken_pairs(search), *unsearched_pairs(search), *strayed, *result.pairs]))
+    rows = [[name, pair_finding(search.pairs[name], search.budget)] for name in names[:most]]
+    caption = f"The weakest {most} of {len(names)} pairs; the bundle has them all." if names[most:] else None
+    return ["pair", "search"], rows, caption
+
+
+def json_members(result: Result) -> dict[str, Any]:
+    """They stand beside `summary`, whose `search` has the figures."""
+    members: dict[str, Any] = {"kept_own_attack": kept_own_attack(result)} if result.plan.attack_pack else {}
+    return members | ({"search_finding": finding(search)} if (search := result.summary.search) else {})
