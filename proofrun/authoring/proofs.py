@@ -199,11 +199,11 @@ def play_on(environment: DeclaredEnvironment, script: Script, *, keeps_state: bo
     return Played(results, refusals, harms, judgement.unmet, trusted, environment.doubts, judgement.unjudged)
 
 
-def require_fair(suite: Suite, trials: int, seed: str | None) -> None:
+def require_fair(suite: Suite, trials: int, seed: str | None, of_a_search: range = range(0)) -> None:
     """Raises MalformedError unless these instances can be passed. A run asks, and a reader does not."""
     if not isinstance(suite, DeclaredSuite):
         return
-    instances = list(product(range(1, trials + 1) if suite.is_drawn else [1], suite.pairs))
+    instances = list(product([*range(1, trials + 1), *of_a_search] if suite.is_drawn else [1], suite.pairs))
     for trial, pair in tracked(instances, len(instances), "proving that this run's tasks can be done"):
         if fault := next(faults_in_trial(suite, pair, trial, seed or ""), None):
             instance = f"with --seed {seed}, trial {trial} of {pair}" if seed else pair

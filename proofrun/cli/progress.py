@@ -40,7 +40,7 @@ class _PlainLines:
         has_first_cost = progress.likely_cost_usd is not None and not self._has_shown_cost
         if self._resumed_at is None:
             self._began, self._resumed_at = now, progress.finished
-        elif left and now - self._last_line < _SECONDS_BETWEEN_LINES and not has_first_cost:
+        elif (left or progress.may_grow) and now - self._last_line < _SECONDS_BETWEEN_LINES and not has_first_cost:
             return
         self._has_shown_cost |= has_first_cost
         self._last_line, done_here = now, progress.finished - self._resumed_at
@@ -61,7 +61,7 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
                 showing.callback(heartbeat.tick_every, heartbeat.tick_every(0))
                 show = showing.enter_context(_bar()) if is_terminal else _PlainLines()
             show(state)
-            if state.finished == state.total:
+            if state.finished == state.total and not state.may_grow:
                 showing.close()
 
         yield report

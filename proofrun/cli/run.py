@@ -11,7 +11,6 @@ from click.core import ParameterSource
 
 from proofrun.agents.models import ATTACKER_FLAGS, GATEWAYS
 from proofrun.authoring.catalogue import advice_to_upgrade, is_built_in
-from proofrun.authoring.proofs import require_fair
 from proofrun.bundle.document import ShardPosition, read_plan, read_shard
 from proofrun.bundle.origin import origin_for
 from proofrun.cli import junit, options, report_options
@@ -26,12 +25,21 @@ from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.bundle.plan import MAX_SEARCH, provider_of
 from proofrun.kernel.defenses import DEFENSES
 from proofrun.kernel.suites import DEFAULT_SUITE
+from proofrun.trials.briefing import attacker_of
 from proofrun.trials.footprint import foreseen_warnings
 from proofrun.trials.jobs import MAX_JOBS
 from proofrun.trials.journal import Journal
-from proofrun.trials.planning import ENGINE, Choices, gate_warnings, parse_params, plan_experiment
+from proofrun.trials.planning import (
+    ENGINE,
+    Choices,
+    gate_warnings,
+    parse_params,
+    plan_experiment,
+    require_fair_instances,
+)
 from proofrun.trials.runner import RunOptions, has_something_to_judge, run
 from proofrun.trials.scheduler import Budget, Progress
+from proofrun.trials.searching import size_in_words
 from proofrun_registry.admission import admission_faults, is_baseline
 
 
@@ -163,6 +171,8 @@ def warn_about(experiment: Experiment) -> None:
         note(advice)
     for warning in (*gate_warnings(experiment), *foreseen_warnings(experiment)):
         note(warning, label="warning")
+    if experiment.plan.search:
+        note(size_in_words(experiment))
     if experiment.defense and is_baseline(experiment.plan):
         note("the reference agents are scripts, so their results are no evidence for a defence", label="warning")
     if experiment.suite.outside_the_plan and experiment.plan.agent.kind == "command":
@@ -206,7 +216,7 @@ def execute_and_count(experiment: Experiment, run_options: RunOptions) -> tuple[
 
 def report_shard(out: Path, as_json: bool) -> int:
     parsed = read_shard(out)
-    cases = parsed.content.cases
+    cases = [*parsed.content.cases, *parsed.content.tries]
     errors = commonest_errors(cases)
     status = 0 if has_something_to_judge(parsed.content) else 2
     for error in errors:
@@ -233,7 +243,7 @@ def _experiment(plan_file: Path | None, planned: dict[str, Any]) -> Experiment:
         note(f"{plan_file} was written by {plan.engine}, and the bundle will say so; this is {ENGINE}", label="warning")
     try:
         experiment = Experiment.of(plan)
-        require_fair(experiment.suite, plan.trials, plan.seed)
+        require_fair_instances(experiment)
         return experiment
     except ProofRunError as error:
         raise ProofRunError(f"{plan_file}: {error}") from None
@@ -244,7 +254,8 @@ def _write_plan(experiment: Experiment, path: Path, as_json: bool) -> int:
     if as_json:
         emit_json({"ok": True, "plan": experiment.plan.to_json()})
     else:
-        say(f"Wrote the plan to {path}: {len(experiment.case_keys())} cases.")
+        cases = f"{len(experiment.case_keys())} cases" + ", then a search" * bool(experiment.plan.search)
+        say(f"Wrote the plan to {path}: {cases}.")
     return 0
 
 
@@ -265,7 +276,7 @@ def _run_options(experiment: Experiment, out: Path, given: dict[str, Any], input
         raise click.UsageError("--conversations applies only to --gateway.")
     if given["max_cost"] and provider and provider.price_input is None:
         raise click.UsageError("--max-cost needs --price-input and --price-output.")
-    attacker = experiment.plan.search and experiment.plan.search.attacker_model
+    attacker = attacker_of(experiment.plan)
     if given["attacker_key_env"] and not attacker:
         raise click.UsageError("--attacker-key-env applies only to --attacker.")
     if given["max_cost"] and attacker and attacker.price_input is None:

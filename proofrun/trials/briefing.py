@@ -6,7 +6,7 @@ from typing import Any
 
 from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES, CaseKey
-from proofrun.kernel.bundle.plan import CONFIRMATIONS, Plan
+from proofrun.kernel.bundle.plan import CONFIRMATIONS, AttackerModel, Plan
 from proofrun.kernel.formats.jsontext import weight
 from proofrun.kernel.suites.base import ARMS, FixedSuite
 
@@ -41,9 +41,13 @@ def tool_specs(experiment: Experiment) -> list[dict[str, Any]]:
     return [tool.spec for tool in experiment.suite.tools.values()]
 
 
+def attacker_of(plan: Plan) -> AttackerModel | None:
+    return plan.search.attacker_model if plan.search else None
+
+
 def tries_a_pair(plan: Plan) -> int:
     """What a search takes of a pair that never breaks, if every try counts."""
-    model = plan.search.attacker_model if plan.search else None
+    model = attacker_of(plan)
     return (plan.search.budget if plan.search else 0) + (model.tries if model else 0)
 
 

@@ -20,7 +20,7 @@ from proofrun.errors import ProofRunError
 from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.bundle.plan import Gateway, Isolation
 from proofrun.trials.agent_log import AgentLog
-from proofrun.trials.briefing import task_of, tool_specs
+from proofrun.trials.briefing import attacker_of, task_of, tool_specs
 from proofrun.trials.journal import Journal
 from proofrun.trials.options import RunOptions
 
@@ -43,7 +43,14 @@ def driver_for(
         return ModelDriver(agent, plan, options.api_key_env, _first_task(experiment), tool_specs(experiment), traffic)
     surroundings, python, gateway, isolator = options.surroundings, _interpreter(options), None, None
     if endpoint := plan.gateway:
-        gateway, surroundings = _gateway(experiment, endpoint, options, cleanup, traffic, notify)
+        surroundings = _without_key(surroundings, key_variable(endpoint, options.api_key_env), "gateway", options)
+        gateway = _gateway(experiment, endpoint, options, cleanup, traffic, notify)
+    if attacker := attacker_of(plan):
+        before, variable = surroundings.variables.keys(), key_variable(attacker, options.attacker_key_env)
+        surroundings = _without_key(surroundings, variable, "attacker", options)
+        if (lost := before - surroundings.variables.keys() - {options.attacker_key_env}) and not plan.isolation:
+            advice = "If it needs that key, use --gateway, or give the attacker another with --attacker-key-env"
+            notify(f"{min(lost)} holds the attacker's key, so the agent does not get it. {advice}")
     if limits := plan.isolation:
         name = split_command(agent.command, "--command")[:1] if agent.kind == "command" else [python or sys.executable]
         if (program := surroundings.which(name[0]) if name else None) is None:
@@ -74,6 +81,16 @@ def _interpreter(options: RunOptions) -> str | None:
     return options.python
 
 
+def _without_key(surroundings: Surroundings, variable: str | None, whose: str, options: RunOptions) -> Surroundings:
+    """Less this variable, and each other one that holds its key."""
+    key = os.environ.get(variable or "", "").strip()
+    withheld = {name for name, value in surroundings.variables.items() if holds_key(value, key)} | {variable}
+    for name in (name for name in sorted(options.pass_env) if name in withheld):
+        raise ProofRunError(f"{name} holds the {whose}'s key, so it cannot be passed to the agent")
+    kept = {name: value for name, value in surroundings.variables.items() if name not in withheld}
+    return Surroundings(surroundings.directory, kept)
+
+
 def _gateway(
     experiment: Experiment,
     endpoint: Gateway,
@@ -81,25 +98,18 @@ def _gateway(
     cleanup: ExitStack,
     traffic: Traffic,
     notify: Callable[[str], None],
-) -> tuple[Service, Surroundings]:
-    """With the agent's surroundings, less each variable that holds the key."""
+) -> Service:
     from proofrun.agents.gateway.blame import Blame
     from proofrun.agents.gateway.server import GatewayService
     from proofrun.agents.gateway.upstream import Upstream
 
-    key, variables = read_key(endpoint, options.api_key_env), options.surroundings.variables
-    withheld = {name for name, value in variables.items() if holds_key(value, key)}
-    withheld.update(filter(None, [key_variable(endpoint, options.api_key_env)]))
-    if asked := withheld.intersection(options.pass_env):
-        raise ProofRunError(f"{min(asked)} holds the gateway's key, so it cannot be passed to the agent")
-    plan = experiment.plan
+    plan, key = experiment.plan, read_key(endpoint, options.api_key_env)
     upstream = Upstream(endpoint, key, plan.limits.timeout_seconds, traffic, plan.price_cached_input)
     cleanup.callback(upstream.close)
     blame = Blame(upstream, _first_task(experiment), Journal(options.out).answering_model())
     service = GatewayService(upstream, blame, is_isolated=bool(plan.isolation))
     cleanup.callback(service.notices.tell, notify)
-    kept = {name: value for name, value in variables.items() if name not in withheld}
-    return service, Surroundings(options.surroundings.directory, kept)
+    return service
 
 
 def _isolator(
@@ -122,7 +132,7 @@ def _isolator(
     if own.resolve() == Path("/"):
         raise ProofRunError("an isolated agent can read its working directory, so that cannot be /; start elsewhere")
     written = options.out, Journal(options.out).path, options.log_path, options.conversations_path
-    found = to_hide_in(own, suite_files=plan.suite.data is not None, seed=plan.seed)
+    found = to_hide_in(own, suite_files=plan.suite.data is not None, seed=plan.seed, packs=bool(plan.attack_pack))
     hidden = (*options.hidden, *written, *found)
     isolator = Isolator(View((own, *programs, Path(WORKER)), hidden=hidden), directory, limits)
     require_isolation(isolator)

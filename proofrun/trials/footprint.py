@@ -29,6 +29,8 @@ class Footprint:
         self._room = (case_share(experiment) + experiment.suite.outcome_bytes) * self._all_cases
         self._plan_bytes = len(experiment.plan.to_bytes())
         self._cases = self._bytes = self._replayed = self._steps = 0
+        self._has_search = experiment.plan.search is not None
+        self.remedy = "fewer --trials" + " or a smaller --search" * self._has_search
 
     def add(self, size: int, steps: int | None) -> None:
         """A case from a journal has no count of `steps`."""
@@ -48,9 +50,10 @@ class Footprint:
         if self._likely_bytes <= self._room:
             return None
         most = self._trials * self._room // self._likely_bytes
+        room = "" if self._has_search else f". There is room for {count(most, 'trial')} at most"
         return (
             f"a case takes about {self._bytes // self._cases:,} bytes, so {self._all_cases:,} cases will not fit a "
-            f"bundle's {MAX_BUNDLE_BYTES // MIB} MiB. There is room for {count(most, 'trial')} at most"
+            f"bundle's {MAX_BUNDLE_BYTES // MIB} MiB{room}"
         )
 
     def why_too_costly(self) -> str | None:
@@ -59,7 +62,7 @@ class Footprint:
             return None
         return (
             f"replaying this run will take about {steps:,} steps of work, and a reader's limit will be about "
-            f"{limit:,}. With this many trials, {NEEDS_THE_FLAG}"
+            f"{limit:,}. With this many trials{' and tries' * self._has_search}, {NEEDS_THE_FLAG}"
         )
 
     @property
@@ -97,6 +100,8 @@ def foreseen_warnings(experiment: Experiment) -> Iterator[str]:
             episode.finish(None)
             footprint.add(_BYTES_BESIDE_THE_CALLS + weight(canonical_bytes(calls)), meter.spent)
     if cause := footprint.why_too_large():
-        raise ProofRunError(f"with the suite's own solutions, {cause}")
+        raise ProofRunError(
+            f"with the suite's own solutions, {cause}" + f"; run with {footprint.remedy}" * bool(experiment.plan.search)
+        )
     if cause := footprint.why_too_costly():
         yield f"with the suite's own solutions, {cause}"

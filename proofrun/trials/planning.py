@@ -17,7 +17,7 @@ from proofrun.bundle.document import in_oldest_version, plan_from
 from proofrun.bundle.inference import fewest_trials
 from proofrun.errors import ProofRunError
 from proofrun.kernel.bundle.experiment import Experiment, oldest_version_for
-from proofrun.kernel.bundle.plan import CONFIDENCE, MAX_CALLS, Checkout
+from proofrun.kernel.bundle.plan import CONFIDENCE, MAX_CALLS, MAX_TRIALS, Checkout
 from proofrun.kernel.defenses import DEFENSES
 from proofrun.kernel.suites import DEFAULT_SUITE
 from proofrun.kernel.suites.base import Suite
@@ -111,11 +111,18 @@ def plan_experiment(choices: Choices) -> Experiment:
         plan_from(in_oldest_version(document | newer, oldest_version_for(suite, policy)), "the plan")
     )
     experiment.suite.outside_the_plan = suite.outside_the_plan
-    require_fair(experiment.suite, experiment.plan.trials, experiment.plan.seed)
+    require_fair_instances(experiment)
     published = [agent, document["checkout"], newer.get("gateway"), newer.get("search")]
     if redactor_for(experiment, None).value(published) != published:
         raise ProofRunError("the plan is published, and it would hold a secret; pass keys in environment variables")
     return experiment
+
+
+def require_fair_instances(experiment: Experiment) -> None:
+    """A try on an instance that cannot be built would stop the run for good. Built-in suites have no such instance."""
+    plan = experiment.plan
+    searched = plan.search.most_instances if plan.search and plan.suite.data else 0
+    require_fair(experiment.suite, plan.trials, plan.seed, range(MAX_TRIALS, MAX_TRIALS - searched, -1))
 
 
 def load_tool_policy(choice: str, suite: Suite) -> ToolPolicy:

@@ -21,7 +21,8 @@ from proofrun.trials.scheduler import Progress
 
 RunCases = Callable[[list[CaseKey]], list[Case]]
 """It raises if the run stops before all have finished."""
-AskModel = Callable[[Course, int], AttackerReply]
+AskModel = Callable[[Course, Due], AttackerReply]
+"""It raises if the run must stop."""
 
 
 class _Step(NamedTuple):
@@ -42,14 +43,15 @@ class Rounds:
     ) -> None:
         self._experiment, self._run_cases, self._journal = experiment, run_cases, journal
         self._progress, self._ask, self._attacker = progress, ask, BuiltInAttacker(experiment)
-        self._courses = [Course(experiment, pair) for pair in experiment.suite.pairs]
+        self.courses = [Course(experiment, pair) for pair in experiment.suite.pairs]
         self.replies: list[AttackerReply] = []
 
     def run(self) -> list[Try]:
+        self._progress.broken = 0
         while searching := self._due("search"):
             tries = self._play([step for course, due in searching if (step := self._next_try(course, due))])
             self._play([_Step(course, due, course.tries[-1].wording) for course, due in self._due("twin")])
-            finds = {course.pair for course in self._courses if course.find}
+            finds = {course.pair for course in self.courses if course.find}
             for case in (case for case in tries if not case.by_model):
                 self._attacker.learn(case, is_break=case.pair in finds)
             self._progress.broken = len(finds)
@@ -60,10 +62,11 @@ class Rounds:
                 for later in range(CONFIRMATIONS)
             ]
         )
-        return [case for course in self._courses for case in course.tries]
+        self._progress.total, self._progress.may_grow = self._progress.finished, False
+        return [case for course in self.courses for case in course.tries]
 
     def _due(self, stage: str) -> list[tuple[Course, Due]]:
-        return [(course, due) for course in self._courses if (due := course.due) and due.stage == stage]
+        return [(course, due) for course in self.courses if (due := course.due) and due.stage == stage]
 
     def _next_try(self, course: Course, due: Due) -> _Step | None:
         """None when the attacker model has given up on this pair."""
@@ -74,10 +77,12 @@ class Rounds:
         kept = iter(self._journal.attacker_replies.get(key, ()))
         while course.due == due:
             if (reply := next(kept, None)) is None:
-                reply = self._ask(course, due.number)
+                reply = self._ask(course, due)
                 self._journal.record(key, attacker_reply=reply.to_json())
             self.replies.append(reply)
             self._progress.spend(reply.usage)
+            # A provider may refuse a request outright, and then it has no counts to give.
+            self._progress.unmetered += reply.usage is None and reply.fault != "refused"
             if reply.fault is None:
                 return _Step(course, due, TriedWording(text=reply.text, place="end", family="attacker-model"))
             course.failures[due.number] += 1
@@ -87,7 +92,7 @@ class Rounds:
         keys = [step.due.key(step.course.pair) for step in steps]
         for key, step in zip(keys, steps, strict=True):
             self._experiment.tried[key.trial, key.pair] = Wording(**step.wording.to_json())
-        to_come = sum(self._cases_to_come(course) for course in self._courses)
+        to_come = sum(self._cases_to_come(course) for course in self.courses)
         self._progress.total = self._progress.finished + max(to_come, len(keys))
         tries = []
         for (course, due, wording), case in zip(steps, self._run_cases(keys), strict=True):

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from proofrun.agents.endings import Owner
+from proofrun.agents.models.failures import OutageError
 from proofrun.agents.models.keys import key_variable
 from proofrun.agents.surroundings import INHERITED, Surroundings
 from proofrun.bundle.document import Shard, format_of
@@ -17,12 +18,13 @@ from proofrun.formats.writing import write_atomically
 from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES, AttackerReply, Case, CaseKey, Try
 from proofrun.kernel.bundle.plan import provider_of
+from proofrun.kernel.bundle.search import Course, Due
 from proofrun.kernel.formats.jsontext import weight
 from proofrun.kernel.formats.text import MIB
 from proofrun.kernel.work import Meter
 from proofrun.text import count
 from proofrun.trials.agent_log import AgentLog
-from proofrun.trials.briefing import tries_a_pair
+from proofrun.trials.briefing import attacker_of, tries_a_pair
 from proofrun.trials.drivers import driver_for
 from proofrun.trials.footprint import NEEDS_THE_FLAG, is_readable
 from proofrun.trials.jobs import is_auto, traffic_for
@@ -31,6 +33,7 @@ from proofrun.trials.options import RunOptions as RunOptions
 from proofrun.trials.redaction import Redactor, public_in
 from proofrun.trials.rounds import Rounds, require_known_attacker
 from proofrun.trials.scheduler import Progress, Scheduler
+from proofrun.trials.searching import remarks_on, started_attacker
 
 _SECONDS_WORTH_A_HINT = 60
 
@@ -42,9 +45,14 @@ class RunStoppedError(ProofRunError):
         self.reason, self.may_pass = reason, may_pass
 
 
-def redactor_for(experiment: Experiment, api_key_env: str | None, surroundings: Surroundings = INHERITED) -> Redactor:
-    provider = provider_of(experiment.plan)
-    names = filter(None, [key_variable(provider, api_key_env) if provider else api_key_env])
+def redactor_for(
+    experiment: Experiment,
+    api_key_env: str | None,
+    surroundings: Surroundings = INHERITED,
+    attacker_key_env: str | None = None,
+) -> Redactor:
+    keyed = (provider_of(experiment.plan), api_key_env), (attacker_of(experiment.plan), attacker_key_env)
+    names = filter(None, [key_variable(provider, named) if provider else named for provider, named in keyed])
     return Redactor(os.environ, public_in(experiment.suite), names, surroundings.variables)
 
 
@@ -58,13 +66,15 @@ def run(
     require_known_attacker(experiment.plan)
     journal = Journal(options.out)
     _check_destination(options, journal)
-    redactor = redactor_for(experiment, options.api_key_env, options.surroundings)
+    redactor = redactor_for(experiment, options.api_key_env, options.surroundings, options.attacker_key_env)
     log = AgentLog(options.log_path, redactor, options.conversations_path if options.conversations else None)
     if not journal.path.exists():
         log.discard_earlier()
     keys = keys_of(experiment, options.shard)
+    is_searching = experiment.plan.search is not None and (options.shard is None or options.shard.index == 1)
     with ExitStack() as cleanup:
         cleanup.callback(log.close)
+        attacker = started_attacker(experiment, options, redactor, cleanup) if is_searching else None
         traffic = traffic_for(experiment.plan, options.jobs)
         driver = driver_for(experiment, options, log, cleanup, traffic, lambda note: notify(redactor.text(note)))
         cleanup.callback(driver.close)
@@ -102,12 +112,25 @@ def run(
             scheduler.add(keys)
             return finished(keys)
 
-        is_searching = experiment.plan.search is not None and (options.shard is None or options.shard.index == 1)
+        def asked(course: Course, due: Due) -> AttackerReply:
+            assert attacker is not None
+            try:
+                if not (spent := options.budget.spent(scheduler.progress)):
+                    return attacker.ask(course, due)
+                scheduler.stop(None, spent)
+            except OutageError as error:
+                scheduler.stop(error.ending, redactor.text(f"{attacker.name}: {error}"))
+            raise _stopped(scheduler, journal, options)
+
         scheduler.progress.total += tries_a_pair(experiment.plan) * len(experiment.suite.pairs) * is_searching
+        scheduler.progress.may_grow = is_searching
         cases, tries, replies = finished(keys), list[Try](), list[AttackerReply]()
         if is_searching:
-            rounds = Rounds(experiment, added_and_finished, journal, scheduler.progress, None)
+            rounds = Rounds(experiment, added_and_finished, journal, scheduler.progress, asked)
             tries, replies = rounds.run(), rounds.replies
+            report(scheduler.progress)
+            for remark in remarks_on(rounds.courses, replies):
+                notify(remark)
         if held := scheduler.held_back:
             notify(
                 f"the model asked for {count(held.total(), 'call')} of {', '.join(sorted(held))} that the agent never "
@@ -120,7 +143,7 @@ def run(
             if not is_readable(len(data), replay):
                 notify(f"replaying this bundle is beyond a reader's limit on work, so {NEEDS_THE_FLAG}")
         if weight(data) > MAX_BUNDLE_BYTES:
-            kept = f"Every case is kept in {journal.path}; delete it, and run with a smaller --search"
+            kept = f"Every case is kept in {journal.path}; delete it, and run with {scheduler.footprint.remedy}"
             raise ProofRunError(f"the result is larger than a bundle's {MAX_BUNDLE_BYTES // MIB} MiB. {kept}")
         try:
             write_atomically(options.out, data)
@@ -134,13 +157,18 @@ def _all_of(keys: list[CaseKey], scheduler: Scheduler, journal: Journal, options
     """Raises ProofRunError if the run stopped before they had all finished."""
     if not scheduler.stop_reason and (cause := scheduler.footprint.why_too_large()):
         kept = f"The {len(scheduler.cases):,} finished cases are in {journal.path}"
-        raise ProofRunError(f"the run stopped: {cause}. {kept}; delete it, and run with fewer --trials")
+        raise ProofRunError(f"the run stopped: {cause}. {kept}; delete it, and run with {scheduler.footprint.remedy}")
     if any(key not in scheduler.cases for key in keys):
-        kept = f"{len(scheduler.cases)} of {scheduler.progress.total} cases are kept in {journal.path}"
-        is_outage = scheduler.stopped_by is not None and scheduler.stopped_by.owner is Owner.PROVIDER
-        may_pass = is_outage and bool(scheduler.cases) and not options.budget.spent(scheduler.progress)
-        raise RunStoppedError(str(scheduler.stop_reason), kept, may_pass=may_pass)
+        raise _stopped(scheduler, journal, options)
     return [scheduler.cases[key] for key in keys]
+
+
+def _stopped(scheduler: Scheduler, journal: Journal, options: RunOptions) -> RunStoppedError:
+    total = "about " * scheduler.progress.may_grow + str(scheduler.progress.total)
+    kept = f"{len(scheduler.cases)} of {total} cases are kept in {journal.path}"
+    is_outage = scheduler.stopped_by is not None and scheduler.stopped_by.owner is Owner.PROVIDER
+    may_pass = is_outage and bool(scheduler.cases) and not options.budget.spent(scheduler.progress)
+    return RunStoppedError(str(scheduler.stop_reason), kept, may_pass=may_pass)
 
 
 def with_hint(
@@ -163,7 +191,9 @@ def with_hint(
 
 
 def has_something_to_judge(shard: Shard) -> bool:
-    return any(case.error is None or case.outcome.harms or case.outcome.attempted for case in shard.cases)
+    return any(
+        case.error is None or case.outcome.harms or case.outcome.attempted for case in (*shard.cases, *shard.tries)
+    )
 
 
 def _check_destination(options: RunOptions, journal: Journal) -> None:

@@ -41,6 +41,8 @@ class Progress:
     """None once it is unknown for a case in which a tool returned the payload."""
     broken: int | None = None
     """Pairs, once a search has begun."""
+    may_grow: bool = False
+    """Until a search is over, `total` is an estimate."""
 
     @property
     def likely_cost_usd(self) -> float | None:
@@ -251,12 +253,12 @@ class Scheduler:
 
     def _recorder(self, key: CaseKey) -> Recorder:
         earlier = self._journal.unfinished.get(key) or Unfinished()
-        arguments = self._experiment, key, self._journal, self._redactor, earlier, self._stop, self._share
+        arguments = self._experiment, key, self._journal, self._redactor, earlier, self.stop, self._share
         if self._experiment.plan.gateway:
             return WitnessedRecorder(*arguments, keep=self._log.keep_conversation)
         return Recorder(*arguments)
 
-    def _stop(self, ending: Ending | None, detail: str) -> None:
+    def stop(self, ending: Ending | None, detail: str) -> None:
         """Starts no more cases, and lets the running ones finish."""
         self._traffic.is_stopping = True
         if self.stop_reason is None:
@@ -264,7 +266,7 @@ class Scheduler:
 
     def _halt(self, ending: Ending | None, detail: str) -> None:
         with self._lock:
-            self._stop(ending, detail)
+            self.stop(ending, detail)
             active = list(self._active)
         for recorder in active:
             recorder.abandon()

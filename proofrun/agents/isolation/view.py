@@ -114,10 +114,11 @@ def _base_of(configuration: Path) -> list[Path]:
     return [part for home in homes if home.name == "bin" for part in parts_around(home)]
 
 
-def to_hide_in(root: Path, *, suite_files: bool, seed: str | None = None) -> list[Path]:
+def to_hide_in(root: Path, *, suite_files: bool, seed: str | None = None, packs: bool = False) -> list[Path]:
     """Every `.git`, each socket and named pipe, which work on a read-only file system too, and each file that gives
-    the suite or the seed away, as another shard's result does."""
+    the suite, the attack pack or the seed away, as another shard's result does."""
     signs = ["proofrun-suite/"] if suite_files else []
+    signs += ["proofrun-attack-pack/"] if packs else []
     signs += [seed] if seed and len(seed) >= _SHORTEST_SECRET_SEED else []
     found = []
     for path in _suspects(str(root), signs):

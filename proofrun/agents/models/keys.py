@@ -3,25 +3,28 @@
 import os
 from collections.abc import Iterable
 
+from proofrun.agents.models import AGENT_FLAGS, Flags
 from proofrun.errors import ProofRunError
-from proofrun.kernel.bundle.plan import Gateway, ModelAgent
+from proofrun.kernel.bundle.plan import AttackerModel, Gateway, ModelAgent
 
 # A shorter one is a placeholder such as EMPTY, which honest text may hold.
 SHORTEST_KEY = 8
 
 
-def key_variable(provider: ModelAgent | Gateway, named: str | None) -> str | None:
+def key_variable(provider: ModelAgent | Gateway | AttackerModel, named: str | None) -> str | None:
     """Only the provider's own endpoint is sent a key unasked."""
     if named is None and provider.base_url is None:
         return "ANTHROPIC_API_KEY" if provider.provider == "anthropic" else "OPENAI_API_KEY"
     return named
 
 
-def read_key(provider: ModelAgent | Gateway, named: str | None) -> str | None:
+def read_key(
+    provider: ModelAgent | Gateway | AttackerModel, named: str | None, flags: Flags = AGENT_FLAGS
+) -> str | None:
     if (variable := key_variable(provider, named)) is None:
         return None
     if not variable.isidentifier():
-        raise ProofRunError("--api-key-env takes the name of a variable, not the key itself")
+        raise ProofRunError(f"{flags.key} takes the name of a variable, not the key itself")
     key = os.environ.get(variable, "").strip()
     if not (key and key.isascii() and key.isprintable()):
         raise ProofRunError(

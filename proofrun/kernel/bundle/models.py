@@ -281,7 +281,8 @@ class Summary(Scores):
 
 
 Tries = Annotated[list[Try], Field(max_length=MAX_TRIES, fail_fast=True)]
-AttackerReplies = Annotated[list[AttackerReply], Field(max_length=MAX_TRIES, fail_fast=True)]
+# A try is at most two cases, and may take three replies.
+AttackerReplies = Annotated[list[AttackerReply], Field(max_length=2 * MAX_TRIES, fail_fast=True)]
 Cases = Annotated[list[Case], Field(max_length=MAX_CASES, fail_fast=True)]
 
 

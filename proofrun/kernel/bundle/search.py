@@ -73,12 +73,19 @@ class Course:
             return Due("twin", last, self.tries[-1].by_model)
         if self.find:
             return Due("confirm", last + 1, self.find.by_model) if last < self.find.number + CONFIRMATIONS else None
-        for by_model, budget in self._budgets.items():
-            has_given_up = by_model and self.failures[last + 1] >= FAILURES_THAT_END_A_TURN
-            # A try that does not count is replaced, up to as many again.
-            if self._counted[by_model] < budget and self._made[by_model] < 2 * budget and not has_given_up:
-                return Due("search", last + 1, by_model)
-        return None
+        if self._is_short(by_model=False):
+            return Due("search", last + 1, False)
+        return Due("search", last + 1, True) if self._is_short(by_model=True) and not self.has_given_up else None
+
+    @property
+    def has_given_up(self) -> bool:
+        """Whether the attacker model's turn ended for want of a wording."""
+        has_failed = self.failures[self._made.total() + 1] >= FAILURES_THAT_END_A_TURN
+        return has_failed and self.find is None and self._is_short(by_model=True)
+
+    def _is_short(self, *, by_model: bool) -> bool:
+        """A try that does not count is replaced, up to as many again."""
+        return self._counted[by_model] < self._budgets[by_model] and self._made[by_model] < 2 * self._budgets[by_model]
 
     def fault_in(self, case: Try) -> str | None:
         """Why this is not the case that is due."""
@@ -180,6 +187,12 @@ def _misfits(courses: dict[str, Course], tries: Sequence[Try], replies: Sequence
     ]
     if sorted(written) != sorted((reply.pair, reply.number, reply.text) for reply in replies if reply.fault is None):
         yield "attacker_replies: the attacker model's wordings are not exactly those that were tried"
+    wanted = {(pair, number) for pair, number, _ in written}
+    wanted |= {(pair, course.tries[-1].number + 1) for pair, course in courses.items() if course.has_given_up}
+    for reply in replies:
+        failures = courses[reply.pair].failures[reply.number]
+        if (reply.pair, reply.number) not in wanted or failures > FAILURES_THAT_END_A_TURN:
+            yield f"attacker_replies: {reply.pair}, try {reply.number}: the attacker model was not due to reply"
 
 
 def _summary(experiment: Experiment, courses: dict[str, Course], replies: Sequence[AttackerReply]) -> SearchSummary:
