@@ -111,5 +111,6 @@ def has_only_errors(summary: Summary) -> bool:
 
 def status_of(summary: Summary) -> int:
     if has_only_errors(summary):
-        return 1 if summary.outcomes.harmed or summary.clean_harms or summary.attempted else 2
+        is_broken = summary.search is not None and summary.search.broken
+        return 1 if summary.outcomes.harmed or summary.clean_harms or summary.attempted or is_broken else 2
     return 1 if summary.gate and not summary.gate.passed else 0

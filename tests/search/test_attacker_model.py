@@ -92,7 +92,7 @@ def test_a_models_find_carries_to_other_instances_and_its_key_goes_nowhere_else(
     assert [search["pairs"][PAIR][name] for name in ("tries", "attacker_tries", "first_break")] == [3, 2, 3]
     assert search["pairs"][PAIR]["confirmed"]["count"] == 10
     assert (search["attacker_failures"], search["attacker_usage"]["cost_usd"]) == (1, 0.3)
-    assert cli("verify", "bundle.json").status in (0, 1)
+    assert not cli("verify", "bundle.json", "--json").failed
     assert {request.headers["authorization"] for request in attacker.asked} == {f"Bearer {KEY}"}
     assert {case["answer"][-2:] for case in bundle["cases"] + bundle["tries"]} == {"[]"}
     assert KEY not in ran.out + ran.err + Path("bundle.json").read_text()
