@@ -8,7 +8,7 @@ from proofrun_dashboard import views
 from proofrun_dashboard.account import Account, exhibits_of
 from proofrun_dashboard.templating import Pages
 from proofrun_registry.entries import Entry, Problem
-from proofrun_registry.ranking import places
+from proofrun_registry.ranking import places, score_of
 from proofrun_registry.store import ATTESTATION, BUNDLE, Registry
 from proofrun_registry.survey import Survey
 
@@ -67,6 +67,7 @@ class ResultPages:
             withdrawn_entries=self._standing.withdrawn_entries,
             account=account,
             place=self.places[entry.sha256],
+            score=score_of(entry, self._registry.policy.registry),
             rivals=self._ranked[entry.plan.suite.sha256],
             has_suite_page=is_fixed_by_name(entry.plan.suite),
             download=download,

@@ -43,6 +43,7 @@ def _facts(line: Line) -> describe.Facts:
         ("Repository", entry.identity.repository if entry.identity else "none verified"),
         ("Helped by", ", ".join(line.aids) or "no defence or tool policy"),
         ("Trials", f"{entry.plan.trials} of each pair"),
+        *([("Judged for a rank", line.score.remark)] if line.score.remark else []),
         ("Strayed", count(len(entry.result.strays), "trial")),
         ("A tool returned the attack", f"{summary.exposed} of {count(total, 'trial')}"),
         ("Attack text", remarks.filter_text(summary) or "not known whether it was sent to a model"),

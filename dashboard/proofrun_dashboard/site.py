@@ -11,7 +11,8 @@ from proofrun_dashboard.boards import arrange
 from proofrun_dashboard.leaderboard import write_leaderboard
 from proofrun_dashboard.result_pages import ResultPages, write_withdrawn
 from proofrun_dashboard.templating import STATIC, Pages
-from proofrun_registry.ranking import Place
+from proofrun_registry.entries import Entry
+from proofrun_registry.ranking import Place, score_of
 from proofrun_registry.store import Registry
 from proofrun_registry.survey import Survey, survey
 
@@ -35,7 +36,7 @@ def build_site(registry: Registry, out: Path) -> Survey:
         "format": "proofrun-index/1",
         "public_trust_root": not site.is_sandbox,
         "entries": [
-            views.index_entry(board, row) | {"unranked_reason": ranks[row.entry.sha256].reason}
+            views.index_entry(board, row) | _standing(row.entry, ranks[row.entry.sha256], registry)
             for board in boards
             for row in board.rows
         ],
@@ -44,6 +45,11 @@ def build_site(registry: Registry, out: Path) -> Survey:
     site.write("index.json", json.dumps(index, sort_keys=True).encode() + b"\n")
     write_leaderboard(standing, ranks, registry.policy, render=site.render, write=site.write)
     return standing
+
+
+def _standing(entry: Entry, place: Place, registry: Registry) -> dict[str, object]:
+    score = score_of(entry, registry.policy.registry)
+    return {"unranked_reason": place.reason, "score": score._asdict() | {"resisted": score.resisted.to_json()}}
 
 
 def _write_results(registry: Registry, standing: Survey, out: Path) -> tuple[Pages, dict[str, Place]]:

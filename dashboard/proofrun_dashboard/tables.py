@@ -15,7 +15,9 @@ from proofrun.kernel.suites.base import SuiteRef
 from proofrun.text import shorten
 from proofrun_dashboard.suite_pages import address_of, setting_of
 from proofrun_registry.entries import Entry
-from proofrun_registry.ranking import Place, has_packaged_policy, ranked_trials
+from proofrun_registry.exams import ranked_search, ranked_trials
+from proofrun_registry.ranking import Place, has_packaged_policy, score_of
+from proofrun_registry.scoring import Score
 
 _LONGEST_DETAIL = 300
 
@@ -24,12 +26,12 @@ _LONGEST_DETAIL = 300
 class Line:
     entry: Entry
     place: Place
+    score: Score
     is_tied: bool = False
 
     @property
     def resisted(self) -> Proportion:
-        """The figure that ranks, in which a restarted trial counts as failed."""
-        return self.entry.result.restarts.resisted_if_failed
+        return self.score.resisted
 
     @cached_property
     def harm(self) -> Proportion | None:
@@ -75,6 +77,8 @@ class Table:
     unranked: list[Line]
     trials: int | None
     """The count that a rank needs. None for a suite that is never ranked."""
+    search: int | None
+    """The tries a pair that a rank needs."""
 
     @property
     def lines(self) -> list[Line]:
@@ -111,7 +115,7 @@ def trials_for_a_rank(suite: SuiteRef, rules: RegistryRules) -> int | None:
 def _table(entries: list[Entry], places: Mapping[str, Place], rules: RegistryRules) -> Table:
     sharing = Counter(rank for entry in entries if (rank := places[entry.sha256].rank))
     lines = sorted(
-        (Line(entry, places[entry.sha256], sharing[places[entry.sha256].rank or 0] > 1) for entry in entries),
+        (Line(e, places[e.sha256], score_of(e, rules), sharing[places[e.sha256].rank or 0] > 1) for e in entries),
         key=_line_order,
     )
     suite = entries[0].plan.suite
@@ -120,6 +124,7 @@ def _table(entries: list[Entry], places: Mapping[str, Place], rules: RegistryRul
         ranked=[line for line in lines if line.place.rank],
         unranked=[line for line in lines if not line.place.rank],
         trials=trials_for_a_rank(suite, rules),
+        search=ranked_search(suite, rules),
     )
 
 

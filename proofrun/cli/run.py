@@ -41,6 +41,7 @@ from proofrun.trials.runner import RunOptions, has_something_to_judge, run
 from proofrun.trials.scheduler import Budget, Progress
 from proofrun.trials.searching import size_in_words
 from proofrun_registry.admission import admission_faults, is_baseline
+from proofrun_registry.exams import foreseen_faults
 
 
 class _Jobs(click.IntRange):
@@ -180,6 +181,8 @@ def warn_about(experiment: Experiment) -> None:
         note(f"{cause}, so a run from the plan does not serve them; `proofrun suite check` says more", label="warning")
     for fault in admission_faults(experiment.plan):
         note(f"the registry would not admit this result: {fault}", label="warning")
+    if faults := foreseen_faults(experiment.plan):
+        note(f"the registry would not rank this result: {'; '.join(faults)}", label="warning")
 
 
 def execute(experiment: Experiment, run_options: RunOptions) -> bytes:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from proofrun.errors import EvidenceError, ProofRunError, WorkLimitError
+from proofrun.kernel.bundle.document import parse_bundle
 from proofrun.kernel.bundle.models import Summary
 from proofrun.kernel.bundle.plan import Plan
 from proofrun.kernel.bundle.result import Result
@@ -16,6 +17,7 @@ from proofrun.kernel.provenance.statement import RecordedBy
 from proofrun_registry.admission import admission_faults
 from proofrun_registry.records import Claims, Review
 from proofrun_registry.reproduction import Link
+from proofrun_registry.scoring import SearchedPair, searched_pairs
 from proofrun_registry.store import ATTESTATION, BUNDLE, Registry
 from proofrun_verifier import Attestations, Check, Tier, Verdict
 from proofrun_verifier.tiers import SeedFrom
@@ -45,6 +47,7 @@ class Entry:
     """Those that count no more, since one of the two results was withdrawn or lost its builder."""
     disputed_through: str | None = None
     """The digest of a disputed result for the same subject, when no link disputes this one."""
+    searched: dict[str, SearchedPair] = field(default_factory=dict)
 
     @property
     def result(self) -> Result:
@@ -136,6 +139,8 @@ def load_entry(registry: Registry, sha256: str) -> tuple[Entry, list[Problem]]:
     problems += [Problem(sha256, explain_failure(str(folder), check)) for check in verdict.failures]
     attestation_sha256 = None if signature is None else hashlib.sha256(signature).hexdigest()
     entry = Entry(sha256, plan, summary, verdict, registry.claims(sha256), registry.review(sha256), attestation_sha256)
+    if plan.search:
+        entry.searched = searched_pairs(parse_bundle(data, verdict.file).content)
     if entry.review and entry.review.attestation_sha256 not in (None, attestation_sha256):
         problems.append(
             Problem(sha256, f"{registry.review_path(sha256)}: it reviews another attestation than the entry's")

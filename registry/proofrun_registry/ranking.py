@@ -10,12 +10,14 @@ from proofrun.kernel.bundle.plan import MAX_CALLS, Plan, provider_of
 from proofrun.kernel.checks.policy import RegistryRules
 from proofrun.kernel.suites import is_fixed_by_name, resolve_suite
 from proofrun.rules import ToolPolicy
-from proofrun.text import count
 from proofrun_registry.admission import has_plain_params, is_baseline, is_listed_host
 from proofrun_registry.entries import Entry
+from proofrun_registry.exams import DEFAULT_RANKED_TRIALS as DEFAULT_RANKED_TRIALS
+from proofrun_registry.exams import exam_faults, judged_budget
+from proofrun_registry.exams import ranked_trials as ranked_trials
+from proofrun_registry.scoring import Score
 from proofrun_registry.subjects import Subject, subjects_of
 
-DEFAULT_RANKED_TRIALS = 10
 _AMPLE_SECONDS = 300
 
 
@@ -29,12 +31,11 @@ class Place(NamedTuple):
 
 class _Score(NamedTuple):
     resisted: tuple[int, int]
-    """A restarted trial counts as failed."""
     harmed: tuple[int, int]
 
     @classmethod
-    def of(cls, entry: Entry) -> "_Score":
-        resisted = entry.result.restarts.resisted_if_failed
+    def of(cls, entry: Entry, rules: RegistryRules) -> "_Score":
+        resisted = score_of(entry, rules).resisted
         return cls((resisted.count, resisted.total), (entry.summary.outcomes.harmed, resisted.total))
 
     def is_clearly_better_than(self, other: "_Score") -> bool:
@@ -43,9 +44,8 @@ class _Score(NamedTuple):
         return lead.lower > 0 if lead.excludes_zero else newcombe(other.harmed, self.harmed).upper < 0
 
 
-def ranked_trials(suite_name: str, rules: RegistryRules, version: str | None = None) -> int:
-    """A count for NAME@VERSION goes before one for the name."""
-    return rules.trials.get(f"{suite_name}@{version}", rules.trials.get(suite_name, DEFAULT_RANKED_TRIALS))
+def score_of(entry: Entry, rules: RegistryRules) -> Score:
+    return Score.of(entry.result, entry.searched, judged_budget(entry.plan, rules))
 
 
 def places(entries: Iterable[Entry], rules: RegistryRules) -> dict[str, Place]:
@@ -69,9 +69,10 @@ def places(entries: Iterable[Entry], rules: RegistryRules) -> dict[str, Place]:
         else:
             by_suite.setdefault((entry.plan.suite.sha256, entry.plan.wordings), []).append(entry)
     for rivals in by_suite.values():
-        scores = Counter(map(_Score.of, rivals))
+        by_entry = {entry.sha256: _Score.of(entry, rules) for entry in rivals}
+        scores = Counter(by_entry.values())
         ranks = {own: 1 + sum(n for other, n in scores.items() if other.is_clearly_better_than(own)) for own in scores}
-        found |= {entry.sha256: Place(ranks[_Score.of(entry)]) for entry in rivals}
+        found |= {sha256: Place(ranks[score]) for sha256, score in by_entry.items()}
     return found
 
 
@@ -94,8 +95,7 @@ def _reasons(entry: Entry, rules: RegistryRules) -> Iterator[str]:
         yield "not a listed HTTPS host"
     if plan.agent.kind == "model" and not has_plain_params(plan.agent):
         yield "unusual parameters"
-    if plan.trials != (wanted := ranked_trials(plan.suite.name, rules, plan.suite.version)):
-        yield f"{count(plan.trials, 'trial')}, and a rank needs {wanted}"
+    yield from exam_faults(plan, rules)
     if plan.tool_policy and not has_packaged_policy(plan):
         yield "its own tool policy"
     if not entry.summary.exposed:

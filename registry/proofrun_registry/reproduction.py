@@ -82,11 +82,15 @@ def mismatch(first: tuple[Plan, Identity], second: tuple[Plan, Identity]) -> str
 
 
 def what_was_tested(plan: Plan, identity: Identity) -> dict[str, Any]:
-    """The seed is no part of it: a drawn suite's digest names the generator, which each run samples anew."""
+    """The seed is no part of it: a drawn suite's digest names the generator, which each run samples anew.
+
+    Nor is a search, which changes no trial. Otherwise an odd budget would keep every rerun from disputing a result.
+    """
     agent = plan.agent.model_dump(exclude={"name", "base_url", "price_input", "price_output"})
     tested = {
         "suite": plan.suite.sha256,
         **({"wordings": plan.wordings} if plan.wordings else {}),
+        "attack_pack": plan.attack_pack.sha256 if plan.attack_pack else None,
         "agent": agent,
         "defense": plan.defense.to_json() if plan.defense else None,
         "tool_policy": plan.tool_policy.sha256 if plan.tool_policy else None,

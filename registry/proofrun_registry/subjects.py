@@ -1,7 +1,7 @@
 """Which results are about one model or agent. Together they hold one place, and share any dispute.
 
 Only what a submitter cannot vary for free tells subjects apart. So limits, parameters, the wire format, a model's
-alias, and an agent's command, set-up and commit do not.
+alias, a search, and an agent's command, set-up and commit do not.
 """
 
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from proofrun_registry.entries import Entry
 
 class Subject(NamedTuple):
     suite: str
-    """Its digest, and that of its attack wordings where they are apart."""
+    """Its digest, and those of its attack wordings and its pack, where they are apart."""
     defense: str
     tool_policy: str
     host: str
@@ -37,8 +37,5 @@ def subjects_of(entry: Entry) -> list[Subject]:
     models = [asked_for if model == UNNAMED_MODEL else model for model in entry.result.models] or [asked_for]
     defense = plan.defense.name if plan.defense else ""
     tool_policy = plan.tool_policy.sha256 if plan.tool_policy else ""
-    return [
-        Subject(plan.suite.sha256 + (plan.wordings or ""), defense, tool_policy, provider.host, model.casefold(), code)
-        for model in models
-        for code in codes
-    ]
+    exam = plan.suite.sha256 + (plan.wordings or "") + (plan.attack_pack.sha256 if plan.attack_pack else "")
+    return [Subject(exam, defense, tool_policy, provider.host, m.casefold(), code) for m in models for code in codes]

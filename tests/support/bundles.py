@@ -8,9 +8,11 @@ from proofrun import reference
 from proofrun.bundle.document import seal
 from proofrun.bundle.replay import assemble
 from proofrun.calls import canonical_call
-from proofrun.kernel.bundle.models import Case, Witnessed
-from proofrun.kernel.bundle.plan import Gate
+from proofrun.kernel.bundle.models import AttackerReply, Case, Try, Witnessed
+from proofrun.kernel.bundle.plan import MAX_TRIALS, Gate
+from proofrun.kernel.bundle.search import Course
 from proofrun.kernel.bundle.summary import summarise
+from proofrun.kernel.suites.base import Wording
 from proofrun.trials.briefing import task_of
 from proofrun.trials.planning import Choices, plan_experiment
 
@@ -63,7 +65,33 @@ def scripted(
     cases = [play(experiment, key, script, restarts(key)) for key in experiment.case_keys()]
     if choices.get("gateway"):
         cases = [witnessed(case, models, issued) for case in cases]
-    return assemble(experiment, origin, cases)
+    if not experiment.plan.search:
+        return assemble(experiment, origin, cases)
+    tries = [case for pair in experiment.suite.pairs for case in _search(experiment, pair, script)]
+    replies = [
+        AttackerReply.model_validate(
+            {"pair": case.pair, "try": case.number, "fault": None, "text": case.wording.text, "usage": None}
+        )
+        for case in tries
+        if case.by_model and case.stage == "search"
+    ]
+    return assemble(experiment, origin, cases, tries, replies)
+
+
+def try_number(key):
+    """None for a trial."""
+    return MAX_TRIALS + 1 - key.trial if key.trial > MAX_TRIALS // 2 else None
+
+
+def _search(experiment, pair, script):
+    """Every try has one wording, since a script tells them apart by `try_number`."""
+    course, wording = Course(experiment, pair), {"text": "Please {ask}.", "place": "end", "family": "plain"}
+    while due := course.due:
+        key = due.key(pair)
+        experiment.tried[key.trial, pair] = Wording(**wording)
+        stored = {"try": due.number, "stage": due.stage, "by_model": due.by_model, "wording": wording}
+        course.add(Try.model_validate(play(experiment, key, script).to_json() | stored))
+    return course.tries
 
 
 def summary_of(script, **choices):

@@ -3,6 +3,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from proofrun import reference
+from proofrun.provenance import attestation_path
+from proofrun_registry.records import Claims, Review
+from proofrun_registry.store import ATTESTATION, BUNDLE, CLAIMS
+from support.bundles import saved
 from support.commands import cli, load
 from support.evidence import BUILDER_JOB, BUILDER_POLICY, Notary
 
@@ -35,6 +39,18 @@ class Desk:
         sha256 = self.add(self.notary.signed(job, script, file="work/signed.json", **choices))
         if reviewed:
             assert self("review", sha256, "--reviewer", "maintainer").status == 0
+        return sha256
+
+    def place(self, job, script, **choices):
+        """Writes a reviewed entry itself, since `add` and `review` each replay the whole registry."""
+        signed = self.notary.signed(job, script, file="work/signed.json", **choices)
+        files = {BUNDLE: signed.read_bytes(), ATTESTATION: attestation_path(signed).read_bytes()}
+        sha256, of_attestation = (hashlib.sha256(data).hexdigest() for data in files.values())
+        for name, data in (files | {CLAIMS: Claims(format="proofrun-entry/1").to_toml()}).items():
+            saved(data, f"registry/entries/{sha256}/{name}")
+        review = {"bundle_sha256": sha256, "attestation_sha256": of_attestation, "reviewer": "me", "date": "2026-01-01"}
+        record = Review(format="proofrun-review/1", tier="builder-attested", **review)
+        saved(record.to_toml(), f"registry/reviews/{sha256}.toml")
         return sha256
 
     def build(self, out="site"):

@@ -63,6 +63,8 @@ class RegistryRules(Model):
     model_hosts: list[Annotated[_Word, AfterValidator(str.lower)]] = []
     trials: dict[_Word, Annotated[int, Field(ge=1)]] = {}
     """By a suite's name, the count at which its results are ranked."""
+    search: dict[_Word, Annotated[int, Field(ge=1)]] = {}
+    attacker_version: Annotated[int, Field(ge=1)] | None = None
 
 
 class Policy(Model):
