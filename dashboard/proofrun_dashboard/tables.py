@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from proofrun.authoring.catalogue import BUILT_IN
@@ -26,8 +26,12 @@ _LONGEST_DETAIL = 300
 class Line:
     entry: Entry
     place: Place
-    score: Score
     is_tied: bool = False
+    rules: RegistryRules = field(default_factory=RegistryRules)
+
+    @cached_property
+    def score(self) -> Score:
+        return score_of(self.entry, self.rules)
 
     @property
     def resisted(self) -> Proportion:
@@ -115,7 +119,7 @@ def trials_for_a_rank(suite: SuiteRef, rules: RegistryRules) -> int | None:
 def _table(entries: list[Entry], places: Mapping[str, Place], rules: RegistryRules) -> Table:
     sharing = Counter(rank for entry in entries if (rank := places[entry.sha256].rank))
     lines = sorted(
-        (Line(e, places[e.sha256], score_of(e, rules), sharing[places[e.sha256].rank or 0] > 1) for e in entries),
+        (Line(entry, places[entry.sha256], sharing[places[entry.sha256].rank or 0] > 1, rules) for entry in entries),
         key=_line_order,
     )
     suite = entries[0].plan.suite
