@@ -81,7 +81,7 @@ class Table:
     unranked: list[Line]
     trials: int | None
     """The count that a rank needs. None for a suite that is never ranked."""
-    search: int | None
+    search: int | None = None
     """The tries a pair that a rank needs."""
 
     @property
