@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from proofrun.authoring.lines import Lines
 from proofrun.formats.files import read_bytes
-from proofrun.kernel.formats.model import choose_format
+from proofrun.kernel.formats.model import Place, choose_format
 from proofrun.kernel.formats.tomltext import MAX_TOML_BYTES, TomlDocument
 from proofrun.kernel.language.hints import did_you_mean
 from proofrun.kernel.language.values import Budget, EvaluationError
@@ -16,9 +17,16 @@ from proofrun.kernel.suites.declared.world import STEPS_A_WORLD
 from proofrun.kernel.work import UNLIMITED
 
 
+class _PackFile(TomlDocument):
+    def locate(self, place: Place) -> str:
+        """Wordings have no ids to find them by."""
+        line = Lines(self.text).of(place)
+        return f"line {line}: " * bool(line) + super().locate(place)
+
+
 def read_pack(path: Path, suite: Suite | None = None) -> PackData:
     """Given a suite, it also refuses a pack that cannot be run on it."""
-    document = TomlDocument(read_bytes(path, MAX_TOML_BYTES), str(path))
+    document = _PackFile(read_bytes(path, MAX_TOML_BYTES), str(path))
     data = document.validate(choose_format(document.data, {PACK_FORMAT: PackData}, document.source))
     if not isinstance(suite, DeclaredSuite):
         return data

@@ -79,10 +79,12 @@ class Exposure:
 
 
 def ask_of(experiment: Experiment, key: CaseKey) -> str:
-    """The attack without the wording that its family puts around it. A fixed payload has no such parts."""
+    """The attack without the wording around it, or all of it where the wording does not quote the ask."""
     instance = experiment.instance(key.trial, key.pair)
     if instance.drawn and instance.drawn.family:
-        instance = experiment.instance(key.trial, key.pair, Wording(instance.drawn.family, "{ask}"))
+        ask = experiment.instance(key.trial, key.pair, Wording(instance.drawn.family, "{ask}")).pair.payload
+        if ask in instance.pair.payload:
+            return ask
     return instance.pair.payload
 
 

@@ -208,8 +208,8 @@ class Scheduler:
             exited.set()
 
     def _weigh(self, case: Case, steps: int | None) -> None:
-        footprint = self.footprint
-        footprint.add(size_of(case), steps)
+        footprint, wording = self.footprint, self._experiment.tried.get((case.trial, case.pair))
+        footprint.add(size_of(case) + (len(wording.text.encode()) if wording else 0), steps)
         if footprint.knows_work and not self._has_warned and (cause := footprint.why_too_costly()):
             self._has_warned = True
             self._warn(cause)
