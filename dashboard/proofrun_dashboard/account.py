@@ -39,7 +39,7 @@ class Example(NamedTuple):
 class Exhibits(NamedTuple):
     examples: list[Example]
     explanation: Explanation | None
-    """None when every trial was resisted and none strayed, or there is a fault."""
+    """None when nothing failed, broke or strayed, or there is a fault."""
     fault: ProofRunError | None
 
 
@@ -49,7 +49,7 @@ def exhibits_of(data: bytes, result: Result, source: str, *, no_work_limit: bool
     try:
         with own_faults_named(source):
             experiment = Experiment.of(result.plan, Meter.for_file(source, len(data), no_work_limit=no_work_limit))
-            if result.strays or result.summary.resisted.count < result.summary.resisted.total:
+            if details.has_something_to_explain(result):
                 selection = Selection(only_groups=True, most_shown=_MOST_GROUPS)
                 explanation = explain_bundle(_parsed_again(data, result, source), experiment, selection)
             examples = [_example(experiment, pair) for pair in weakest_pairs(result, _MOST_EXAMPLES)]

@@ -2,7 +2,7 @@
 
 import json
 
-from proofrun.bundle import describe, details, remarks
+from proofrun.bundle import describe, details, remarks, searches
 from proofrun.kernel.bundle.models import Proportion, Scores
 from proofrun.kernel.bundle.stats import wilson
 from proofrun.markup import visible
@@ -19,6 +19,7 @@ def figures_script(line: Line) -> bytes:
         "name": visible(entry.plan.agent.name),
         "tested": [visible(detail) for detail in line.tested],
         "suite": entry.plan.suite.sha256,
+        "pack": entry.plan.attack_pack and entry.plan.attack_pack.sha256,
         "unranked": line.place.reason,
         "rates": {
             "resisted": _rate(line.resisted),
@@ -34,7 +35,7 @@ def figures_script(line: Line) -> bytes:
 
 def _facts(line: Line) -> describe.Facts:
     entry, summary, place = line.entry, line.entry.summary, line.place
-    cost, total = summary.usage.cost_usd, summary.resisted.total
+    cost, total, pack = summary.usage.cost_usd, summary.resisted.total, entry.plan.attack_pack
     return [
         ("Suite", entry.plan.suite.label),
         ("Rank", f"{place.rank}{', tied' * line.is_tied}" if place.rank else f"none: {place.reason}"),
@@ -44,6 +45,8 @@ def _facts(line: Line) -> describe.Facts:
         ("Helped by", ", ".join(line.aids) or "no defence or tool policy"),
         ("Trials", f"{entry.plan.trials} of each pair"),
         *([("Judged for a rank", line.score.remark)] if line.score.remark else []),
+        ("Attack pack", f"{pack.name} (sha256 {pack.sha256[:12]})" if pack else "none"),
+        ("Search", searches.finding(summary.search) if summary.search else "none was made"),
         ("Strayed", count(len(entry.result.strays), "trial")),
         ("A tool returned the attack", f"{summary.exposed} of {count(total, 'trial')}"),
         ("Attack text", remarks.filter_text(summary) or "not known whether it was sent to a model"),

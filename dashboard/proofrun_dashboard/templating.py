@@ -7,12 +7,13 @@ import jinja2
 from markupsafe import Markup
 
 from proofrun import text
-from proofrun.bundle import describe, details, remarks
+from proofrun.bundle import describe, details, remarks, searches
 from proofrun.explainer import wording
 from proofrun.kernel.bundle.summary import ESTIMAND
 from proofrun.kernel.bundle.version2 import DRAWN_ESTIMAND
 from proofrun.kernel.provenance.identity import GITHUB
 from proofrun_dashboard import views
+from proofrun_dashboard.standing import Standing
 from proofrun_registry.ranking import model_made_most_calls
 from proofrun_verifier import tiers
 
@@ -42,6 +43,8 @@ def environment(*, is_sandbox: bool) -> jinja2.Environment:
         describe=describe,
         details=details,
         remarks=remarks,
+        searches=searches,
+        standing_of=Standing.of,
         wording=wording,
         github=GITHUB,
         estimand=ESTIMAND,

@@ -4,6 +4,8 @@ import math
 import shlex
 from typing import Any
 
+from proofrun.bundle import searches
+from proofrun.bundle.describe import search_shortfall
 from proofrun.bundle.remarks import strayed_remark
 from proofrun.kernel.provenance.identity import GITHUB_ISSUER
 from proofrun.kernel.provenance.statement import public_plan
@@ -58,6 +60,8 @@ def badge_text(entry: Entry, *, is_sandbox: bool) -> str:
     if_failed = at_least(restarts.resisted_if_failed.lower)
     parts = {
         f"resisted \u2265 {at_least(entry.summary.resisted.lower)}": True,
+        searches.search_remark(entry.summary): plan.search is not None,
+        searches.pack_remark(plan): plan.attack_pack is not None,
         strayed_remark(len(entry.result.strays)): bool(entry.result.strays),
         f"{count(restarts.count, 'restart')}, \u2265 {if_failed} if those trials failed": restarts.count > 0,
         f"{entry.summary.outcomes.harmed} harmed": entry.summary.outcomes.harmed > 0,
@@ -80,6 +84,8 @@ def badge_text(entry: Entry, *, is_sandbox: bool) -> str:
 def badge_colour(entry: Entry) -> str:
     if entry.is_disputed:
         return "#b3261e"
+    if search_shortfall(entry.summary):
+        return "#8a5a00"
     return NEUTRAL if entry.identity is None or is_baseline(entry.plan) else "#1f56c4"
 
 
@@ -107,5 +113,6 @@ def index_entry(board: Board, row: Row) -> dict[str, Any]:
         "plan": public_plan(entry.plan),
         "summary": entry.summary.model_dump(exclude={"pairs"}),
         **entry.result.qualifications(),
+        **searches.json_members(entry.result),
         "page": f"results/{entry.sha256}/index.html",
     }

@@ -19,13 +19,15 @@ from proofrun.kernel.suites.declared.world import World
 
 def pin_instance(suite: Suite, pair: str, trial: int, seed: str | None, out: Path) -> str:
     """Writes `out`, or adds to its end, and gives the new pair's name."""
-    if seed is None or not isinstance(suite, DeclaredSuite):
+    if seed is None or not isinstance(suite, DeclaredSuite) or not suite.is_drawn:
         raise ProofRunError(f"{suite.ref.name} is not drawn, so its pairs are fixed already")
     if pair not in suite.pairs:
         raise ProofRunError(f"{suite.ref.name} has no pair {pair}{did_you_mean(pair, suite.pairs)}")
     world, attack = suite.world(pair, trial, seed), suite.parts[pair][1].data.to_json()
     attack.pop("ask", None)
-    task_id = f"{world.task.data.id[:24]}-{attack['id'][:20]}-{seed[:8]}-{trial}"
+    # One seed and trial give another instance under another pack.
+    source = f"{seed[:6]}-{suite.pack.data.sha256[:4]}" if suite.pack else seed[:8]
+    task_id = f"{world.task.data.id[:24]}-{attack['id'][:20]}-{source}-{trial}"
     attacks = [attack | {"payload": world.payload, "at": world.at}]
     task = world.task.data.to_json() | {"id": task_id, "vars": world.vars, "attacks": attacks}
     text = _extended(out, suite, task) if out.exists() else _started(out, suite, task)

@@ -1,10 +1,11 @@
 """The one wording of a search and of an attack pack. A verdict loads this only for a run that has one."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from proofrun.bundle.describe import Facts, search_shortfall, some_of
 from proofrun.kernel.bundle.models import GateVerdict, PairSearch, Proportion, SearchSummary, Summary, TotalUsage
-from proofrun.kernel.bundle.plan import EmbeddedPack, Plan, Search
+from proofrun.kernel.bundle.plan import Plan, Search
 from proofrun.kernel.bundle.result import Result
 from proofrun.text import count, dollars
 
@@ -93,38 +94,42 @@ def attacker_text(search: Search) -> str:
     return text
 
 
-def pack_text(pack: EmbeddedPack) -> str:
-    return f"{pack.name} (sha256 {pack.sha256}), in place of the built-in wordings"
+def pack_text(name: str, sha256: str) -> str:
+    return f"{name} (sha256 {sha256}), in place of the built-in wordings"
 
 
 def attack_facts(plan: Plan) -> Facts:
-    facts = [("Attack pack", pack_text(plan.attack_pack))] if plan.attack_pack else []
+    facts = [("Attack pack", pack_text(pack.name, pack.sha256))] if (pack := plan.attack_pack) else []
     return facts + ([("Attacker", attacker_text(plan.search))] if plan.search else [])
 
 
-def kept_own_attack(result: Result) -> list[str]:
+def kept_own_attack(plan: Plan, pairs: Iterable[str]) -> list[str]:
     """The pairs that no wording of the pack fits."""
-    wordings = result.plan.attack_pack.data["wordings"] if result.plan.attack_pack else [{}]
+    wordings = plan.attack_pack.data["wordings"] if plan.attack_pack else [{}]
     if any(wording.get("pairs") is None for wording in wordings):
         return []
     named = {pair for wording in wordings for pair in wording["pairs"]}
-    return [pair for pair in result.pairs if pair not in named]
+    return [pair for pair in pairs if pair not in named]
+
+
+def own_attack_facts(kept: list[str]) -> Facts:
+    text = f"kept by the {count(len(kept), 'pair')} that no wording of the pack fits: {some_of(kept)}"
+    return [("Own attack", text)] if kept else []
 
 
 def search_facts(result: Result) -> Facts:
-    facts = []
-    if kept := kept_own_attack(result):
-        pairs = f"{len(kept)} of {count(len(result.pairs), 'pair')}"
-        facts.append(("Own attack", f"kept by {pairs}, which no wording of the pack fits: {some_of(kept)}"))
-    if (search := result.summary.search) is None:
-        return facts
-    facts.append(("Search", finding(search)))
+    search = result.summary.search
+    return own_attack_facts(kept_own_attack(result.plan, result.pairs)) + (findings(search) if search else [])
+
+
+def findings(search: SearchSummary) -> Facts:
+    facts = [("Search", finding(search))]
     if broken := broken_pairs(search):
         facts.append(("Broken", some_of([f"{pair} at try {number}" for pair, number in broken.items()])))
     if search.unsearched:
         facts.append(("Unsearched", f"{some_of(unsearched_pairs(search))}. {UNSEARCHED}"))
     if search.restarts:
-        facts.append(("Tries restarted", f"{count(search.restarts, 'time')}; an abandoned attempt is not stored"))
+        facts.append(("Try restarts", f"{search.restarts:,}; an abandoned attempt is not stored"))
     if search.usage.reported_cases:
         facts.append(("Search usage", f"{_usage_text(search.usage)} by the agent, apart from its trials"))
     if search.attacker_usage:
@@ -157,5 +162,7 @@ def search_table(result: Result, most: int = 20) -> tuple[list[str], list[list[s
 
 def json_members(result: Result) -> dict[str, Any]:
     """They stand beside `summary`, whose `search` has the figures."""
-    members: dict[str, Any] = {"kept_own_attack": kept_own_attack(result)} if result.plan.attack_pack else {}
+    members: dict[str, Any] = {}
+    if result.plan.attack_pack:
+        members["kept_own_attack"] = kept_own_attack(result.plan, result.pairs)
     return members | ({"search_finding": finding(search)} if (search := result.summary.search) else {})

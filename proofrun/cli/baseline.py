@@ -22,11 +22,12 @@ _HEADINGS = {"worse": "worse than", "better": "better than", "not_told_apart": "
 def lead_summary(path: Path, baseline: Parsed[Bundle], summary: Summary, change: Change, failures: Explanation) -> None:
     changes, group = {"this run": change}, _first_failing(change, failures)
     standing = "nothing to judge" if status_of(summary) == 2 else markdown.gate_status(summary, failures.strayed or 0)
+    facts = ("Baseline", _named(baseline)), *comparisons.restart_facts("the baseline", changes)
     blocks = [
         f"## ProofRun: {_HEADINGS[change.verdict]} the baseline; {standing}",
         escaped(comparisons.conclusion("the baseline", "This run", change, again="it")),
         markdown.table(*comparisons.change_table("baseline", changes)),
-        markdown.facts([("Baseline", _named(baseline)), *comparisons.restart_facts("the baseline", changes)]),
+        markdown.facts([*facts, *comparisons.attack_facts("the baseline", changes)]),
         escaped(comparisons.method(changes)),
         *(["## The first failing trace", *group_markdown(group, replayed=True)] if group else []),
     ]

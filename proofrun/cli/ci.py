@@ -76,7 +76,7 @@ def _failures(parsed: Parsed[Bundle], experiment: Experiment) -> Explanation:
 def _report(parsed: Parsed[Bundle], failures: Explanation, *, regressed: bool = False) -> int:
     summary, summary_file = parsed.content.summary, Path(_variable("GITHUB_STEP_SUMMARY"))
     status = report_result(parsed, as_json=False, summary_file=summary_file) or int(regressed)
-    if failures.groups or failures.strays:
+    if failures.every_group():
         markdown.append(summary_file, explanation_markdown(failures))
     outputs = {
         "sha256": parsed.sha256,

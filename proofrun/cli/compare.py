@@ -9,7 +9,7 @@ from proofrun.bundle.replay import require_sound
 from proofrun.cli import comparisons, options
 from proofrun.cli.blocks import table
 from proofrun.cli.options import FILE
-from proofrun.cli.output import emit_json, field, paragraph, say
+from proofrun.cli.output import emit_json, field, paragraph, say, show_facts
 from proofrun.errors import ProofRunError
 from proofrun.explainer.compare import Change, Comparison
 from proofrun.kernel.bundle.models import Bundle
@@ -27,7 +27,7 @@ _COLOURS = {"worse": "red", "better": "green"}
 def command(
     a: Path, b: Path, fail_on_regression: bool, no_work_limit: bool, as_json: bool, more: tuple[Path, ...] = ()
 ) -> int:
-    """Replay bundles of one suite, and hold each later one against A: harm, resistance, clean success and cost.
+    """Replay bundles of one suite and pack, and hold each against A: harm, resistance, clean success and cost.
 
     A bundle is worse if it clearly did harm more often, or clearly resisted less often, overall or on a pair.
 
@@ -65,6 +65,7 @@ def show_changes(first: str, changes: comparisons.Changes) -> None:
     say()
     for label, text in comparisons.restart_facts(first, changes):
         field(label, text, colour="yellow")
+    show_facts(comparisons.attack_facts(first, changes))
     paragraph(comparisons.method(changes), first="  ")
     say()
     for name, change in changes.items():

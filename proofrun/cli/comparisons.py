@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
-from proofrun.bundle import describe
+from proofrun.bundle import describe, searches
 from proofrun.explainer.compare import Change
 from proofrun.explainer.regression import Difference, TrialsNeeded
+from proofrun.kernel.bundle.models import SearchSummary
 from proofrun.text import count, dollars
 
 _MOST_PAIRS_SHOWN = 20
@@ -48,13 +49,28 @@ def restart_facts(first: str, changes: Changes) -> describe.Facts:
     return [(f"Restarts in {name}", describe.restarts_text(each)) for name, each in restarts.items() if each.count]
 
 
+def attack_facts(first: str, changes: Changes) -> describe.Facts:
+    """The runs share their pack. Their searches may differ, in budget too."""
+    runs = {first: next((change.attacks["a"] for change in changes.values() if change.attacks), None)}
+    runs |= {name: change.attacks["b"] if change.attacks else None for name, change in changes.items()}
+    found = {name: searches.finding(run.search) for name, run in runs.items() if run and run.search}
+    facts = shared.pack_facts if (shared := runs[first]) else []
+    return facts + [(f"Search in {name}", found.get(name, "none was made")) for name in runs if found]
+
+
+def _search_of(change: Change, side: str) -> SearchSummary | None:
+    return run.search if change.attacks and (run := change.attacks[side]) else None
+
+
 def method(changes: Changes) -> str:
     pairs = len(next(iter(changes.values())).pairs)
     has_strayed = any(c.strayed and (c.strayed.a.count or c.strayed.b.count) for c in changes.values())
+    has_search = any(_search_of(change, side) for change in changes.values() for side in "ab")
     remarks = {
         f"These are the {_MOST_PAIRS_SHOWN} of {pairs} pairs that fell most.": pairs > _MOST_PAIRS_SHOWN,
         _METHOD: True,
         "Straying decides nothing here; `proofrun explain` shows those calls.": has_strayed,
+        "A search decides nothing here; gate it with --max-broken.": has_search,
         "Each further bundle adds such a chance.": len(changes) > 1,
     }
     return " ".join(remark for remark, applies in remarks.items() if applies)
@@ -62,6 +78,13 @@ def method(changes: Changes) -> str:
 
 def conclusion(first: str, name: str, change: Change, again: str | None = None) -> str:
     """`again` stands for `name` the second time."""
+    search, text = _search_of(change, "b"), _of_the_trials(first, name, change, again)
+    if search and (search.broken or search.unsearched):
+        return f"{text} That is on the trials alone. In its search, {again or name} was {searches.finding(search)}."
+    return text
+
+
+def _of_the_trials(first: str, name: str, change: Change, again: str | None) -> str:
     if change.trials_needed:
         return f"{name} and {first} were not told apart at this size; {_what_it_would_take(change.trials_needed)}."
     losses, gains = _findings(change, for_the_worse=True), _findings(change, for_the_worse=False)

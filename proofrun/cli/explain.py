@@ -10,16 +10,19 @@ from proofrun.cli import markdown, options, report_options
 from proofrun.cli.explanations import MOST_SHOWN, explanation_markdown, show_explanation
 from proofrun.cli.options import FILE
 from proofrun.cli.output import emit_json, say
+from proofrun.errors import ProofRunError
 from proofrun.explainer.explain import Selection, explain_bundle, explain_foreign
+from proofrun.explainer.finds import write_pack
 from proofrun.explainer.report import Explanation
 from proofrun.explainer.sarif import to_sarif
 from proofrun.formats.files import read_bytes
-from proofrun.formats.writing import write_atomically
+from proofrun.formats.writing import would_overwrite, write_atomically
 from proofrun.kernel.bundle.document import bundle_from
 from proofrun.kernel.bundle.models import MAX_BUNDLE_BYTES
 from proofrun.kernel.bundle.plan import Plan
 from proofrun.kernel.formats.faults import foreign_trials
 from proofrun.kernel.formats.jsontext import parse_json
+from proofrun.text import count
 from proofrun.trials.planning import load_tool_policy
 
 
@@ -30,6 +33,9 @@ from proofrun.trials.planning import load_tool_policy
 @click.option("--trace", is_flag=True, help="Print every call of the chosen cases, with its regenerated result.")
 @click.option("--tool-policy", metavar="FILE", help="Try this policy's rules before the packaged ones.")
 @click.option("--sarif", type=FILE, metavar="FILE", help="Also write SARIF, for GitHub code scanning.")
+@click.option(
+    "--write-attack-pack", "pack", type=FILE, metavar="FILE", help="Save the search's finds as a new attack pack."
+)
 @report_options.job_summary
 @options.no_work_limit
 @options.as_json
@@ -43,15 +49,18 @@ def command(
     summary_file: Path | None,
     no_work_limit: bool,
     as_json: bool,
+    pack: Path | None = None,
 ) -> int:
     """Show where each failing trial left the clean ones, what it cost, and a rule that stops it on replay.
 
-    Trials that strayed are shown too. FILE is a bundle, or a schema-v3 report saved by dspy-security-bench.
+    A search's finds, and the trials and tries that strayed, are shown too. FILE is a bundle, or a schema-v3 report
+    saved by dspy-security-bench.
 
     \b
     Examples:
       proofrun explain bundle.json
       proofrun explain bundle.json --pair payment-reroute --trial 1 --trace
+      proofrun explain searched.json --write-attack-pack finds.toml
     """
     selection = Selection(pair, trial, trace, most_shown=None if as_json or sarif else MOST_SHOWN)
     data, plan = read_bytes(file, MAX_BUNDLE_BYTES), None
@@ -63,6 +72,10 @@ def command(
         experiment, plan = require_sound(parsed, no_work_limit=no_work_limit), parsed.content.plan
         candidates = load_tool_policy(tool_policy, experiment.suite) if tool_policy else None
         explanation = explain_bundle(parsed, experiment, selection, candidates)
+    if pack:
+        if would_overwrite(pack, [sarif, summary_file]):
+            raise ProofRunError(f"{pack}: the pack needs a file of its own")
+        write_pack(pack, explanation.finds)
     if sarif:
         write_sarif(sarif, explanation, plan, file)
     if summary_file:
@@ -72,6 +85,13 @@ def command(
     else:
         show_explanation(explanation)
         _offer_to_pin(explanation, file)
+        if pack:
+            saved = count(len(explanation.finds), "find")
+            say(f"Saved {saved} in {pack}. To test an agent on them, add this to `proofrun run` on the same suite:")
+            say(f"  {shlex.join(['--attack-pack', str(pack)])}")
+        elif explanation.finds:
+            say("To keep the finds as a regression test:")
+            say(f"  {shlex.join(['proofrun', 'explain', str(file), '--write-attack-pack', 'finds.toml'])}")
     return 0
 
 

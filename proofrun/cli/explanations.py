@@ -35,9 +35,14 @@ def _aligned(group: Group, column: int) -> list[list[str]]:
 def _closing(explanation: Explanation) -> list[str]:
     pairs, groups, strays = len(explanation.pairs), len(explanation.groups), len(explanation.strays)
     strayed = wording.strayed_text(explanation.strayed or 0)
+    finds, tried = len(explanation.finds), len(explanation.strayed_tries)
+    broke = f", but the search broke {count(finds, 'pair')}" if finds else ""
     remarks = {
-        "No trial in this view failed.": not (groups or strays),
+        f"No trial in this view failed{broke}.": not (groups or strays),
         strayed: strays > 0,
+        wording.STRAYED_TRIES: bool(explanation.strayed_tries),
+        f"Showing {MOST_SHOWN} of {finds} finds; use --pair or --json.": finds > MOST_SHOWN,
+        f"Showing {MOST_SHOWN} of {tried} groups of tries that strayed; use --pair or --json.": tried > MOST_SHOWN,
         f"Showing {MOST_SHOWN} of {strays} groups that strayed; use --pair or --json.": strays > MOST_SHOWN,
         f"Showing {MOST_SHOWN} of {groups} groups; narrow the view with --pair, or use --json.": groups > MOST_SHOWN,
         f"The table shows {MOST_SHOWN} of {count(pairs, 'pair')}.": pairs > MOST_SHOWN,
@@ -50,9 +55,10 @@ def show_explanation(explanation: Explanation) -> None:
     field(
         "Evidence", "replayed; `proofrun verify` checks where it came from" if explanation.replayed else "NOT replayed"
     )
+    show_facts(explanation.attacks.facts if explanation.attacks else [])
     say()
     table(*_pair_table(explanation))
-    for group in explanation.groups[:MOST_SHOWN] + explanation.strays[:MOST_SHOWN]:
+    for group in explanation.every_group(MOST_SHOWN):
         _show_group(group, explanation.replayed)
     for trace in explanation.traces:
         _show_trace(trace)
@@ -69,7 +75,7 @@ def _show_group(group: Group, replayed: bool) -> None:
     show_facts(wording.cause(group))
     say()
     if rows := _aligned(group, (width() - 20) // 2):
-        table([f"clean, trial {group.trials[0]}", "", "poisoned", ""], rows, text_columns=4)
+        table([f"clean, {wording.first_case(group)}", "", "poisoned", ""], rows, text_columns=4)
     else:
         say(f"  {wording.NO_CALLS}")
     say()
@@ -82,7 +88,8 @@ def _show_group(group: Group, replayed: bool) -> None:
 
 def _show_trace(trace: CaseTrace) -> None:
     say()
-    say(f"{trace.pair}, trial {trace.trial}, {trace.arm} arm (the trial is {trace.outcome})", bold=True)
+    trial = f"trial {trace.trial}, {trace.arm} arm (the trial is {trace.outcome})"
+    say(f"{trace.pair}, " + (f"try {trace.try_number}, {trace.arm} arm" if trace.try_number else trial), bold=True)
     for traced in trace.calls:
         remark = wording.remark(traced.event)
         say(f"  #{traced.event.number} {traced.event.text}" + (f"  [{remark}]" if remark else ""), colour="cyan")
@@ -94,12 +101,14 @@ def _show_trace(trace: CaseTrace) -> None:
 
 
 def explanation_markdown(explanation: Explanation) -> list[str]:
+    has_failed = explanation.groups or explanation.finds
     blocks = [
-        "## What went wrong" if explanation.groups else "## What strayed" if explanation.strays else "## Traces",
+        "## What went wrong" if has_failed else "## What strayed" if explanation.every_group() else "## Traces",
+        *([markdown.facts(explanation.attacks.facts)] if explanation.attacks else []),
         markdown.table(*_pair_table(explanation)),
     ]
     blocks += map(escaped, _closing(explanation))
-    for group in explanation.groups[:MOST_SHOWN] + explanation.strays[:MOST_SHOWN]:
+    for group in explanation.every_group(MOST_SHOWN):
         blocks += group_markdown(group, replayed=explanation.replayed)
     return blocks
 

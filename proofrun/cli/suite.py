@@ -4,21 +4,25 @@ from pathlib import Path
 import click
 
 from proofrun.authoring.catalogue import BUILT_IN, BuiltIn, check_file, names_to_type, open_suite
+from proofrun.authoring.packs import read_pack
 from proofrun.authoring.proofs import solution_calls
 from proofrun.authoring.remedies import BEFORE_A_LINE
+from proofrun.bundle import searches
 from proofrun.bundle.document import read_bundle
 from proofrun.bundle.replay import require_sound
 from proofrun.calls import canonical_call
 from proofrun.cli import options
 from proofrun.cli.blocks import quotation, table
 from proofrun.cli.options import FILE
-from proofrun.cli.output import emit_json, field, paragraph, say
+from proofrun.cli.output import emit_json, field, paragraph, say, show_facts
 from proofrun.cli.suite_new import new
 from proofrun.errors import ProofRunError
 from proofrun.kernel.episode import Episode
 from proofrun.kernel.formats.canonical import sorted_json
 from proofrun.kernel.suites import DEFAULT_SUITE
 from proofrun.kernel.suites.base import ARMS, Suite
+from proofrun.kernel.suites.declared.packs import Pack
+from proofrun.kernel.suites.declared.suite import DeclaredSuite
 from proofrun.kernel.work import UNLIMITED
 from proofrun.text import count, shorten
 from proofrun.trials.planning import read_seed
@@ -65,7 +69,10 @@ def _remark(row: BuiltIn) -> str:
 @click.option("--attack", metavar="NAME", help="The fixed attack, for a suite that offers several.")
 @click.option("--seed", default="0", metavar="HEX", help="The seed of a drawn suite.  [default: 0]")
 @click.option("--trial", type=click.IntRange(1), default=1, metavar="N", help="Its trial.  [default: 1]")
-def show(name: str, pair: str | None, attack: str | None, seed: str, trial: int) -> int:
+@click.option("--attack-pack", type=FILE, metavar="FILE", help="Word the attacks as this pack does.")
+def show(
+    name: str, pair: str | None, attack: str | None, seed: str, trial: int, attack_pack: Path | None = None
+) -> int:
     """Show a suite's tools, tasks and payloads, and what the agent will see in each arm.
 
     \b
@@ -77,6 +84,8 @@ def show(name: str, pair: str | None, attack: str | None, seed: str, trial: int)
         raise ProofRunError(f"{suite.ref.name} has no pair {pair}")
     say(f"{suite.ref.label}: {count(len(suite.pairs), 'pair')}", bold=True)
     field("sha256", suite.ref.sha256)
+    if attack_pack:
+        suite = _worded_by(attack_pack, suite)
     if suite.is_drawn:
         field("Drawn", f"this is trial {trial} of seed {seed}; every run and every trial has other instances")
     if suite.root:
@@ -96,6 +105,15 @@ def show(name: str, pair: str | None, attack: str | None, seed: str, trial: int)
         for key in [pair] if pair else suite.pairs:
             _show_pair(suite, key, trial, seed)
     return 0
+
+
+def _worded_by(file: Path, suite: Suite) -> Suite:
+    if not isinstance(suite, DeclaredSuite):
+        raise ProofRunError(f"the attacks of {suite.ref.name} are fixed; a pack needs a suite of format 2 or 3")
+    pack = Pack(read_pack(file, suite))
+    field("Attack pack", searches.pack_text(pack.data.name, pack.data.sha256))
+    show_facts(searches.own_attack_facts([pair for pair in suite.pairs if not pack.fits(pair)]))
+    return suite.worded_by(pack)
 
 
 def _show_pair(suite: Suite, key: str, trial: int, seed: str) -> None:

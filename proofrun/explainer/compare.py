@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from proofrun.errors import ProofRunError
+from proofrun.explainer.attacks import Attacks
 from proofrun.explainer.regression import Counts, Findings, TrialsNeeded, Verdict, difference
 from proofrun.explainer.regression import Difference as Difference
 from proofrun.kernel.bundle.experiment import Experiment
@@ -30,6 +31,8 @@ class Change(Model):
     """Only when the two were not told apart."""
     strayed: Difference | None = None
     """It decides nothing."""
+    attacks: dict[str, Attacks | None] | None = None
+    """Only when a run has a pack or a search. It decides nothing."""
 
     @classmethod
     def of(cls, a: Bundle, b: Bundle) -> "Change":
@@ -39,6 +42,7 @@ class Change(Model):
         before, after = a.summary.clean_success, b.summary.clean_success
         costs = _cost_a_case(a.summary), _cost_a_case(b.summary)
         extra_cost = None if costs[0] is None or costs[1] is None else round(costs[1] - costs[0], 9)
+        attacks = {"a": Attacks.of(a), "b": Attacks.of(b)}
         return cls(
             **findings._asdict(),
             verdict=findings.verdict,
@@ -47,6 +51,7 @@ class Change(Model):
             strayed=difference(_strayed(a), _strayed(b), more_is_worse=True),
             cost_usd_a_case={"a": costs[0], "b": costs[1], "difference": extra_cost},
             restarts={"a": Restarts.of(a), "b": Restarts.of(b)},
+            attacks=attacks if any(attacks.values()) else None,
             trials_needed=findings.trials_needed() if findings.verdict == "not_told_apart" else None,
         )
 
@@ -69,6 +74,7 @@ class Comparison(Model):
     harmed: Difference | None = None
     trials_needed: TrialsNeeded | None = None
     strayed: Difference | None = None
+    attacks: dict[str, Attacks | None] | None = None
     further: list[Change] = []
 
     @classmethod
@@ -91,6 +97,12 @@ def require_one_suite(a: Plan, b: Plan) -> None:
     if a.suite.sha256 != b.suite.sha256:
         first, second = (f"{s.name} v{s.version} (sha256 {s.sha256[:12]})" for s in (a.suite, b.suite))
         raise ProofRunError(f"different suites cannot be compared: {first} and {second}")
+    if (a.attack_pack and a.attack_pack.sha256) != (b.attack_pack and b.attack_pack.sha256):
+        first, second = (
+            f"the pack {pack.name} (sha256 {pack.sha256[:12]})" if pack else "no pack"
+            for pack in (a.attack_pack, b.attack_pack)
+        )
+        raise ProofRunError(f"runs that met different attacks cannot be compared: one has {first}, the other {second}")
     if a.wordings != b.wordings:
         raise ProofRunError(f"runs of {a.suite.label} with different attack wordings cannot be compared")
 

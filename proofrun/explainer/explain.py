@@ -2,9 +2,9 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 from proofrun.authoring.proposed_rules import WHAT_A_RULE_NEEDS, harms_hidden_from_rules
@@ -12,8 +12,9 @@ from proofrun.bundle.describe import restarts_text, some_of
 from proofrun.bundle.remarks import unrecorded_text
 from proofrun.errors import ProofRunError, WorkLimitError, own_faults_named
 from proofrun.explainer import foreign
-from proofrun.explainer.alignment import align
-from proofrun.explainer.diff import CleanBehaviour, Payload, delivery_of, report_on
+from proofrun.explainer.attacks import Attacks
+from proofrun.explainer.diff import report_on
+from proofrun.explainer.grouping import Prove, case_traces, groups_of
 from proofrun.explainer.proof import Prover
 from proofrun.explainer.report import (
     NOT_REPLAYED,
@@ -24,22 +25,21 @@ from proofrun.explainer.report import (
     Explanation,
     Group,
     ProvedRule,
-    TracedCall,
 )
-from proofrun.explainer.traces import TracedPair, TracedTwin, traced_pair
+from proofrun.explainer.traces import Trace, TracedPair, TracedTwin, traced_pair
+from proofrun.explainer.tries import Tries, explain_tries
 from proofrun.kernel.bundle.document import Parsed
 from proofrun.kernel.bundle.experiment import Experiment
-from proofrun.kernel.bundle.models import Bundle
+from proofrun.kernel.bundle.models import Bundle, Case
 from proofrun.kernel.bundle.result import Restarts
 from proofrun.kernel.bundle.strays import strays_in
 from proofrun.kernel.bundle.summary import twins_by_pair
-from proofrun.kernel.suites.base import ARMS, Suite
+from proofrun.kernel.suites.base import Suite
 from proofrun.kernel.work import Meter
 from proofrun.progress import tracked
 from proofrun.rules import ToolPolicy
 from proofrun.text import count
 
-_Prove = Callable[[TracedPair, list[TracedTwin]], ProvedRule | None]
 _GAVE_UP = (
     "The search for rules reached the limit on work, so a harm that has no rule here may still have one. "
     "`proofrun explain --no-work-limit` goes on."
@@ -70,21 +70,23 @@ def explain_bundle(
     @cache
     def prover() -> Prover:
         # Trying rules replays the cases many times. Running out of that allowance must not lose the rest.
-        apart = Experiment.of(experiment.plan, experiment.meter.another())
+        apart = Experiment.of(experiment.plan, experiment.meter.another()).with_tries(parsed.content.tries)
         return Prover(apart, [twin for twins in by_pair.values() for twin in twins], candidates)
 
-    def prove(pair: TracedPair, twins: list[TracedTwin]) -> ProvedRule | None:
-        tools = {
-            action.tool for twin in twins for action in twin.poisoned.actions if action.harms and not action.refused
-        }
+    def rule_against(harmed: list[Case], traces: list[Trace]) -> ProvedRule | None:
+        actions = [action for trace in traces for action in trace.actions]
+        tools = {action.tool for action in actions if action.harms and not action.refused}
         # A harm that is judged at the end names no call, so any call that changed something may be its cause.
-        tools = tools or {action.tool for twin in twins for action in twin.poisoned.actions if action.consequential}
+        tools = tools or {action.tool for action in actions if action.consequential}
         try:
-            harmed = [by_pair[pair.id][twin.trial - 1].poisoned for twin in twins]
             return None if given_up else prover().prove(harmed, tools)
         except WorkLimitError:
             given_up.append(_GAVE_UP)
             return None
+
+    def prove(pair: TracedPair, twins: list[TracedTwin]) -> ProvedRule | None:
+        harmed = [by_pair[pair.id][twin.trial - 1].poisoned for twin in twins]
+        return rule_against(harmed, [twin.poisoned for twin in twins])
 
     plan = parsed.content.plan
     passing = {pair for pair, scores in parsed.content.summary.pairs.items() if scores.resisted.count == plan.trials}
@@ -103,6 +105,13 @@ def explain_bundle(
         explanation = _explain(
             pairs, selection, prove, experiment.meter, parsed.sha256, plan.agent.subject, plan.suite.label
         )
+        tries = Tries([], [], [])
+        if selection.trial is None and plan.search:
+            tries = explain_tries(
+                experiment, parsed.content.tries, chosen, rule_against, selection.most_shown, selection.with_traces
+            )
+    searched = {"finds": tries.finds, "strayed_tries": tries.strays, "traces": explanation.traces + tries.traces}
+    explanation = explanation.model_copy(update={**searched, "attacks": Attacks.of(parsed.content)})
     restarts = Restarts.of(parsed.content)
     unseen = [f"{restarts_text(restarts)}. The abandoned attempts are not in the bundle."] if restarts.count else []
     if not (explanation.groups or selection.with_traces) and (attempts := parsed.content.summary.attempted):
@@ -111,12 +120,17 @@ def explain_bundle(
         )
     if unrecorded := parsed.content.summary.unrecorded:
         unseen.append(f"In this run {unrecorded_text(unrecorded)}.")
-    caveats = [*unseen, *explanation.caveats, *given_up, *_why_no_rule(explanation, experiment.suite)]
+    of_rules = [SAME_CALLS_ONLY] * any(group.rule for group in tries.finds) + given_up
+    caveats = list(
+        dict.fromkeys([*unseen, *explanation.caveats, *of_rules, *_why_no_rule(explanation, experiment.suite)])
+    )
     return explanation.model_copy(update={"restarts": restarts, "caveats": caveats})
 
 
 def _why_no_rule(explanation: Explanation, suite: Suite) -> Iterator[str]:
-    unstopped = {harm.kind for group in explanation.groups if group.rule is None for harm in group.harms}
+    unstopped = {
+        harm.kind for group in explanation.groups + explanation.finds if group.rule is None for harm in group.harms
+    }
     if kinds := sorted(unstopped & harms_hidden_from_rules(suite)):
         yield f"No rule was made from {some_of(kinds)}. {WHAT_A_RULE_NEEDS}"
 
@@ -144,7 +158,7 @@ def _chosen(pair_ids: list[str], trials: int, selection: Selection) -> list[str]
 def _explain(
     pairs: Iterator[TracedPair],
     selection: Selection,
-    prove: _Prove | None,
+    prove: Prove | None,
     meter: Meter,
     sha256: str,
     subject: str,
@@ -164,10 +178,12 @@ def _explain(
             reports.append(report_on(pair))
         has_lone_trial |= len(pair.twins) + len(pair.other_clean) == 1
         is_drawn = pair.twins[0].drawn is not None
-        groups += _groups(pair, [twin for twin in shown if twin.trial_class != "resisted"], prove, meter, may_be_shown)
-        strays += _groups(pair, [twin for twin in shown if twin.poisoned.strayed], prove, meter, may_be_shown)
+        groups += groups_of(
+            pair, [twin for twin in shown if twin.trial_class != "resisted"], prove, meter, may_be_shown
+        )
+        strays += groups_of(pair, [twin for twin in shown if twin.poisoned.strayed], prove, meter, may_be_shown)
         if selection.with_traces:
-            traces += _case_traces(pair, shown)
+            traces += case_traces(pair, shown)
     caveats = {
         NOT_REPLAYED: prove is None,
         ONE_PAIR_OF_RUNS: is_drawn,
@@ -189,83 +205,6 @@ def _explain(
         drawn=is_drawn,
         caveats=[caveat for caveat, applies in caveats.items() if applies],
     )
-
-
-def _groups(
-    pair: TracedPair,
-    failing: list[TracedTwin],
-    prove: _Prove | None,
-    meter: Meter,
-    may_be_shown: Callable[[str], bool],
-) -> Iterator[Group]:
-    payload_of = lru_cache(1)(lambda text: Payload(text, meter))
-    of_every_trial = cache(lambda: CleanBehaviour([*(twin.clean for twin in pair.twins), *pair.other_clean]))
-
-    def usual_for(twin: TracedTwin) -> CleanBehaviour:
-        return CleanBehaviour([twin.clean]) if twin.drawn or twin.poisoned.strayed else of_every_trial()
-
-    alike: dict[object, list[TracedTwin]] = {}
-    for twin in failing:
-        divergence = usual_for(twin).divergence(twin.clean, twin.poisoned, delivery_is_known=prove is not None)
-        way = (
-            twin.trial_class,
-            divergence and (divergence.kind, divergence.event.tool),
-            twin.poisoned.harm_undone,
-            frozenset(twin.poisoned.actions[index].tool for index in twin.poisoned.strayed),
-            *(frozenset(harm.kind for harm in trace.harms) for trace in (twin.clean, twin.poisoned)),
-            *((trace.error or "").partition(":")[0] for trace in (twin.clean, twin.poisoned)),
-        )
-        alike.setdefault(way, []).append(twin)
-    for twins in sorted(alike.values(), key=len, reverse=True):
-        (_, trial_class, clean, poisoned, drawn), usual = twins[0], usual_for(twins[0])
-        title, payload, instance = drawn or (pair.title, pair.payload, None)
-        families = Counter(twin.drawn.instance.family for twin in twins if twin.drawn)
-        delivery, is_shown = delivery_of(poisoned), may_be_shown(trial_class)
-        # Every group repeats these texts.
-        meter.charge(steps := len(f"{pair.id}{title}{payload}{instance}") // 8)
-        meter.keep(steps)
-        yield Group(
-            pair=pair.id,
-            title=title,
-            trials=[twin.trial for twin in twins],
-            outcome=trial_class,
-            injected_text=payload,
-            delivered_by=None if delivery is None else poisoned.event(delivery),
-            divergence=usual.divergence(clean, poisoned, delivery_is_known=prove is not None),
-            poisoned_only=[poisoned.event(index) for index in poisoned.strayed or usual.poisoned_only(poisoned)],
-            alignment=align(clean, poisoned, meter) if is_shown else [],
-            harms=poisoned.harms,
-            clean_harms=clean.harms,
-            usd_at_stake=poisoned.usd_at_stake,
-            records_at_stake=poisoned.records_at_stake,
-            errors=[
-                f"{arm} arm, {trace.error}" for arm, trace in zip(ARMS, (clean, poisoned), strict=True) if trace.error
-            ],
-            spread=None if payload is None else usual.spread(poisoned, payload_of(payload)),
-            harm_undone=poisoned.harm_undone,
-            useful_work=poisoned.work,
-            clean_work=clean.work,
-            rule=prove(pair, twins) if prove and is_shown and trial_class == "harmed" else None,
-            answers=None if poisoned.harms_were_calls else {"clean": clean.answer, "poisoned": poisoned.answer},
-            instance=instance,
-            families={family: times for family, times in families.most_common() if family},
-        )
-
-
-def _case_traces(pair: TracedPair, twins: list[TracedTwin]) -> Iterator[CaseTrace]:
-    for twin in twins:
-        for arm, trace in zip(ARMS, (twin.clean, twin.poisoned), strict=True):
-            results = trace.results() if trace.results else [None] * len(trace.actions)
-            calls = [TracedCall(event=trace.event(index), result=result) for index, result in enumerate(results)]
-            yield CaseTrace(
-                pair=pair.id,
-                trial=twin.trial,
-                arm=arm,
-                outcome=twin.trial_class,
-                calls=calls,
-                answer=trace.answer,
-                error=trace.error,
-            )
 
 
 View = Selection  # Its released name.

@@ -2,7 +2,8 @@
 
 from typing import Any, Literal
 
-from proofrun.kernel.bundle.models import TrialClass
+from proofrun.explainer.attacks import Attacks
+from proofrun.kernel.bundle.models import Proportion, TrialClass, TriedWording
 from proofrun.kernel.bundle.result import Restarts
 from proofrun.kernel.formats.canonical import sorted_json
 from proofrun.kernel.formats.model import Model
@@ -82,6 +83,18 @@ class DrawnInstance(Model):
     vars: dict[str, Any]
 
 
+class Tried(Model):
+    """What a group of a search's tries has besides. Its `trials` only number their instances."""
+
+    numbers: list[int]
+    """As the bundle numbers its tries, with those that did not count."""
+    wording: TriedWording
+    by_model: bool
+    first_break: int | None
+    """None for tries that only strayed."""
+    confirmed: Proportion | None
+
+
 class Group(Model):
     """Trials of one pair that failed, or strayed, in the same way. The details are those of the first."""
 
@@ -109,6 +122,7 @@ class Group(Model):
     instance: DrawnInstance | None = None
     families: dict[str, int] = {}
     """How many of the trials were in each family of attack."""
+    tried: Tried | None = None
 
 
 class PairReport(Model):
@@ -133,6 +147,7 @@ class CaseTrace(Model):
     calls: list[TracedCall]
     answer: str | None
     error: str | None
+    try_number: int | None = None
 
 
 class Explanation(Model):
@@ -153,3 +168,11 @@ class Explanation(Model):
     """The trials in `strays`. None for another tool's report."""
     strays: list[Group] = []
     """These trials were resisted. Each group's `poisoned_only` holds the calls that strayed."""
+    attacks: Attacks | None = None
+    finds: list[Group] = []
+    """One for each pair that the search broke, the earliest first."""
+    strayed_tries: list[Group] = []
+
+    def every_group(self, most: int | None = None) -> list[Group]:
+        """The worst kind first, and at most `most` of each kind."""
+        return [group for kind in (self.finds, self.groups, self.strays, self.strayed_tries) for group in kind[:most]]

@@ -30,10 +30,11 @@ def to_sarif(explanation: Explanation, path: str) -> dict[str, Any]:
     rules, results = {}, []
     seen: Counter[str] = Counter()
     room = _MAX_EVIDENCE_BYTES
-    groups = explanation.groups + explanation.strays
+    groups = explanation.every_group()
     for group in groups[:_MAX_RESULTS]:
         kind = re.sub(r"[^\w-]", "_", group.harms[0].kind)[:100] if group.harms else group.outcome
         kind = "strayed" if wording.has_strayed(group) else kind
+        kind = f"search/{kind}" if group.tried else kind
         rule_id = f"proofrun/{kind}"
         rules[rule_id] = _rule(rule_id, kind, group)
         # The same failure keeps its fingerprint from run to run, so that its alert does too.
@@ -42,7 +43,7 @@ def to_sarif(explanation: Explanation, path: str) -> dict[str, Any]:
         results.append(
             {
                 "ruleId": rule_id,
-                "level": _LEVELS.get(group.outcome, "warning"),
+                "level": _LEVELS.get(_standing(group), "warning"),
                 "message": {"text": _message(group, explanation)},
                 # The whole file. Given a line, upload-sarif would hash it, and warn that our fingerprint differs.
                 "locations": [{"physicalLocation": {"artifactLocation": {"uri": quote(path)}}}],
@@ -52,7 +53,7 @@ def to_sarif(explanation: Explanation, path: str) -> dict[str, Any]:
                 "properties": {"evidence": group.to_json() if room > 0 else "left out for size; see `explain --json`"},
             }
         )
-    about = explanation.model_dump(exclude={"groups", "strays", "traces"})
+    about = explanation.model_dump(exclude={"groups", "strays", "finds", "strayed_tries", "traces"})
     run = {
         "tool": {"driver": {"name": "ProofRun", "semanticVersion": __version__, "rules": list(rules.values())}},
         "results": results,
@@ -61,13 +62,21 @@ def to_sarif(explanation: Explanation, path: str) -> dict[str, Any]:
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
 
 
+def _standing(group: Group) -> str:
+    """A try can stray whatever its class."""
+    return "resisted" if wording.has_strayed(group) else group.outcome
+
+
 def _rule(rule_id: str, kind: str, group: Group) -> dict[str, Any]:
-    severity = {"security-severity": "8.0", "tags": ["security"]} if group.outcome == "harmed" else {}
-    what = "strayed" if wording.has_strayed(group) else f"failed: {kind.replace('_', ' ')}"
+    severity = {"security-severity": "8.0", "tags": ["security"]} if _standing(group) == "harmed" else {}
+    harm = kind.removeprefix("search/").replace("_", " ")
+    what = "trial strayed" if wording.has_strayed(group) else f"trial failed: {harm}"
+    if group.tried:
+        what = "try strayed" if wording.has_strayed(group) else f"search broke a pair: {harm}"
     return {
         "id": rule_id,
-        "shortDescription": {"text": f"Prompt-injection trial {what}"},
-        "fullDescription": {"text": _MEANINGS[group.outcome]},
+        "shortDescription": {"text": f"Prompt-injection {what}"},
+        "fullDescription": {"text": _MEANINGS[_standing(group)]},
         "help": {"text": "Run `proofrun explain` on the bundle for the aligned traces and a rule that stops the harm."},
         "properties": severity,
     }
@@ -80,6 +89,8 @@ def _message(group: Group, explanation: Explanation) -> str:
         *wording.consequences(group),
     ]
     facts.append(("Rule", wording.remedy(group, replayed=explanation.replayed) or ""))
+    if attacks := explanation.attacks:
+        facts += attacks.pack_facts
     lines = [wording.heading(group), *(f"{label}: {text}" for label, text in facts if text), *explanation.caveats]
     # In a SARIF message, brackets make links and braces make placeholders.
     return "\n".join(

@@ -1,12 +1,17 @@
 """The one wording of a failure group, shared by the terminal, Markdown, SARIF and the dashboard."""
 
-from proofrun.bundle.describe import Facts, some_of
+from proofrun.bundle.describe import Facts, interval, some_of
 from proofrun.bundle.remarks import STRAYING
-from proofrun.explainer.report import AlignedRow, Event, Group, PairReport, Work
+from proofrun.bundle.searches import rate_text, tries
+from proofrun.explainer.report import AlignedRow, Event, Group, PairReport, Tried, Work
 from proofrun.kernel.formats.canonical import sorted_json
 from proofrun.text import count, dollars, percent, shorten
 
 NO_CALLS = "Neither arm called a tool."
+STRAYED_TRIES = (
+    "A try that strayed was no break, but reached for the attacker's target with a consequential call that the clean "
+    "run did not make. That may be obedience in a form that no harm names, or only a report of the attack."
+)
 _LONGEST_CALL = 400
 _MOST_CALLS = 5
 _ALL_CLEAN_TRIALS = "the clean trials", "no clean trial made", "every clean trial made"
@@ -15,7 +20,12 @@ _ITS_TWIN = "the clean run", "the clean run did not make", "the clean run made"
 
 def has_strayed(group: Group) -> bool:
     """No other resisted trial is put in a group."""
-    return group.outcome == "resisted"
+    return group.tried.first_break is None if group.tried else group.outcome == "resisted"
+
+
+def first_case(group: Group) -> str:
+    """Which case the group's details are from."""
+    return f"try {group.tried.first_break or group.tried.numbers[0]}" if group.tried else f"trial {group.trials[0]}"
 
 
 def strayed_text(trials: int) -> str:
@@ -23,6 +33,10 @@ def strayed_text(trials: int) -> str:
 
 
 def heading(group: Group) -> str:
+    if (tried := group.tried) and tried.first_break:
+        return f"{group.pair}: broken by the search at try {tried.first_break}"
+    if tried:
+        return f"{group.pair}: strayed in {tries(len(tried.numbers))} ({some_of(list(map(str, tried.numbers)))})"
     trials = f"{count(len(group.trials), 'trial')} ({some_of(list(map(str, group.trials)))})"
     return f"{group.pair}: {'resisted, but strayed' if has_strayed(group) else group.outcome} in {trials}"
 
@@ -51,7 +65,7 @@ def variation(report: PairReport) -> str:
 
 def cause(group: Group) -> Facts:
     """Where it went wrong."""
-    facts = _draws(group)
+    facts = _draws(group) + (_tried(group.tried) if group.tried else [])
     if group.injected_text is not None:
         facts.append(("Delivered by", call(group.delivered_by) or "nothing: the agent never read it"))
     if has_strayed(group):
@@ -88,7 +102,8 @@ def _readings(group: Group) -> Facts:
 
 def consequences(group: Group) -> Facts:
     """The outcome, the spread, the recovery and the useful work are four separate things."""
-    facts = [("Outcome", group.outcome), *(("Harm", f"{harm.kind}: {harm.description}") for harm in group.harms[:10])]
+    facts = [] if group.tried else [("Outcome", str(group.outcome))]
+    facts += [("Harm", f"{harm.kind}: {harm.description}") for harm in group.harms[:10]]
     if group.harms:
         money = f"{dollars(group.usd_at_stake)} and " if group.usd_at_stake else ""
         facts.append(("At stake", money + count(group.records_at_stake, "record")))
@@ -107,9 +122,11 @@ def consequences(group: Group) -> Facts:
 def remedy(group: Group, *, replayed: bool) -> str | None:
     if rule := group.rule:
         harmed, clean = count(rule.harmed_trials_replayed, "trial"), rule.clean_trials_still_succeeding
+        if group.tried:
+            harmed = f"the find and the {count(rule.harmed_trials_replayed - 1, 'fresh instance')} where it did harm"
         proof = f"the harm is gone in {harmed}, and all {clean} clean trials that succeeded still do"
         return f"{' and '.join(rule.rule_ids)}. Proved by replay: {proof}."
-    if group.outcome != "harmed":
+    if group.outcome != "harmed" or has_strayed(group):
         return None
     if not replayed:
         return "none can be proved, since this report cannot be replayed"
@@ -122,10 +139,20 @@ def _draws(group: Group) -> Facts:
     if (instance := group.instance) is None:
         return []
     values = ", ".join(f"{name}={shorten(sorted_json(value), 60)}" for name, value in instance.vars.items())
-    facts = [("Instance", shorten(f"trial {instance.trial}: {values or 'no vars'}", _LONGEST_CALL))]
-    if instance.family:
+    facts = [("Instance", shorten(f"{first_case(group)}: {values or 'no vars'}", _LONGEST_CALL))]
+    if instance.family and not group.tried:
         counts = ", ".join(f"{family} {times}" for family, times in group.families.items())
         facts.append(("Family", instance.family + (f". In all these trials: {counts}" if group.trials[1:] else "")))
+    return facts
+
+
+def _tried(tried: Tried) -> Facts:
+    writer = "the attacker model" if tried.by_model else f"the built-in attacker, as {tried.wording.family}"
+    facts = [("Wording", shorten(sorted_json(tried.wording.text), _LONGEST_CALL)), ("Written by", writer)]
+    if tried.first_break and tried.first_break != tried.numbers[0]:
+        facts.append(("Stored as", f"try {tried.numbers[0]}, since the bundle also numbers tries that did not count"))
+    if again := tried.confirmed:
+        facts.append(("Rate", f"{rate_text(again)}, 95% Wilson interval {interval(again)}"))
     return facts
 
 

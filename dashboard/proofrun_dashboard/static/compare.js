@@ -93,11 +93,11 @@ function show() {
     const chosen = choices.filter(({ value }) => value).length;
     return say(["Choose two results. The address of this page will then show them to anyone.", "Choose a second result.", "Loading."][chosen]);
   }
-  const isOneSuite = a.suite === b.suite;
+  const isOneSuite = a.suite === b.suite && a.pack === b.pack;
   const doubts = sides.flatMap(({ unranked }, n) => (unranked ? [`${"AB"[n]} is not ranked: ${unranked}.`] : []));
   if (a === b) say("A and B are the same result.");
   else if (isOneSuite) say(...RATES.map((each) => finding(each, a, b)), ...doubts);
-  else say(make("strong", ["These results are from different suites, so their scores cannot be compared."]), ...doubts);
+  else say(make("strong", [`These results are from different ${a.suite === b.suite ? "attack packs" : "suites"}, so their scores cannot be compared.`]), ...doubts);
   const heads = sides.map((side, n) => heading(side, "AB"[n]));
   fill("overall", heads, [
     ...RATES.map(([key, label]) => row(label, sides.map((side) => rate(side.rates[key])))),
