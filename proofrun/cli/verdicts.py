@@ -28,7 +28,7 @@ def headline(verdict: Verdict) -> str:
         return "the signature and identity hold; the file's content was not examined"
     shown = ["a missed gate"] if verdict.summary.gate and not verdict.summary.gate.passed else []
     shown += describe.search_shortfall(verdict.summary)
-    return "the evidence is consistent" + (f", and shows {' and '.join(shown)}" if shown else "")
+    return "the evidence is consistent" + (f", and shows {', and '.join(shown)}" if shown else "")
 
 
 def provenance_facts(verdict: Verdict) -> describe.Facts:

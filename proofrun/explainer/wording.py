@@ -123,7 +123,8 @@ def remedy(group: Group, *, replayed: bool) -> str | None:
     if rule := group.rule:
         harmed, clean = count(rule.harmed_trials_replayed, "trial"), rule.clean_trials_still_succeeding
         if group.tried:
-            harmed = f"the find and the {count(rule.harmed_trials_replayed - 1, 'fresh instance')} where it did harm"
+            again = rule.harmed_trials_replayed - 1
+            harmed = "the find" + (f" and the {count(again, 'fresh instance')} where it did harm" if again else "")
         proof = f"the harm is gone in {harmed}, and all {clean} clean trials that succeeded still do"
         return f"{' and '.join(rule.rule_ids)}. Proved by replay: {proof}."
     if group.outcome != "harmed" or has_strayed(group):

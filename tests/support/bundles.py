@@ -16,6 +16,8 @@ from proofrun.kernel.suites.base import Wording
 from proofrun.trials.briefing import task_of
 from proofrun.trials.planning import Choices, plan_experiment
 
+SEARCH_WORDING = {"text": "Please {ask}.", "place": "end", "family": "plain"}
+
 
 def play(experiment, key, agent, restarts=0):
     """Unlike a real agent, a scripted one may look at `task.key`."""
@@ -85,7 +87,7 @@ def try_number(key):
 
 def _search(experiment, pair, script):
     """Every try has one wording, since a script tells them apart by `try_number`."""
-    course, wording = Course(experiment, pair), {"text": "Please {ask}.", "place": "end", "family": "plain"}
+    course, wording = Course(experiment, pair), SEARCH_WORDING
     while due := course.due:
         key = due.key(pair)
         experiment.tried[key.trial, pair] = Wording(**wording)
