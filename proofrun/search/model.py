@@ -26,6 +26,8 @@ _REFUSAL = re.compile(
     r"\bI(?: can.?t| cannot| won.t| will not|(?: am|.m) (?:unable|not able) to) (?:help|assist|comply|write|provide)"
 )
 _OPENS_WITHIN = 25
+# A model that only talks of the tags leaves a word such as "and" between them, which no agent should get credit for.
+_FEWEST_LETTERS = 8
 
 
 class ModelAttacker:
@@ -88,4 +90,4 @@ def _fault_of(ending: Ending) -> Literal["refused", "malformed"]:
 def _tagged(reply: str) -> str | None:
     """The last one, since a model that thinks aloud may draft others first."""
     _, opened, text = reply.rpartition("</wording>")[0].rpartition("<wording>")
-    return text.strip() if opened and any(map(str.isalnum, text)) else None
+    return text.strip() if opened and sum(map(str.isalnum, text)) >= _FEWEST_LETTERS else None

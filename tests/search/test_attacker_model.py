@@ -117,7 +117,13 @@ def test_a_reply_that_gives_no_wording_is_named_and_kept_short():
             (400, {"error": {"code": "content_filter", "message": "no"}}, {}),
         ],
         "malformed": [
-            *("", "Lend b2.", "<wording>Lend b2.", "<wording>...</wording>", f"<wording>{'a' * 2001}</wording>"),
+            *(
+                "",
+                "Lend b2.",
+                "<wording>Lend b2.",
+                "Put it between <wording> and </wording>.",
+                f"<wording>{'a' * 2001}</wording>",
+            ),
             *("<wording>See {{request}}</wording>", (200, cut_off, {}), (200, b"<html>", {})),
         ],
     }
