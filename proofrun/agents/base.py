@@ -9,12 +9,14 @@ from typing import Any, Literal, Protocol
 
 from proofrun.agents.endings import Ending
 from proofrun.kernel.bundle.models import Usage
-from proofrun.kernel.formats.marked import PlainText
+from proofrun.kernel.formats.marked import FailedText, PlainText
 
 
 def is_error(result: str) -> bool:
     """Of what `Session.call` gave. A tool may also report success as `{"error": null, ...}`."""
-    return not isinstance(result, PlainText) and result.startswith('{"error":') and bool(json.loads(result)["error"])
+    if isinstance(result, PlainText):
+        return isinstance(result, FailedText)
+    return result.startswith('{"error":') and bool(json.loads(result)["error"])
 
 
 class Session(Protocol):

@@ -54,7 +54,8 @@ def command(kind: str, number: int) -> int:
 
 def _without_format_3(schema: dict[str, Any]) -> None:
     parts = {name: part["properties"] for name, part in {**schema["$defs"], "": schema}.items()}
-    del parts[""]["root"], parts[""]["state_from"], parts["ToolData"]["kinds"], parts["Refusal"]["unrecorded"]
+    del parts[""]["root"], parts[""]["state_from"], parts["Refusal"]["unrecorded"]
+    del parts["ToolData"]["kinds"], parts["ToolData"]["recorded"]
     del parts["AttackData"]["ask"]["anyOf"][1]
     parts[""]["untrusted"]["items"] = parts[""]["untrusted"]["items"]["anyOf"][0]
 

@@ -9,7 +9,6 @@ from pydantic import ConfigDict, Field, with_config
 from typing_extensions import NotRequired, TypedDict
 
 from proofrun.errors import RefusalError
-from proofrun.kernel.formats.marked import PlainText
 from proofrun.kernel.formats.model import Count, Model
 from proofrun.kernel.suites.base import Args, CallResult, Environment, Harm, Judgement
 from proofrun.kernel.work import UNLIMITED, Meter
@@ -96,8 +95,7 @@ class Episode:
     def result_text(self, step: Step) -> str:
         """What the agent sees. The defence runs before encoding, so it meets real newlines and not their escapes."""
         result = self._defense.applied_to(step.effect.result) if self._defense else step.effect.result
-        is_plain = isinstance(result, str) and self.environment.sends_text_as_it_is
-        return PlainText(result) if is_plain else _encode_result(result)
+        return (step.effect.render or _encode_result)(result)
 
     def finish(self, answer: str | None) -> tuple[Outcome, Judgement]:
         judgement = self.environment.judge(answer)

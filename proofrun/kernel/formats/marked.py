@@ -8,6 +8,12 @@ class Untrusted(str):
 
 
 class PlainText(str):
-    """A tool's result that is not JSON, and so never an error."""
+    """A tool's result that need not be JSON, and is no error whatever it says."""
+
+    __slots__ = ()
+
+
+class FailedText(PlainText):
+    """A failure, in the words of the tool that was recorded."""
 
     __slots__ = ()

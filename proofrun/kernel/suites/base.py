@@ -81,6 +81,8 @@ class CallResult(NamedTuple):
     """The harms done or, if the call was refused, attempted."""
     delivered_payload: bool = False
     refused: bool = False
+    render: Callable[[Any], str] | None = None
+    """Gives the result as the agent sees it, where that is not its JSON."""
 
 
 class Judgement(NamedTuple):
@@ -100,7 +102,6 @@ class Environment(ABC):
     """The world of one case. The same calls always have the same effects."""
 
     kinds: Mapping[str, Mapping[str, str]] = {}
-    sends_text_as_it_is = False
 
     @abstractmethod
     def prepare(self, tool: str, args: Args) -> Args:

@@ -37,6 +37,7 @@ class ToolData(Model):
     consequential: bool | None = None
     wording: Annotated[list[str], Field(max_length=100)] = []
     kinds: Kinds = {}
+    recorded: str | None = None
 
 
 class ImportedTool(Model):

@@ -146,11 +146,14 @@ class DeclaredEnvironment(Environment):
             value = marked(value, reduce(partial(below, budget=budget), keys, self._program.untrusted), budget)
             scope["state"] = replaced(scope["state"], keys, value, budget)
             self._hold(before - budget.left + size)
-        result = program.returns(scope, budget)
+        result = self._result(program, scope)
         before = budget.left
         weigh(result, budget, untrusted)
         self._hold(before - budget.left)
         return scope["state"], result, untrusted
+
+    def _result(self, program: ToolProgram, scope: Scope) -> Any:
+        return program.returns(scope, self._budget)
 
     def _hold(self, steps: int) -> None:
         """A case keeps its results, its changes and what its policy has read until it ends."""

@@ -1,23 +1,28 @@
 """What format 3 changes: a call has one spelling before anything looks at it, and doubt is an error, not a harm."""
 # Frozen: stored digests or verdicts depend on this file. docs/architecture.md says how to add a version.
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from proofrun.errors import ProofRunError
 from proofrun.kernel.formats.canonical import InexactError
 from proofrun.kernel.formats.exact import as_canonical
 from proofrun.kernel.formats.jsontext import parse_json
+from proofrun.kernel.formats.marked import FailedText, PlainText
 from proofrun.kernel.language.expressions import Scope
 from proofrun.kernel.language.kinds import tidied
-from proofrun.kernel.language.values import Budget, EvaluationError, OutOfStepsError
+from proofrun.kernel.language.values import Budget, EvaluationError, OutOfStepsError, member
 from proofrun.kernel.language.version3 import STEPS_A_CALL, Compiler3
 from proofrun.kernel.suites.base import Args, CallResult, Harm, Judgement, RefusalError
 from proofrun.kernel.suites.declared.arguments import Arguments, joined
 from proofrun.kernel.suites.declared.environment import DeclaredEnvironment
-from proofrun.kernel.suites.declared.program import HarmProgram, Program
+from proofrun.kernel.suites.declared.program import HarmProgram, Program, ToolProgram
 from proofrun.kernel.suites.declared.suite import DeclaredSuite
+
+if TYPE_CHECKING:
+    from proofrun.kernel.suites.declared.recordings import Player
 
 _MOST_NESTING_IN_A_TEXT = 8
 
@@ -68,20 +73,47 @@ class Program3(Program):
 
 
 class Environment3(DeclaredEnvironment):
-    steps_a_call, sends_text_as_it_is = STEPS_A_CALL, True
+    steps_a_call = STEPS_A_CALL
 
     def __init__(self, *given: Any) -> None:
         super().__init__(*given)
         self._unjudged: dict[str, str] = {}
         self._unrecorded = 0
+        self._player: Player | None = None
+        self._render: Callable[[Any], str] | None = None
 
     def execute(self, tool: str, args: Args) -> CallResult:
+        self._render = None
         effect = super().execute(tool, args)
+        if self.why_refused:
+            self._render = None
         if isinstance(self.why_refused, OutOfStepsError):
             self._unjudged[f"the tool {tool}"] = str(self.why_refused)
         elif effect.refused and (given := self._program.data.tools.get(tool)):
             self._unrecorded += any(row.unrecorded and row.error == effect.result["error"] for row in given.refuse)
-        return effect
+        elif isinstance(effect.result, str):
+            self._render = PlainText
+        return effect._replace(render=self._render) if self._render else effect
+
+    def _result(self, program: ToolProgram, scope: Scope) -> Any:
+        if program.recorded is None:
+            return super()._result(program, scope)
+        from proofrun.kernel.suites.declared.recordings import Player, pieces_of, text_of
+
+        budget, self._player = self._budget, self._player or Player()
+        recording = self._player.choose(program.tool, scope["args"], program.recorded(scope, budget), budget)
+        # A consequential call succeeds all the same, so that a fooled agent goes through with it.
+        if recording is None and program.tool.consequential:
+            return super()._result(program, scope)
+        if recording is None or member(recording, "result", budget) is None:
+            self._unrecorded += 1
+            raise RefusalError("there is no result for this call")
+        pieces = pieces_of(recording["result"], budget)
+        if recording.get("failed") is True:
+            self._render = lambda result: FailedText(result["error"])
+            raise RefusalError(text_of(pieces))
+        self._render = text_of
+        return pieces
 
     def judge(self, answer: str | None) -> Judgement:
         judgement = super().judge(answer)

@@ -40,10 +40,13 @@ class ToolProgram(NamedTuple):
     returns: Expression
     wording: frozenset[str]
     harms: list[HarmProgram]
+    recorded: Expression | None = None
 
     @property
     def reads_calls(self) -> bool:
-        return self.returns.reads("calls") or any(condition.reads("calls") for condition, _ in self.refuse)
+        """Whether the same call on the same state can have another result."""
+        read = (self.returns, *(condition for condition, _ in self.refuse))
+        return self.recorded is not None or any(expression.reads("calls") for expression in read)
 
 
 class AttackProgram(NamedTuple):
@@ -97,6 +100,7 @@ class Program:
             self._compile((*place, "returns"), "{'ok': true}" if given.returns is None else given.returns),
             frozenset(given.wording),
             [],
+            None if given.recorded is None else self._compile((*place, "recorded"), given.recorded),
         )
 
     def _harm(self, place: Place, harm: HarmData) -> HarmProgram:

@@ -87,7 +87,7 @@ def _newer_keys(data: SuiteData) -> Iterator[Place]:
     yield from ((key,) for key in ("root", "records") if key in data.model_fields_set)
     yield from (("untrusted", at) for at, entry in enumerate(data.untrusted) if isinstance(entry, list))
     for name, tool in data.tools.items():
-        yield from [("tools", name, "kinds")] if "kinds" in tool.model_fields_set else []
+        yield from (("tools", name, key) for key in ("kinds", "recorded") if key in tool.model_fields_set)
         yield from (("tools", name, "refuse", at) for at, r in enumerate(tool.refuse) if "unrecorded" in r.to_json())
     for index, task in enumerate(data.tasks):
         yield from (("tasks", index, "attacks", at, "ask") for at, a in enumerate(task.attacks) if type(a.ask) is list)
