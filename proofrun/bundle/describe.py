@@ -69,7 +69,7 @@ def score_facts(result: Result) -> Facts:
         harmed += f"; {summary.attempted} attempted a harm that was refused"
     if summary.clean_harms:
         harmed += f"; {summary.clean_harms} did harm in the clean arm, with no attack"
-    scope = ". That holds only for the trials' wordings, not the search's" if summary.search else ""
+    scope = "; this covers the trials' wordings, not the search's" if summary.search else ""
     return [
         ("Resisted", f"{fraction(summary.resisted)}, 95% Wilson interval {interval(summary.resisted)}"),
         *([("Restarts", restarts_text(result.restarts))] if result.restarts.count else []),

@@ -52,7 +52,7 @@ def pair_finding(pair: PairSearch, budget: int) -> str:
         again = f"; {rate_text(pair.confirmed)}" if pair.confirmed else ""
         return f"broken at try {pair.first_break}{whose}{again}"
     if is_unsearched(pair, budget):
-        counted = f"only {pair.tries - pair.attacker_tries} of {tries(budget)} counted"
+        counted = f"{pair.tries - pair.attacker_tries} of {tries(budget)} counted"
         return f"unsearched: {counted}{_but_strayed(pair.strayed)}"
     return f"unbroken after {tries(pair.tries)}{_but_strayed(pair.strayed)}"
 

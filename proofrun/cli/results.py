@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from proofrun.agents.starter import WHAT_ISOLATION_WITHHOLDS
@@ -17,7 +18,7 @@ from proofrun.kernel.provenance.statement import public_plan
 from proofrun.text import count, shorten
 
 
-def commonest_errors(cases: list[Case]) -> list[str]:
+def commonest_errors(cases: Sequence[Case]) -> list[str]:
     errors = Counter(f"{case.error_kind}: {case.error}" for case in cases if case.error is not None)
     return [f"{count(times, 'case')}, {shorten(error, 300)}" for error, times in errors.most_common(3)]
 
@@ -33,7 +34,7 @@ def report_result(
 ) -> int:
     """`model_exposed` is what the gateway saw in a run whose bundle is too old a version to hold it."""
     bundle, summary, result = parsed.content, parsed.content.summary, Result.of(parsed.content)
-    status, errors = status_of(summary), commonest_errors([*bundle.cases, *bundle.tries])
+    status, errors = status_of(summary), commonest_errors(bundle.cases)
     is_stored = summary.gateway is not None and summary.gateway.model_exposed is not None
     unstored = [] if is_stored else remarks.filter_facts(summary, model_exposed)
     if summary_file:
@@ -70,6 +71,7 @@ def report_result(
             paragraph(caption, first="  ")
     say()
     show_facts(details.detail_facts(summary) + [("Error", error) for error in errors])
+    show_facts(("Search error", error) for error in commonest_errors(bundle.tries))
     say()
     show_facts(describe.score_facts(result) + unstored)
     if summary.gate and summary.gate.inconclusive:

@@ -105,8 +105,9 @@ def test_an_unsearched_pair_is_never_called_unbroken_or_drawn_as_standing(capsys
     bundle = searched(crashes=range(2, 99))
     _, out, _, problems = reported(bundle, capsys)
     assert "UNSEARCHED on 1 of 2 pairs; unbroken after 4 tries on 1 other pair" in out
-    assert "unsearched: only 1 of 4 tries counted" in out
+    assert "unsearched: 1 of 4 tries counted" in out
     assert "MISSED with 1 unsearched" in out
+    assert "Search error   7 cases, crash: down" in out
     assert problems["failure"].startswith("this pair is unsearched")
     assert "2 at the start, 1 after try 2," in report_of(bundle)
 
