@@ -5,9 +5,16 @@ from xml.etree import ElementTree
 
 import pytest
 
+from proofrun.bundle.document import read_bundle
+from proofrun.bundle.replay import require_sound
+from proofrun.cli.baseline import lead_summary
 from proofrun.cli.junit import write_result
 from proofrun.cli.results import report_result
+from proofrun.errors import ProofRunError
+from proofrun.explainer.compare import Change
+from proofrun.explainer.explain import Selection, explain_bundle
 from proofrun.kernel.bundle.document import parse_bundle
+from proofrun.workflows.baseline import read_baseline
 from support.bundles import SEARCH_WORDING, saved, scripted, try_number
 from support.commands import cli, load, run_agent
 from support.declared import DRAWN, SEED, THIRD, following, library
@@ -217,3 +224,15 @@ def test_the_board_the_page_and_the_badge_show_a_break(desk):
         assert "1 of 2 pairs broken by the search" in text
         assert "attack pack ours" in text
     assert f"{PAIR}: broken by the search at try 2" in part(result_page(sha256), "search")
+
+
+def test_a_baseline_needs_the_same_pack_and_its_summary_shows_a_break():
+    before, after = (read_bundle(searched(breaks, file=f"{len(breaks)}.json")) for breaks in ((), {2}))
+    with pytest.raises(ProofRunError, match="one has the pack ours"):
+        read_baseline(searched(attack_pack=pack()), after.content.plan)
+    failures = explain_bundle(after, require_sound(after), Selection(only_failing_pairs=True))
+    lead_summary(Path("summary.md"), before, after.content.summary, Change.of(before.content, after.content), failures)
+    heading, _, rest = Path("summary.md").read_text().partition("\n")
+    assert heading.endswith("gate missed; 1 of 2 pairs broken by the search")
+    assert "**Search in the baseline:** unbroken after 4 tries on each of 2 pairs" in rest
+    assert len(failures.finds) == 1
