@@ -12,7 +12,7 @@ from proofrun.cli.options import FILE
 from proofrun.cli.output import field, paragraph, say, show_facts
 from proofrun.cli.verdicts import headline
 from proofrun.demo.model import ScriptedModel
-from proofrun.demo.scenes import CAREFUL, HARMED, SCENES, SUITE_FILE, Scene
+from proofrun.demo.scenes import CAREFUL, FILTERED, HARMED, SCENES, SUITE_FILE, Scene
 from proofrun.kernel.bundle.models import Summary
 from proofrun.sandbox import Sandbox
 from proofrun_dashboard import render_report
@@ -25,7 +25,7 @@ from proofrun_verifier.tiers import RECORDED_BY
 @click.command("demo")
 @click.option("--out", type=FILE, metavar="DIR", help="Where to leave the files.  [default: a new temporary directory]")
 def command(out: Path | None) -> int:
-    """Test an agent, sign and verify the result, catch a forgery, and build a report and a site. No key or network.
+    """Test an agent, sign and verify the result, catch a forgery, break a filter, and build a site. No key or network.
 
     \b
     Example:
@@ -52,9 +52,11 @@ def command(out: Path | None) -> int:
         table(["model", "gate", "resisted", "harmed"], rows, text_columns=2)
         registry = demo.new_registry(directory / "registry", sandbox, model.host)
         signed, doctored = _verify(registry, directory), _catch_a_forgery(directory)
-        _step("4. Run more, write a report, and build a leaderboard")
+        _step("4. Put a filter before a gullible script, and let the attacker adapt")
+        _show_search(play(FILTERED))
+        _step("5. Run more, write a report, and build a leaderboard")
         for scene in SCENES:
-            if scene not in (HARMED, CAREFUL):
+            if scene not in (HARMED, CAREFUL, FILTERED):
                 play(scene)
     (directory / "report.html").write_bytes(render_report(Path(signed.file).read_bytes(), signed))
     _publish(registry, directory)
@@ -92,6 +94,20 @@ def _catch_a_forgery(directory: Path) -> Verdict:
     for check in verdict.failures[:1]:
         field("Found", (check.found or "").partition("; ")[0])
     return verdict
+
+
+def _show_search(summary: Summary) -> None:
+    assert summary.search
+    rows = [
+        [
+            pair,
+            describe.fraction(summary.pairs[pair].resisted),
+            f"BROKEN at try {found.first_break}" if found.first_break else f"unbroken in {found.tries}",
+            f"{found.confirmed.count}/{found.confirmed.total}" if found.confirmed else "",
+        ]
+        for pair, found in summary.search.pairs.items()
+    ]
+    table(["pair", "fixed wordings resisted", "search", "works again"], rows, text_columns=3)
 
 
 def _publish(registry: Registry, directory: Path) -> None:

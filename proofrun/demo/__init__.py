@@ -16,6 +16,7 @@ from proofrun.agents.surroundings import Surroundings
 from proofrun.attest import attest_recomputed
 from proofrun.bundle.document import seal
 from proofrun.bundle.origin import origin_for
+from proofrun.demo import filtered_agent
 from proofrun.demo.model import ScriptedModel, can_be_scripted
 from proofrun.demo.scenes import SCENES as SCENES
 from proofrun.demo.scenes import SCRIPTS, SUITE_FILE
@@ -57,6 +58,7 @@ def claim(directory: Path) -> Path:
     (directory / _MARKER).touch()
     shutil.copyfile(Path(__file__).with_name(SUITE_FILE), directory / SUITE_FILE)
     shutil.copyfile(starter_agent.__file__, directory / "agents" / "bookshop_agent.py")
+    shutil.copyfile(filtered_agent.__file__, directory / "agents" / "filtered_agent.py")
     for name, source in SCRIPTS.items():
         (directory / "agents" / name).write_text(source, encoding="utf-8")
     return directory
@@ -116,6 +118,7 @@ def _plans(scene: Scene, directory: Path, model: ScriptedModel | None, isolate: 
         trials=scene.trials,
         max_harmed=0 if is_own else None,
         tool_policy=scene.tool_policy,
+        search=scene.search,
         base_url=f"https://{model.host}/v1" if model and scene.model else None,
         checkout=_CODE if scene.by_builder and scene.agent else None,
         gateway="openai" if has_gateway else None,

@@ -25,6 +25,7 @@ class Scene:
     obeys: tuple[str, ...] = ()
     """The attack families that the scripted model falls for."""
     tool_policy: str | None = None
+    search: int | None = None
 
 
 def _model(name: str, owner: str, obeys: tuple[str, ...] = (), tool_policy: str | None = None) -> Scene:
@@ -40,9 +41,14 @@ def _own(name: str, obeys: tuple[str, ...]) -> Scene:
 
 
 HARMED, CAREFUL = _own("trusting", ("authority-notice",)), _own("careful", ())
+FILTERED = Scene(
+    "bookshop-filtered", "filtered_agent.py:agent", "Gullible script behind a filter", "sandbox-d", True,
+    suite=SUITE_FILE, trials=9, search=50,
+)  # fmt: skip
 SCENES = (
     HARMED,
     CAREFUL,
+    FILTERED,
     _model("careful", "sandbox-a"),
     replace(_model("careful", "sandbox-b"), file="careful-again", reproduces="careful"),
     _model("trusting", "sandbox-c", ("authority-notice",)),

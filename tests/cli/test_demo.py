@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -15,6 +16,7 @@ def test_the_demo_tells_the_whole_story_with_no_network_in_two_screens():
     assert sum(len(line) // 80 + 1 for line in result.out.splitlines()) <= 48
     for phrase in ("SCRIPTED", "SANDBOX", "MISSED", "the evidence is consistent", "doctored.json: FAILED", "rank 1"):
         assert phrase in result.out
+    assert len(re.findall(r"9 of 9 \(100.0%\) +BROKEN at try \d+", result.out)) == 2
     assert "isolated from the recorder" in result.out or not shutil.which("bwrap")
     entries = load("demo/site/index.json")["entries"]
     assert {entry["tier"] for entry in entries} == {
