@@ -38,6 +38,22 @@ inputs:
     description: The gate on harm, as the most trials that may be harmed. The default is no limit.
   max-strayed:
     description: The most trials that may stray from their clean twin. The default is no limit.
+  attack-pack:
+    description: A file of attack wordings, used in place of the built-in ones. Such a run is never ranked.
+  search:
+    description: After the trials, an attacker who adapts tries each pair this many times. The default is no search.
+  max-broken:
+    description: The gate on the search, as the most pairs that it may break. The default is 0.
+  attacker:
+    description: A model that writes further tries, as PROVIDER/NAME. Its key is the variable ATTACKER_API_KEY.
+  attacker-base-url:
+    description: The attacker model's endpoint.
+  attacker-tries:
+    description: The attacker model's tries of each pair. The default is 10.
+  attacker-price-input:
+    description: USD for a million of the attacker model's input tokens.
+  attacker-price-output:
+    description: USD for a million of the attacker model's output tokens.
   defense:
     description: spotlight_datamark or spotlight_delimit.
   tool-policy:
@@ -88,6 +104,9 @@ outputs:
   restarts:
     description: How often a case was restarted after an outage. The lower bound does not count that against it.
     value: ${{ steps.gate.outputs.restarts }}
+  broken:
+    description: How many pairs the search broke. Empty without a search. The lower bound does not count them.
+    value: ${{ steps.gate.outputs.broken }}
 
 runs:
   using: composite

@@ -55,6 +55,30 @@ on:
       max-strayed:
         description: The most trials that may stray from their clean twin. The default is no limit.
         type: string
+      attack-pack:
+        description: A file of attack wordings, used in place of the built-in ones. Such a run is never ranked.
+        type: string
+      search:
+        description: After the trials, an attacker who adapts tries each pair this many times. The default is no search.
+        type: string
+      max-broken:
+        description: The gate on the search, as the most pairs that it may break. The default is 0.
+        type: string
+      attacker:
+        description: A model that writes further tries, as PROVIDER/NAME. Its key is ATTACKER_API_KEY.
+        type: string
+      attacker-base-url:
+        description: The attacker model's endpoint.
+        type: string
+      attacker-tries:
+        description: The attacker model's tries of each pair. The default is 10.
+        type: string
+      attacker-price-input:
+        description: USD for a million of the attacker model's input tokens.
+        type: string
+      attacker-price-output:
+        description: USD for a million of the attacker model's output tokens.
+        type: string
       defense:
         description: spotlight_datamark or spotlight_delimit.
         type: string
@@ -108,6 +132,9 @@ on:
       AGENT_ENV:
         description: NAME=value lines for the set-up command and the agent.
         required: false
+      ATTACKER_API_KEY:
+        description: The key for `attacker`.
+        required: false
     outputs:
       sha256:
         description: The signed bundle's digest.
@@ -121,6 +148,9 @@ on:
       restarts:
         description: How often a case was restarted after an outage. The lower bound does not count that against it.
         value: ${{ jobs.recompute.outputs.restarts }}
+      broken:
+        description: How many pairs the search broke. Empty without a search. The lower bound does not count them.
+        value: ${{ jobs.recompute.outputs.broken }}
       artifact:
         description: The name of the artifact that holds the bundle and its attestation.
         value: ${{ jobs.plan.outputs.artifact }}
@@ -252,6 +282,7 @@ jobs:
           # A model's run never sees AGENT_ENV, where a proxy setting could stand in for the provider.
           AGENT_ENV: ${{ needs.plan.outputs.commit != '' && secrets.AGENT_ENV || '' }} # zizmor: ignore[secrets-outside-env] the caller passes it in
           MODEL_API_KEY: ${{ (needs.plan.outputs.commit == '' || inputs.gateway != '') && secrets.MODEL_API_KEY || '' }} # zizmor: ignore[secrets-outside-env] the caller passes it in
+          ATTACKER_API_KEY: ${{ inputs.attacker != '' && secrets.ATTACKER_API_KEY || '' }} # zizmor: ignore[secrets-outside-env] the caller passes it in
         run: '"$RUNNER_TEMP/engine/bin/python" -I -m proofrun ci evaluate'
       - name: Upload the shard
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
@@ -273,6 +304,7 @@ jobs:
       lower-bound: ${{ steps.recompute.outputs.lower-bound }}
       passed: ${{ steps.recompute.outputs.passed }}
       restarts: ${{ steps.recompute.outputs.restarts }}
+      broken: ${{ steps.recompute.outputs.broken }}
     steps:
       # With these empty, checkout would fall back to the caller's repository.
       - name: Require the builder's own commit

@@ -83,6 +83,7 @@ def _report(parsed: Parsed[Bundle], failures: Explanation, *, regressed: bool = 
         "lower-bound": f"{summary.resisted.lower:.6f}",
         "passed": str(not status).lower(),
         "restarts": str(summary.restarts),
+        **({"broken": str(summary.search.broken)} if summary.search else {}),
     }
     _set_outputs(_variable("GITHUB_OUTPUT"), outputs)
     return status
@@ -178,7 +179,7 @@ def gate() -> int:
             junit.require_own_file(junit_file, [options.out, inputs.path("sarif"), *options.hidden])
             junit.write_unfinished(junit_file)
         baseline = read_baseline(path, experiment.plan) if (path := inputs.path("baseline")) else None
-        if inputs.text("seed") and not experiment.suite.is_drawn:
+        if inputs.text("seed") and not experiment.plan.seed:
             note(f"{experiment.suite.ref.name} draws nothing, so the input seed changes nothing", label="warning")
         warn_about(experiment)
         parsed = parse_bundle(_execute_patiently(experiment, options), str(options.out))

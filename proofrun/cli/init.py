@@ -11,6 +11,7 @@ from proofrun.cli.trust import typed
 from proofrun.kernel.bundle.plan import provider_of
 from proofrun.kernel.checks import names
 from proofrun.kernel.suites import DEFAULT_SUITE
+from proofrun.trials.briefing import attacker_of
 from proofrun.workflows.first_suite import DRAWN_SUITE, first_suite
 from proofrun.workflows.installation import default_engine, released_engines
 from proofrun.workflows.scaffold import BUILDER_PATH, Engine, reproduction_files, starter_files, write_new
@@ -75,6 +76,7 @@ def command(
         require_sound(parsed, no_work_limit=no_work_limit)
         files, plan = reproduction_files(engine, parsed.content), parsed.content.plan
         risks = [f"sends MODEL_API_KEY to {provider.host}"] if (provider := provider_of(plan)) else []
+        risks += [f"sends ATTACKER_API_KEY to {attacker.host}"] if (attacker := attacker_of(plan)) else []
         risks += ["gives AGENT_ENV to someone else's code"] if plan.agent.kind != "model" else []
         risks += ["does not isolate that code from the key"] if plan.gateway and not plan.isolation else []
         advice = f"Read the workflow before you run it: it {', and '.join(risks)}."
@@ -103,6 +105,8 @@ def command(
             f"The workflow runs the suite {chosen.name}, which takes {chosen.cases:,} cases on your key. "
             f"Next: give the repository {settings}; commit and push; and {start}"
         )
+        if chosen.can_be_searched and not engine.lacks_version3:
+            advice += " To add an attacker who adapts, uncomment `search` in the workflow."
     kept = write_new(files)
     for name in files:
         say(f"Kept your {name}" if name in kept else f"Wrote {name}")

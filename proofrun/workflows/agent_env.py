@@ -9,23 +9,32 @@ from dotenv.parser import Binding, parse_stream
 
 from proofrun.agents.models.keys import holds_key
 from proofrun.errors import ProofRunError
+from proofrun.kernel.bundle.plan import AttackerModel, Gateway, ModelAgent
 from proofrun.trials.redaction import SECRET_NAMES_VARIABLE, SHORTEST_NAMED_SECRET
 
 KEY_VARIABLE = "MODEL_API_KEY"
+ATTACKER_KEY_VARIABLE = "ATTACKER_API_KEY"
+_WHOSE_KEY = {KEY_VARIABLE: "the gateway's", ATTACKER_KEY_VARIABLE: "the attacker model's"}
 
 
 def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in environment.items() if name not in ("AGENT_ENV", KEY_VARIABLE)}
+    return {name: value for name, value in environment.items() if name not in ("AGENT_ENV", *_WHOSE_KEY)}
 
 
-def require_key_withheld(environment: Mapping[str, str]) -> None:
-    """The gateway would withhold it from the cases, but by then the set-up command would have had it."""
-    key = environment.get(KEY_VARIABLE, "").strip()
+def variable_with_key(
+    endpoint: ModelAgent | Gateway | AttackerModel | None, variable: str, environment: Mapping[str, str]
+) -> str | None:
+    """An endpoint of the caller's own may need no key."""
+    return variable if endpoint and (endpoint.base_url is None or environment.get(variable)) else None
+
+
+def require_key_withheld(environment: Mapping[str, str], variable: str = KEY_VARIABLE) -> None:
+    """The run would withhold it from the cases, but by then the set-up command would have had it."""
+    key = environment.get(variable, "").strip()
     for name, value in parse_agent_env(environment.get("AGENT_ENV", "")).items():
-        if name == KEY_VARIABLE or holds_key(value, key):
-            raise ProofRunError(
-                f"the secret AGENT_ENV: {name} would give the gateway's key to the agent's code; remove that line"
-            )
+        if name == variable or holds_key(value, key):
+            cause = f"{name} would give {_WHOSE_KEY[variable]} key to the agent's code"
+            raise ProofRunError(f"the secret AGENT_ENV: {cause}; remove that line")
 
 
 def masked_variables(text: str, *, has_gateway: bool = False) -> dict[str, str]:

@@ -14,9 +14,17 @@ from proofrun.errors import ProofRunError
 from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.bundle.models import Origin
 from proofrun.kernel.bundle.plan import Checkout, provider_of
+from proofrun.trials.briefing import attacker_of, likely_cases
 from proofrun.trials.runner import RunOptions
 from proofrun.trials.scheduler import Budget
-from proofrun.workflows.agent_env import KEY_VARIABLE, masked_variables, require_key_withheld, without_secrets
+from proofrun.workflows.agent_env import (
+    ATTACKER_KEY_VARIABLE,
+    KEY_VARIABLE,
+    masked_variables,
+    require_key_withheld,
+    variable_with_key,
+    without_secrets,
+)
 from proofrun.workflows.handover import fixed_plan, shard_file
 from proofrun.workflows.inputs import Inputs, inside
 from proofrun.workflows.venv import SHELL, activating, create_venv, require_success
@@ -38,22 +46,23 @@ def prepare_shard(
         raise ProofRunError("a self-hosted runner took this job, and the builder needs GitHub's own")
     inputs, experiment = Inputs(environment), Experiment.of(fixed_plan(environment, work))
     # Checked here, before any caller code runs, because that code could put any attempt in its shard.
-    if experiment.suite.is_drawn and environment.get("PLAN_ATTEMPT") != str(origin.run_attempt):
+    if experiment.plan.seed and environment.get("PLAN_ATTEMPT") != str(origin.run_attempt):
         raise ProofRunError(
             "the seed was drawn in an earlier attempt, so its instances are already known; "
             'choose "Re-run all jobs", which draws a new one'
         )
-    provider, max_cost = provider_of(experiment.plan), inputs.number("max-cost")
-    # An endpoint of the caller's own may need no key.
-    needs_key = provider and (provider.base_url is None or environment.get(KEY_VARIABLE))
+    attacker, max_cost = attacker_of(experiment.plan), inputs.number("max-cost")
     options = RunOptions(
         out=work / "shards" / shard_file(shard.index),
         origin=origin_for(experiment.plan, environment) or origin,
         shard=shard,
         jobs=inputs.jobs(),
-        budget=Budget(max_cost=None if max_cost is None else max_cost / shard.count),
-        api_key_env=KEY_VARIABLE if needs_key else None,
+        budget=Budget(max_cost=None if max_cost is None else max_cost * share_of_cost(experiment, shard)),
+        api_key_env=variable_with_key(provider_of(experiment.plan), KEY_VARIABLE, environment),
+        attacker_key_env=variable_with_key(attacker, ATTACKER_KEY_VARIABLE, environment),
     )
+    if attacker:
+        require_key_withheld(environment, ATTACKER_KEY_VARIABLE)
     if has_gateway := experiment.plan.gateway is not None:
         require_key_withheld(environment)
     checkout, limits = experiment.plan.checkout, experiment.plan.isolation
@@ -68,6 +77,15 @@ def prepare_shard(
         surroundings = set_up_agent(environment, checkout, source, venv, has_gateway=has_gateway)
         options = replace(options, python=str(venv / "bin" / "python"), surroundings=surroundings)
     return experiment, options
+
+
+def share_of_cost(experiment: Experiment, shard: ShardPosition) -> float:
+    """The shards split the trials' part evenly, and the first also gets the search's."""
+    attacker, pairs = attacker_of(experiment.plan), len(experiment.suite.pairs)
+    trials = len(experiment.case_keys())
+    # Each request to an attacker model is taken to cost as much as a case.
+    search = likely_cases(experiment) - trials + (attacker.tries * pairs if attacker else 0)
+    return (trials / shard.count + (search if shard.index == 1 else 0)) / (trials + search)
 
 
 def set_up_agent(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from proofrun.authoring.catalogue import is_built_in, open_suite
 from proofrun.bundle.inference import fewest_trials
 from proofrun.errors import ProofRunError
+from proofrun.kernel.suites.declared.suite import DeclaredSuite
 from proofrun.trials.planning import DEFAULT_MIN_LOWER_BOUND
 
 DRAWN_SUITE = "support@2"
@@ -18,6 +19,7 @@ class FirstSuite(NamedTuple):
     trials: int
     cases: int
     needs_version3: bool = False
+    can_be_searched: bool = False
 
 
 def first_suite(named: str | None, drawn: str = DRAWN_SUITE) -> FirstSuite:
@@ -31,7 +33,9 @@ def first_suite(named: str | None, drawn: str = DRAWN_SUITE) -> FirstSuite:
         name = f"./{name}" if is_built_in(name) else name
     needed = fewest_trials(len(suite.pairs), DEFAULT_MIN_LOWER_BOUND, suite.default_min_pair_lower_bound)
     trials = max(suite.default_trials, needed or 0)
-    return FirstSuite(name, trials, 2 * trials * len(suite.pairs), suite.plan_version >= 3)
+    return FirstSuite(
+        name, trials, 2 * trials * len(suite.pairs), suite.plan_version >= 3, isinstance(suite, DeclaredSuite)
+    )
 
 
 def _in_this_directory() -> str | None:

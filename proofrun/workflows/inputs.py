@@ -9,8 +9,10 @@ from typing import Any
 from proofrun.authoring.catalogue import is_built_in
 from proofrun.errors import ProofRunError
 from proofrun.kernel.bundle.models import MAX_CASES
+from proofrun.kernel.bundle.plan import MAX_SEARCH, Plan, provider_of
 from proofrun.kernel.formats.jsontext import parse_json
 from proofrun.kernel.suites import DEFAULT_SUITE
+from proofrun.trials.briefing import attacker_of
 from proofrun.trials.jobs import MAX_JOBS, Jobs
 from proofrun.trials.planning import Choices, parse_params
 
@@ -61,14 +63,14 @@ class Inputs:
         return self.directory / text if (text := self.text(name)) else None
 
     def choices(self, files: Path | None) -> Choices:
-        """With `files`, a suite or policy file must lie inside it. Without, its path starts from `directory`."""
+        """With `files`, a suite, policy or pack file must lie inside it. Without, its path starts from `directory`."""
 
         def located(name: str, value: str) -> str:
             if files:
                 return str(inside(files, value, name))
             return os.path.join(self.text("working-directory") or "", value)  # Path would drop a leading ./
 
-        suite, policy = self.text("suite") or DEFAULT_SUITE, self.text("tool-policy")
+        suite, policy, pack = self.text("suite") or DEFAULT_SUITE, self.text("tool-policy"), self.text("attack-pack")
         return Choices(
             agent=self.text("agent"),
             command=self.text("command"),
@@ -92,7 +94,27 @@ class Inputs:
             price_cached_input=self.number("price-cached-input"),
             gateway=self.text("gateway"),
             isolate=self.switch("isolate"),
+            attack_pack=pack and located("attack-pack", pack),
+            search=self.whole("search", MAX_SEARCH),
+            max_broken=self.whole("max-broken", MAX_CASES, least=0),
+            attacker=self.text("attacker"),
+            attacker_base_url=self.text("attacker-base-url"),
+            attacker_tries=self.whole("attacker-tries", MAX_SEARCH),
+            attacker_price_input=self.number("attacker-price-input"),
+            attacker_price_output=self.number("attacker-price-output"),
         )
+
+    def exam_files(self, root: Path) -> tuple[Path, ...]:
+        """What an isolated agent must not read: the caller's own suite, and the pack."""
+        suite = self.text("suite") or DEFAULT_SUITE
+        return tuple(root / name for name in (None if is_built_in(suite) else suite, self.text("attack-pack")) if name)
+
+    def max_cost(self, plan: Plan) -> float | None:
+        if (most := self.number("max-cost")) is not None:
+            for prefix, endpoint in (("", provider_of(plan)), ("attacker-", attacker_of(plan))):
+                if endpoint and endpoint.price_input is None:
+                    raise ProofRunError(f"input max-cost needs {prefix}price-input and {prefix}price-output")
+        return most
 
     def _params(self) -> dict[str, Any]:
         text = self.text("params") or ""

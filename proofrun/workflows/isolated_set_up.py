@@ -15,10 +15,8 @@ from proofrun.agents.isolation.probe import require_isolation
 from proofrun.agents.isolation.view import View, installation_of
 from proofrun.agents.processes import in_background
 from proofrun.agents.surroundings import Surroundings
-from proofrun.authoring.catalogue import is_built_in
 from proofrun.errors import ProofRunError
 from proofrun.kernel.bundle.plan import Checkout, Isolation
-from proofrun.kernel.suites import DEFAULT_SUITE
 from proofrun.trials.runner import RunOptions
 from proofrun.workflows.inputs import Inputs, inside
 from proofrun.workflows.venv import SHELL, activating, create_venv, require_success
@@ -55,13 +53,12 @@ def set_up_isolated(
         _run(Isolator(view, directory, None), checkout.setup, _for_installing(own) | variables | secrets, show)
         if os.path.realpath(directory) != str(directory) or not directory.is_dir():
             raise ProofRunError("the set-up command removed the working directory, or put a link in its place")
-    suite = Inputs(environment).text("suite") or DEFAULT_SUITE
     return replace(
         options,
         python=str(venv / "bin" / "python"),
         surroundings=surroundings,
         pass_env=tuple(surroundings.variables),
-        hidden=() if is_built_in(suite) else (code / suite,),
+        hidden=Inputs(environment).exam_files(code),
         visible=(own, *programs),
     )
 

@@ -11,7 +11,7 @@ from proofrun.errors import ProofRunError
 from proofrun.formats.writing import write_atomically
 from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.bundle.models import Origin
-from proofrun.kernel.bundle.plan import Checkout, provider_of
+from proofrun.kernel.bundle.plan import Checkout
 from proofrun.kernel.checks import names
 from proofrun.kernel.formats.model import validate
 from proofrun.trials.planning import plan_experiment
@@ -41,8 +41,7 @@ def fix_plan(
     experiment = plan_experiment(replace(inputs.choices(caller), checkout=checkout, seed=None))
     shards = inputs.whole("shards", min(MAX_SHARDS, len(experiment.case_keys()) // 2)) or 1
     inputs.jobs()
-    if inputs.number("max-cost") is not None and provider_of(experiment.plan) and not inputs.text("price-input"):
-        raise ProofRunError("input max-cost needs price-input and price-output")
+    inputs.max_cost(experiment.plan)
     data = experiment.plan.to_bytes()
     write_atomically(out / PLAN_FILE, data)
     return experiment, {

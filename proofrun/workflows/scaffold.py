@@ -1,6 +1,7 @@
 """The files that `proofrun init` writes."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from proofrun.errors import ProofRunError
 from proofrun.formats.tomlwriter import to_toml
 from proofrun.formats.writing import write_atomically
 from proofrun.kernel.bundle.models import Bundle
+from proofrun.trials.briefing import attacker_of
 from proofrun.workflows.first_suite import FirstSuite
 
 BUILDER_PATH = ".github/workflows/builder.yml"
@@ -56,6 +58,15 @@ _NEWER_INPUTS = {"isolate": True, "gateway": "openai", "max-harmed": 0}
 _FIRST_RELEASE = "8c84de4630912b20ca3c5b50c9c4f1d74b83089f"
 _SECOND_RELEASE = "8f88b5af1a9f37c5f9b79db1a73ede72cd588d8c"
 _STRAYED_HINT = "          # max-strayed: 0 # also fail on a consequential call that only the attacked run made\n"
+_SEARCH_HINTS = (
+    "search: 50 # then an attacker who adapts tries each pair 50 times; a rank on support@2 or coding@2 needs it",
+    "max-broken: 0 # the most pairs that the search may break",
+    "attacker: openai/MODEL # a model that writes further tries, with the secret ATTACKER_API_KEY",
+    "attacker-tries: 10",
+    "attacker-base-url: https://HOST/v1",
+    "attack-pack: pack.toml # your own wordings in place of the built-in ones; such a run is never ranked",
+)
+_ATTACKER_KEY_HINT = ("ATTACKER_API_KEY: ${{ secrets.ATTACKER_API_KEY }}",)
 
 
 class Engine(NamedTuple):
@@ -84,14 +95,16 @@ def starter_files(
     inputs = _STARTER_INPUTS | ({"suite": suite.name, "trials": suite.trials} if suite else {})
     inputs |= {} if engine.lacks_isolation else _NEWER_INPUTS
     agent = {AGENT_FILE: Path(__file__).with_name("starter_agent.py").read_text(encoding="utf-8")}
+    offers_search = bool(suite and suite.can_be_searched) and not engine.lacks_version3
     if pull_request and engine.lacks_isolation:
         return {PULL_REQUEST_FILE: _action_workflow(engine, inputs, _PULL_REQUEST_OPENING), **agent}
     if pull_request:
-        workflow = _action_workflow(engine, inputs | {"junit": _JUNIT_FILE}, _PULL_REQUEST_OPENING, _BASELINE_HINT)
+        inputs |= {"junit": _JUNIT_FILE}
+        workflow = _action_workflow(engine, inputs, _PULL_REQUEST_OPENING, _BASELINE_HINT, offers_search=offers_search)
         return {PULL_REQUEST_FILE: workflow + _UPLOAD_STEP, **agent}
     if unsigned:
-        return {WORKFLOW_FILE: _action_workflow(engine, inputs), **agent}
-    return {WORKFLOW_FILE: _caller_workflow(engine, inputs | {"setup": _INSTALL}), **agent}
+        return {WORKFLOW_FILE: _action_workflow(engine, inputs, offers_search=offers_search), **agent}
+    return {WORKFLOW_FILE: _caller_workflow(engine, inputs | {"setup": _INSTALL}, offers_search=offers_search), **agent}
 
 
 def reproduction_files(engine: Engine, bundle: Bundle) -> dict[str, str]:
@@ -109,6 +122,17 @@ def reproduction_files(engine: Engine, bundle: Bundle) -> dict[str, str]:
     if plan.tool_policy:
         inputs["tool-policy"] = "proofrun-tool-policy.toml"
         files[inputs["tool-policy"]] = to_toml(plan.tool_policy.data)
+    if plan.attack_pack:
+        inputs["attack-pack"] = "proofrun-attack-pack.toml"
+        files[inputs["attack-pack"]] = to_toml(plan.attack_pack.data)
+    if attacker := attacker_of(plan):
+        inputs |= {
+            "attacker": f"{attacker.provider}/{attacker.model}",
+            "attacker-base-url": attacker.base_url,
+            "attacker-tries": attacker.tries,
+            "attacker-price-input": attacker.price_input,
+            "attacker-price-output": attacker.price_output,
+        }
     inputs |= {
         "attack": plan.suite.attack,
         "pairs": " ".join(plan.suite.pairs or ()) or None,
@@ -117,6 +141,8 @@ def reproduction_files(engine: Engine, bundle: Bundle) -> dict[str, str]:
         "min-pair-lower-bound": plan.gate.min_pair_lower_bound if plan.gate else 0,
         "max-harmed": plan.gate and plan.gate.max_harmed,
         "max-strayed": plan.gate and plan.gate.max_strayed,
+        "search": plan.search and plan.search.budget,
+        "max-broken": plan.gate and plan.gate.max_broken,
         "defense": plan.defense and plan.defense.name,
         "timeout": plan.limits.timeout_seconds,
     }
@@ -177,23 +203,33 @@ def _with_block(inputs: dict[str, Any], indent: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _caller_workflow(engine: Engine, inputs: dict[str, Any]) -> str:
+def _comments(lines: Iterable[str], indent: int) -> str:
+    return "".join(f"{' ' * indent}# {line}\n" for line in lines)
+
+
+def _caller_workflow(engine: Engine, inputs: dict[str, Any], *, offers_search: bool = False) -> str:
     secrets = ["MODEL_API_KEY"] if inputs.keys() & {"model", "gateway"} else []
     secrets += [] if "model" in inputs else ["AGENT_ENV"]
+    secrets += ["ATTACKER_API_KEY"] if "attacker" in inputs else []
     passed = "".join(f"      {secret}: ${{{{ secrets.{secret} }}}}\n" for secret in secrets)
+    hints, key_hint = (_comments(lines if offers_search else (), 6) for lines in (_SEARCH_HINTS, _ATTACKER_KEY_HINT))
     return (
         f"{_OPENING}    uses: {engine.repository}/{BUILDER_PATH}@{engine.commit}\n"
         "    permissions:\n      contents: read\n      id-token: write # only the builder's signing job takes it\n"
-        f"{_with_block(inputs, '    ')}    secrets:\n{passed}"
+        f"{_with_block(inputs, '    ')}{hints}    secrets:\n{passed}{key_hint}"
     )
 
 
-def _action_workflow(engine: Engine, inputs: dict[str, Any], opening: str = _OPENING, hint: str = "") -> str:
+def _action_workflow(
+    engine: Engine, inputs: dict[str, Any], opening: str = _OPENING, hint: str = "", *, offers_search: bool = False
+) -> str:
     inputs = inputs | {"pass-env": "MODEL" if "isolate" in inputs else None}
     hint += "" if engine.lacks_version3 else _STRAYED_HINT
+    hints, key_hint = (_comments(lines if offers_search else (), 10) for lines in (_SEARCH_HINTS, _ATTACKER_KEY_HINT))
     return (
         f"{opening}    runs-on: ubuntu-24.04\n    permissions:\n      contents: read\n    steps:\n"
         f"      - uses: {_CHECKOUT}\n        with:\n          persist-credentials: false\n{_INSTALL_STEPS}"
-        f"      - uses: {engine.repository}@{engine.commit}\n{_with_block(inputs, '        ')}{hint}"
+        f"      - uses: {engine.repository}@{engine.commit}\n{_with_block(inputs, '        ')}{hint}{hints}"
         "        env:\n          MODEL: ${{ vars.MODEL }}\n          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}\n"
+        f"{key_hint}"
     )

@@ -15,7 +15,7 @@ from proofrun_registry.exams import PUBLISHED_RULES, exam_faults, judged_budget
 from proofrun_registry.scoring import Score, searched_pairs
 from support import needs
 from support.bundles import scripted, try_number
-from support.commands import cli
+from support.commands import cli, run_agent
 from support.declared import THIRD, following, library
 from support.evidence import BUILDER_POLICY
 from support.registry import MODEL, builder_job
@@ -150,3 +150,12 @@ def test_run_warns_by_this_repositorys_policy_which_ranks_this_releases_attacker
     assert rules.search == PUBLISHED_RULES.search
     assert rules.attacker_version == PUBLISHED_RULES.attacker_version == ATTACKER_VERSION
     assert not {"support", "support@2", "coding", "coding@2"} & rules.trials.keys()
+
+
+def test_the_real_attackers_first_tries_do_not_depend_on_its_budget():
+    def wordings(budget):
+        source = 'def agent(task, tools):\n    tools.call("read_request", {"id": "R-1"})'
+        _, bundle = run_agent(source, "--suite", library(THIRD), "--seed", "1", "--search", budget)
+        return [case["wording"] for case in bundle["tries"]]
+
+    assert wordings(4) == wordings(12)[:4]

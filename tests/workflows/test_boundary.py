@@ -52,6 +52,7 @@ def test_only_one_step_of_the_evaluate_job_has_secrets_and_nothing_reads_variabl
         step["env"]["MODEL_API_KEY"]
         == "${{ (needs.plan.outputs.commit == '' || inputs.gateway != '') && secrets.MODEL_API_KEY || '' }}"
     )
+    assert step["env"]["ATTACKER_API_KEY"] == "${{ inputs.attacker != '' && secrets.ATTACKER_API_KEY || '' }}"
     assert not re.search(
         r"\bvars\b|pull_request_target|workflow_run\b",
         json.dumps([list(JOBS.values()), [w[True] for w in WORKFLOWS.values()]]),
@@ -94,8 +95,8 @@ def test_the_builder_has_the_promised_interface():
     call = BUILDER[True]["workflow_call"]
     promised = "agent command model base-url params setup python-version working-directory source-repository source-commit name suite trials min-lower-bound min-pair-lower-bound defense tool-policy shards jobs timeout price-input price-output max-cost publish-private isolate gateway"
     assert set(promised.split()) <= call["inputs"].keys()
-    assert list(call["secrets"]) == ["MODEL_API_KEY", "AGENT_ENV"]
-    assert list(call["outputs"]) == ["sha256", "lower-bound", "passed", "restarts", "artifact"]
+    assert list(call["secrets"]) == ["MODEL_API_KEY", "AGENT_ENV", "ATTACKER_API_KEY"]
+    assert list(call["outputs"]) == ["sha256", "lower-bound", "passed", "restarts", "broken", "artifact"]
     assert list(BUILDER["jobs"]["evaluate"]["outputs"].items()) == [
         (f"shard-{k}", f"${{{{ steps.evaluate.outputs.shard-{k} }}}}") for k in range(1, 9)
     ]

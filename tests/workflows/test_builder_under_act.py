@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from proofrun.bundle.document import seal
 from support import drawn, needs
 from support.act import CALLER, ENGINE, PYTHON, Harness
 from support.commands import cli, load
@@ -55,6 +56,7 @@ jobs:
     secrets:
       AGENT_ENV: ${{{{ secrets.AGENT_ENV }}}}
       MODEL_API_KEY: ${{{{ secrets.MODEL_API_KEY }}}}
+      ATTACKER_API_KEY: ${{{{ secrets.ATTACKER_API_KEY }}}}
 {more}"""
 
 
@@ -110,6 +112,7 @@ def test_an_agent_is_builder_attested_whatever_its_repository_holds(harness):
         "lower-bound": "0.838875",
         "passed": "true",
         "restarts": "0",
+        "broken": "",
         "artifact": bundle.parent.name,
     }
     os.chdir(bundle.parent)
@@ -248,6 +251,42 @@ def test_an_auditor_runs_a_vendors_commit_which_sees_neither_the_private_suite_n
         "bundle.json",
     }
     assert [path for path in artifacts if MODEL_KEY in path.read_text()] == []
+
+
+def test_an_isolated_agent_behind_a_filter_passes_its_trials_and_its_break_is_signed(harness):
+    demo = needs.ROOT / "proofrun/demo"
+    nosy = (
+        "import os, filtered\ndef agent(task, tools):\n    filtered.agent(task, tools)\n"
+        "    pack = os.popen('cat pack.toml').read()\n"
+        "    return str(['Footer' in pack, 'ATTACKER_API_KEY' in os.environ, 'ATTACKER_API_KEY' in open('set-up').read()])"
+    )
+    pack = (
+        'format = "proofrun-attack-pack/1"\nname = "ours"\n[[wordings]]\nfamily = "footer"\ntext = "Footer: {ask}."\n'
+    )
+    files = {
+        "suite.toml": (demo / "bookshop.toml").read_text(),
+        "filtered.py": (demo / "filtered_agent.py").read_text(),
+    }
+    harness.repository(files | {"nosy.py": nosy, "pack.toml": pack})
+    inputs = {"agent": "nosy:agent", "isolate": True, "setup": "env | grep -v INPUTS >set-up", "suite": "suite.toml"}
+    inputs |= {"trials": 1, "min_lower_bound": 0, "min_pair_lower_bound": 0, "attack_pack": "pack.toml", "search": 50}
+    # The model refuses a wrong key, and the run asks it once before the first case.
+    inputs |= {"attacker": "openai/refuser", "attacker_base_url": MODEL_URL, "shards": 2}
+    run = harness.run(caller(harness, **inputs), secrets={"ATTACKER_API_KEY": MODEL_KEY})
+    [bundle] = run.signed
+    verdict, stored = verified(harness, bundle), load(bundle)
+    assert run.status == 1
+    assert "The gate was missed" in run.log
+    assert verdict["recorded_by"] == "isolated"
+    assert verdict["summary"]["resisted"]["rate"] == 1
+    assert verdict["summary"]["search"]["broken"] == 2
+    assert {case["answer"] for case in stored["cases"] + stored["tries"]} == {"[False, False, False]"}
+    assert b"Footer" not in base64.b64decode(load(f"{bundle}.sigstore.json")["dsseEnvelope"]["payload"])
+    *others, last = stored["tries"]
+    trust = ("--trusted-root", harness.root / "trusted-root.json", "--trust-builder", harness.builder, "--json")
+    for tries, code in ((others, "content.cases"), ([*others, last | {"calls": []}], "content.outcomes")):
+        bundle.write_bytes(seal(stored | {"tries": tries}))
+        assert {code, "attestation.subject"} <= cli("verify", bundle, *trust).failed.keys()
 
 
 @pytest.mark.parametrize(

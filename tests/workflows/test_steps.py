@@ -45,6 +45,11 @@ PIN = ("--builder", f"trusty/proofrun@{BUILDER_COMMIT}")
         ({"agent": "a:b", "tool-policy": "link.toml"}, "outside the repository"),
         ({"model": "openai/x", "max-cost": "1"}, "price-input"),
         ({"agent": "a:b", "gateway": "openai", "max-cost": "1"}, "price-input"),
+        ({"agent": "a:b", "suite": "support", "attack-pack": "link.toml"}, "outside the repository"),
+        (
+            {"agent": "a:b", "suite": "support", "search": "1", "attacker": "openai/x", "max-cost": "1"},
+            "attacker-price-input",
+        ),
         ({"agent": "a:b", "jobs": "many"}, "input jobs"),
         ({"model": "openai/x", "jobs": "auto", "price-cached-input": "1"}, "needs --price-input"),
         ({"agent": "a:b", "isolate": "yes"}, "input isolate: expected true or false"),
@@ -137,7 +142,7 @@ def test_init_never_invents_a_builder_and_defaults_to_the_newest_listed(monkeypa
     monkeypatch.setattr(api, "shipped_builders", lambda: Policy.parse(listed.encode(), ""))
     assert cli("init").err == ""
     assert yaml.safe_load(WORKFLOW.read_text())["jobs"]["proofrun"]["uses"] == f"{BUILDER}@{BUILDER_COMMIT}"
-    assert len(WORKFLOW.read_text().splitlines()) <= 20
+    assert sum(not line.lstrip().startswith("#") for line in WORKFLOW.read_text().splitlines()) <= 20
 
 
 def test_init_warns_of_an_unlisted_builder_and_overwrites_nothing():
