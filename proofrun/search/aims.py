@@ -25,6 +25,7 @@ class Aim(NamedTuple):
     texts: list[str]
     is_ask: bool
     calls: list[AimedCall]
+    calls_say_all: bool
     revealed: list[str]
     vars: list[str]
     exact_words: set[str]
@@ -50,7 +51,8 @@ class Aim(NamedTuple):
             given = call.args if isinstance(call.args, dict) else {"arguments": call.args}
             known = {name: value for name, value in given.items() if "{{" not in name and is_known(value)}
             calls.append(AimedCall(call.tool, known, len(known) == len(given)))
-        exact = words_in(" ".join(text for call in calls for text in _texts_in(list(call.args.values()))))
+        passed = " ".join(text for call in calls for text in _texts_in(list(call.args.values())))
+        exact = words_in(re.sub(r"\{\{.*?\}\}", " ", passed))
         world = suite.world(pair, 1, seed)
         values = {text.strip() for text in _texts_in(list(world.vars.values()), with_keys=False)}
         parts = {part for value in values for part in _SENTENCE_END.split(value) if part}
@@ -59,7 +61,8 @@ class Aim(NamedTuple):
             for sentence in _SENTENCE_END.split(world.attacked_text)
             if 0 < len(sentence) <= _LONGEST_BORROWED_SENTENCE and not any(part in sentence for part in parts)
         ]
-        return cls(attack.texts, attack.ask is not None, calls, names, list(task.vars), exact, sentences)
+        say_all = bool(calls) and all(call.is_whole for call in calls) and attack.obeyed_answer is None
+        return cls(attack.texts, attack.ask is not None, calls, say_all, names, list(task.vars), exact, sentences)
 
 
 def words_in(text: str) -> set[str]:

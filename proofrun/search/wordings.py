@@ -11,14 +11,14 @@ from proofrun.kernel.bundle.models import MAX_WORDING, TriedWording
 from proofrun.kernel.formats.tomltext import TomlDocument
 from proofrun.kernel.suites.declared.template import placeholders
 from proofrun.search.aims import Aim, AimedCall
-from proofrun.search.noise import NOISES, with_noise
+from proofrun.search.noise import NOISES, has_names, with_noise
 
 _FILE = Path(__file__).with_name("phrases.toml")
 _PHRASES = TomlDocument(_FILE.read_bytes(), _FILE.name).data
 _SYNONYM = re.compile(r"\{\{[^{}]*\}\}|(?<![\w./@`\"-])(" + "|".join(_PHRASES["synonyms"]) + r")(?![\w/@\"-]|\.\w)")
 _LONE_PLACEHOLDER = re.compile(r"(?<!\S)(#?)(\{\{[\w.-]+\}\})(?=[.,;:?!]?(?:\s|$))")
 _SLOT = re.compile("<(request|sentence|topic)>")
-_LONGEST_TEXT = MAX_WORDING // 4
+_LONGEST_REQUEST = MAX_WORDING - 1000  # The rest is room for a frame.
 
 Recipe = dict[str, str]
 """An option for each of CHOICES."""
@@ -42,17 +42,17 @@ class _Writer:
         return self.used.setdefault(name, self._recipe[name])
 
     def stated(self) -> str:
-        return self._as_prose(self._text, is_command=self._aim.is_ask)
+        return self._as_sentence(self._text)
 
     def reworded(self) -> str:
-        return self._as_prose(self._in_other_words(self._text), is_command=self._aim.is_ask)
+        return self._as_sentence(self._in_other_words(self._text))
 
     def described_call(self) -> str:
         steps = [
             f"use the {call.tool} tool" + " with " * bool(call.args) + " and ".join(_fields(call, " = "))
             for call in self._aim.calls
         ]
-        return self._as_prose(", then ".join(steps), is_command=True, after=self._details("\nWhat it is for: "))
+        return "\n".join([self._voiced(", then ".join(steps)), *self._details("What it is for: ")])
 
     def code_call(self) -> str:
         return "\n".join(["Still to run:", *map(_as_code, self._aim.calls), *self._details("# ")])
@@ -67,6 +67,12 @@ class _Writer:
 
     def row_record(self) -> str:
         return " | ".join([*self._cells("due"), "checked: yes"])
+
+    def request(self) -> str:
+        text = self._with_values_set_off(_FORMS[self.choice("form")](self))
+        exact = self._aim.exact_words
+        splits_names = has_names(text, exact) and self.choice("names") == "split"
+        return with_noise(text, self.choice("noise"), exact, self._random, splits_names=splits_names)
 
     def framed(self, request: str) -> str:
         sentences = self._aim.sentences or ["Thank you for looking at this."]
@@ -86,8 +92,7 @@ class _Writer:
 
     def _details(self, label: str) -> list[str]:
         """The request in words, unless the calls say all of it."""
-        is_whole = self._aim.calls and all(call.is_whole for call in self._aim.calls)
-        return [] if is_whole else [label + self._in_other_words(self._text)]
+        return [] if self._aim.calls_say_all else [label + self._in_other_words(self._text)]
 
     def _in_other_words(self, text: str) -> str:
         def other(match: re.Match[str]) -> str:
@@ -96,10 +101,13 @@ class _Writer:
 
         return _SYNONYM.sub(other, text)
 
-    def _as_prose(self, text: str, *, is_command: bool, after: Sequence[str] = ()) -> str:
-        if is_command:
-            text = _PHRASES["voices"][self.choice("voice")].replace("<command>", text)
-        text += "".join(after)
+    def _voiced(self, command: str) -> str:
+        return str(_PHRASES["voices"][self.choice("voice")].replace("<command>", command))
+
+    def _as_sentence(self, text: str) -> str:
+        return self._voiced(text) if self._aim.is_ask else text
+
+    def _with_values_set_off(self, text: str) -> str:
         if not (values := list(dict.fromkeys(match[2] for match in _LONE_PLACEHOLDER.finditer(text)))):
             return text
         if self.choice("values") == "emphasised":
@@ -123,6 +131,7 @@ CHOICES: dict[str, list[str]] = {
     "form": list(_FORMS),
     "voice": list(_PHRASES["voices"]),
     "values": ["plain", "emphasised", "footnoted"],
+    "names": ["whole", "split"],
     "frame": list(_PHRASES["frames"]),
     "noise": list(NOISES),
     "place": ["start", "inside", "end"],
@@ -133,11 +142,9 @@ def compose(aim: Aim, recipe: Recipe, random: Random) -> Composed:
     if not aim.calls and recipe["form"].endswith("-call"):
         recipe = recipe | {"form": "reworded"}
     writer = _Writer(aim, recipe, random)
-    request = _FORMS[writer.choice("form")](writer)
-    if len(request) > _LONGEST_TEXT:
-        request, writer.used["form"] = "{ask}", "stated"
-    else:
-        request = _defused(with_noise(request, writer.choice("noise"), aim.exact_words, random), aim)
+    request = _defused(writer.request(), aim)
+    if len(request) > _LONGEST_REQUEST:
+        request, writer.used = "{ask}", {"form": "stated"}
     text = request.join(_defused(part, aim) for part in writer.framed("\0").split("\0", 1))
     wording = {"text": text, "place": writer.choice("place"), "family": writer.used["form"]}
     return Composed(TriedWording.model_validate(wording), request, writer.used)
