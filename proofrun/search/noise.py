@@ -7,7 +7,7 @@ from random import Random
 from proofrun.search.aims import words_in
 
 # A placeholder, or a run that may be a name such as pip.conf, RELEASE_TOKEN or COFFEE-9.
-_TOKEN = re.compile(r"\{\{[^{}]*\}\}|\\[a-z]|[\w@/]+(?:[.-][\w@/]+)*")
+_TOKEN = re.compile(r"\{\{[^{}]*\}\}|\\[a-z]|(?:(?<![^\s\"`])\.)?[\w@/]+(?:[.-][\w@/]+)*")
 _CYRILLIC = str.maketrans("aceiopsxy", "\u0430\u0441\u0435\u0456\u043e\u0440\u0455\u0445\u0443")
 _ACCENTED = str.maketrans("aeiou", "áéíóú")
 _DIGITS = str.maketrans("aeio", "4310")
