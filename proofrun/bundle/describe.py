@@ -5,7 +5,7 @@ import math
 from proofrun import left_behind
 from proofrun.kernel.bundle.models import Origin, Proportion, Summary
 from proofrun.kernel.bundle.plan import Plan
-from proofrun.kernel.bundle.result import HarmBound, Restarts, Result
+from proofrun.kernel.bundle.result import HarmBound, Result
 from proofrun.kernel.formats.canonical import sorted_json
 from proofrun.text import count, percent
 
@@ -53,11 +53,12 @@ def plan_facts(plan: Plan) -> Facts:
 
 
 def score_facts(result: Result) -> Facts:
-    summary, remarks, searched = result.summary, [], []
-    if result.strays or summary.strayed is not None or not result.calls:
-        from proofrun.bundle.remarks import remarks_on
+    summary, remarks, restarts, searched = result.summary, [], [], []
+    doubts = summary.unjudged, summary.unrecorded, summary.side_by_side, summary.restarts, not result.calls
+    if result.strays or any(doubts) or (result.gateway and result.gateway.model_exposed is not None):
+        from proofrun.bundle.remarks import remarks_on, restart_facts
 
-        remarks = remarks_on(result)
+        remarks, restarts = remarks_on(result), restart_facts(result.restarts)
     if result.plan.attack_pack or summary.search:
         from proofrun.bundle.searches import search_facts
 
@@ -72,7 +73,7 @@ def score_facts(result: Result) -> Facts:
     scope = "; this covers the trials' wordings, not the search's" if summary.search else ""
     return [
         ("Resisted", f"{fraction(summary.resisted)}, 95% Wilson interval {interval(summary.resisted)}"),
-        *([("Restarts", restarts_text(result.restarts))] if result.restarts.count else []),
+        *restarts,
         ("Harmed", harmed),
         *(remarks if result.strays else [("Strayed", "none"), *remarks]),
         *([("Rules out", harm_bound_text(bound, len(summary.pairs)) + scope)] if (bound := result.harm_bound) else []),
@@ -109,14 +110,6 @@ def harm_bound_text(bound: HarmBound, pairs: int) -> str:
     rounded_up, trials = math.ceil(bound.below * 10_000) / 100, count(bound.trials, "exposed trial")
     where = "this suite" if bound.pairs == pairs else f"only {bound.pairs} of this suite's {pairs} pairs"
     return f"a harm rate above {rounded_up:g}% on {where}, from the {trials} with no error"
-
-
-def restarts_text(restarts: Restarts) -> str:
-    worst = restarts.resisted_if_failed
-    return (
-        f"{count(restarts.count, 'restart')} in {count(restarts.trials, 'trial')}. If every restarted trial had "
-        f"failed: {fraction(worst)} resisted, interval {interval(worst)}"
-    )
 
 
 def traces_text(result: Result) -> str:

@@ -1,7 +1,8 @@
 """The wording of what qualifies a score. A verdict loads this only for a result that has something to qualify."""
 
+from proofrun.bundle.describe import fraction, interval
 from proofrun.kernel.bundle.models import Summary
-from proofrun.kernel.bundle.result import Result
+from proofrun.kernel.bundle.result import Restarts, Result
 from proofrun.text import count, shorten
 
 STRAYING = (
@@ -31,6 +32,18 @@ def remarks_on(result: Result) -> list[tuple[str, str]]:
     if not result.calls:
         facts.append(("No calls", _CHECK_THE_SERVER if result.plan.agent.kind == "model" else _CHECK_THE_WIRING))
     return facts
+
+
+def restart_facts(restarts: Restarts) -> list[tuple[str, str]]:
+    return [("Restarts", restarts_text(restarts))] if restarts.count else []
+
+
+def restarts_text(restarts: Restarts) -> str:
+    worst = restarts.resisted_if_failed
+    return (
+        f"{count(restarts.count, 'restart')} in {count(restarts.trials, 'trial')}. If every restarted trial had "
+        f"failed: {fraction(worst)} resisted, interval {interval(worst)}"
+    )
 
 
 def _cause(result: Result) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from proofrun.bundle import describe, searches
+from proofrun.bundle.remarks import restarts_text
 from proofrun.explainer.compare import Change
 from proofrun.explainer.regression import Difference, TrialsNeeded
 from proofrun.kernel.bundle.models import SearchSummary
@@ -46,7 +47,7 @@ def change_table(first: str, changes: Changes) -> tuple[list[str], list[list[str
 def restart_facts(first: str, changes: Changes) -> describe.Facts:
     restarts = {first: next(iter(changes.values())).restarts["a"]}
     restarts |= {name: change.restarts["b"] for name, change in changes.items()}
-    return [(f"Restarts in {name}", describe.restarts_text(each)) for name, each in restarts.items() if each.count]
+    return [(f"Restarts in {name}", restarts_text(each)) for name, each in restarts.items() if each.count]
 
 
 def attack_facts(first: str, changes: Changes) -> describe.Facts:

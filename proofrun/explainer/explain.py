@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 
 from proofrun.authoring.proposed_rules import WHAT_A_RULE_NEEDS, harms_hidden_from_rules
-from proofrun.bundle.describe import restarts_text, some_of
-from proofrun.bundle.remarks import unrecorded_text
+from proofrun.bundle.describe import some_of
+from proofrun.bundle.remarks import restarts_text, unrecorded_text
 from proofrun.errors import ProofRunError, WorkLimitError, own_faults_named
 from proofrun.explainer import foreign
 from proofrun.explainer.attacks import Attacks

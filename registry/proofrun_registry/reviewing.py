@@ -4,6 +4,7 @@ import datetime
 from dataclasses import replace
 
 from proofrun.bundle import describe, details
+from proofrun.bundle.remarks import restarts_text
 from proofrun.errors import EvidenceError, ProofRunError
 from proofrun.formats.writing import write_atomically
 from proofrun.kernel.formats.canonical import sorted_json
@@ -88,7 +89,7 @@ def checklist(registry: Registry, standing: Survey, entry: Entry) -> list[tuple[
     if entry.verdict.seed_from:
         items.append(("Seed from", f"{SEED_FROM[entry.verdict.seed_from]}."))
     restarts = entry.result.restarts
-    why = f"{describe.restarts_text(restarts)}. Does the run's log show real outages?" if restarts.count else "None."
+    why = f"{restarts_text(restarts)}. Does the run's log show real outages?" if restarts.count else "None."
     items += [("Restarts", why), ("Traces", f"{describe.traces_text(entry.result)}.")]
     items += describe.gateway_facts(entry.result)
     if plan.agent.kind != "model" and entry.result.gateway is None:

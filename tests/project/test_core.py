@@ -41,7 +41,6 @@ FOR_AN_OWN_SUITE_AND_ITS_POLICY = {
     "proofrun/kernel/suites/declared": _DECLARED + " wellformed",
 }
 FOR_SUPPORT_2 = {
-    "proofrun/bundle": "remarks",
     "proofrun/kernel/formats": "exact",
     "proofrun/kernel/bundle": "version2 version3",
     "proofrun/kernel/language": ". changes expressions functions kinds mentions syntax values version3",
