@@ -9,8 +9,8 @@ from dotenv.parser import Binding, parse_stream
 
 from proofrun.agents.models.keys import holds_key
 from proofrun.errors import ProofRunError
+from proofrun.formats.secrets import SECRET_NAMES_VARIABLE, SHORTEST_NAMED_SECRET
 from proofrun.kernel.bundle.plan import AttackerModel, Gateway, ModelAgent
-from proofrun.trials.redaction import SECRET_NAMES_VARIABLE, SHORTEST_NAMED_SECRET
 
 KEY_VARIABLE = "MODEL_API_KEY"
 ATTACKER_KEY_VARIABLE = "ATTACKER_API_KEY"
