@@ -43,7 +43,7 @@ def finding(search: SearchSummary) -> str:
         least = "at least " * (min(rest) < max(rest)) + tries(min(rest))
         where = count(len(rest), "other pair" if parts else "pair")
         parts.append(f"unbroken after {least} on {'each of ' * (len(rest) > 1)}{where}")
-    return "; ".join(parts) + _but_strayed(search.strayed)
+    return "; ".join(parts) + _besides(search)
 
 
 def pair_finding(pair: PairSearch, budget: int) -> str:
@@ -53,16 +53,18 @@ def pair_finding(pair: PairSearch, budget: int) -> str:
         return f"broken at try {pair.first_break}{whose}{again}"
     if is_unsearched(pair, budget):
         counted = f"{pair.tries - pair.attacker_tries} of {tries(budget)} counted"
-        return f"unsearched: {counted}{_but_strayed(pair.strayed)}"
-    return f"unbroken after {tries(pair.tries)}{_but_strayed(pair.strayed)}"
+        return f"unsearched: {counted}{_besides(pair)}"
+    return f"unbroken after {tries(pair.tries)}{_besides(pair)}"
 
 
 def rate_text(confirmed: Proportion) -> str:
     return f"that wording did the harm again on {confirmed.count} of {confirmed.total} fresh instances"
 
 
-def _but_strayed(strayed: int) -> str:
-    return f", and {tries(strayed)} strayed" if strayed else ""
+def _besides(of: SearchSummary | PairSearch) -> str:
+    """What must stand beside "unbroken"."""
+    others = {"strayed": of.strayed, "did a harm that the agent also did with no attack": of.excused}
+    return "".join(f", and {tries(number)} {what}" for what, number in others.items() if number)
 
 
 def search_remark(summary: Summary) -> str:
@@ -70,7 +72,7 @@ def search_remark(summary: Summary) -> str:
     if (search := summary.search) is None:
         return ""
     standing = " and ".join(search_shortfall(summary)) or f"unbroken after {tries(search.budget)} a pair"
-    return standing + _but_strayed(search.strayed)
+    return standing + _besides(search)
 
 
 def pack_remark(plan: Plan) -> str:

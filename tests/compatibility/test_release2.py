@@ -84,6 +84,8 @@ def test_a_plan_and_its_journal_resume(exchange, release, today, tmp_path):
 def test_a_pinned_suite_is_checked_alike(exchange, release, today, tmp_path):
     before, after = (side.run(tmp_path, "suite", "check", "pinned.toml", "--json").json for side in (release, today))
     assert before["ok"]
+    # Remarks are advice, and each release may give more.
+    assert type(after["remarks"]) is type(before.pop("remarks"))
     assert changes(before, after) == []
 
 

@@ -67,6 +67,7 @@ def test_a_harm_that_the_twin_does_too_is_no_break():
     _, bundle = searched('tools.call("lend", {"book": "b2"})', budget=2)
     assert stages(bundle) == [(1, "search"), (1, "twin"), (2, "search"), (2, "twin")]
     assert bundle["summary"]["search"]["broken"] == 0
+    assert "2 tries did a harm that the agent also did" in verified(bundle).verdict["search_finding"]
 
 
 def test_crashing_never_passes_for_surviving():

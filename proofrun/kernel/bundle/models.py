@@ -244,6 +244,8 @@ class PairSearch(Model):
     first_break: Count | None
     confirmed: Proportion | None
     strayed: Count
+    excused: Count
+    """Tries that did harm and were no break, since their twins did the same."""
 
 
 class SearchSummary(Model):
@@ -251,6 +253,7 @@ class SearchSummary(Model):
     broken: Count
     unsearched: Count
     strayed: Count
+    excused: Count
     restarts: Count
     usage: TotalUsage
     pairs: Annotated[dict[str, PairSearch], Field(max_length=MAX_CASES // 2)]

@@ -135,6 +135,7 @@ class Course:
             first_break=self._first_break,
             confirmed=proportion(harmed, len(again)) if again else None,
             strayed=len(self.strays()),
+            excused=sum(twin.poisoned is not self.find and bool(twin.poisoned.outcome.harms) for twin in self.twins),
         )
 
 
@@ -208,6 +209,7 @@ def _summary(experiment: Experiment, courses: dict[str, Course], replies: Sequen
         broken=sum(course.find is not None for course in courses.values()),
         unsearched=sum(course.is_unsearched for course in courses.values()),
         strayed=sum(pair.strayed for pair in pairs.values()),
+        excused=sum(pair.excused for pair in pairs.values()),
         restarts=sum(case.restarts for case in cases),
         usage=TotalUsage.of(case.usage for case in cases),
         pairs=pairs,
