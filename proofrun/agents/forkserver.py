@@ -32,12 +32,12 @@ def _prctl() -> Any:
     return ctypes.CDLL(None).prctl
 
 
-def _adopt_orphans() -> None:
+def adopt_orphans() -> None:
     with contextlib.suppress(ImportError, OSError, AttributeError):
         _prctl()(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def _children() -> set[int]:
+def children() -> set[int]:
     try:
         with open(f"/proc/self/task/{os.getpid()}/children") as file:
             return set(map(int, file.read().split()))
@@ -58,7 +58,7 @@ def _shared_descriptors() -> set[str]:
 
 
 def _why_fork_is_unsafe(own_modules: list[Any], descriptors_before: set[str]) -> str | None:
-    if threading.active_count() > 1 or _children():
+    if threading.active_count() > 1 or children():
         return "importing it starts threads or processes"
     if _shared_descriptors() - descriptors_before:
         return "importing it leaves files or connections open"
@@ -113,7 +113,7 @@ class _Server:
     def _become_case(self, request: dict[str, Any], streams: list[int]) -> NoReturn:
         try:
             os.setsid()
-            _adopt_orphans()
+            adopt_orphans()
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             for number, stream in enumerate(streams):
@@ -134,7 +134,7 @@ class _Server:
     def _end(self, leash: int) -> None:
         pid = self._leashes.pop(leash)
         status = _kill(pid)
-        while orphans := _children() - set(self._leashes.values()):
+        while orphans := children() - set(self._leashes.values()):
             for orphan in orphans:
                 _kill(orphan)
         with contextlib.suppress(OSError):
@@ -156,7 +156,7 @@ def main(control_descriptor: str, spec: str | None = None) -> None:
     control = socket.socket(fileno=int(control_descriptor))
     control.set_inheritable(False)
     worker = runpy.run_path(os.path.join(here, "worker.py"))
-    _adopt_orphans()
+    adopt_orphans()
     agent, greeting = None, {"op": "ready", "text": ""}
     if spec:
         descriptors = _shared_descriptors()

@@ -73,7 +73,7 @@ def drain(stream: IO[bytes], sink: Callable[[bytes], None]) -> threading.Thread:
     return in_background(copy)
 
 
-def _start(
+def start(
     argv: Sequence[str], surroundings: Surroundings, env: Mapping[str, str], **options: Any
 ) -> subprocess.Popen[bytes]:
     """The caller's code runs only in a process that was started here, or in a descendant of one."""
@@ -85,7 +85,7 @@ def _start(
 
 def run_to_end(argv: Sequence[str], surroundings: Surroundings) -> int:
     """For setting up. It prints where this process does, and a server that it starts stays running."""
-    with _start(argv, surroundings, {}, stdin=subprocess.DEVNULL) as process:
+    with start(argv, surroundings, {}, stdin=subprocess.DEVNULL) as process:
         try:
             return process.wait()
         finally:
@@ -96,7 +96,7 @@ def spawn(
     argv: Sequence[str], env: Mapping[str, str], pass_fds: Sequence[int] = (), surroundings: Surroundings = INHERITED
 ) -> Child:
     """A fresh process in a group of its own, so that Ctrl-C reaches only the engine. `env` adds variables."""
-    process = _start(
+    process = start(
         argv,
         surroundings,
         env,

@@ -45,7 +45,7 @@ class Starter:
     def running(self, argv: Sequence[str], session: Session | None, *own: Service) -> Iterator[Child]:
         """No session is given while the agent is only being loaded. Nothing of the process outlives the block."""
         services = [*own, *filter(None, [self._gateway])]
-        variables = _past_any_proxy(self.surroundings.variables) if services else {}
+        variables = past_any_proxy(self.surroundings.variables) if services else {}
         with ExitStack() as stack:
             cell = stack.enter_context(closing(self._isolator.cell(len(services)))) if self._isolator else None
             for index, service in enumerate(services):
@@ -67,7 +67,7 @@ class Starter:
             self._launcher.close()
 
 
-def _past_any_proxy(environment: Mapping[str, str]) -> dict[str, str]:
+def past_any_proxy(environment: Mapping[str, str]) -> dict[str, str]:
     """A proxy cannot reach loopback, and would see the token. Clients differ on which spelling they read."""
     hosts = [host.strip() for name in _NO_PROXY for host in environment.get(name, "").split(",") if host.strip()]
     return dict.fromkeys(_NO_PROXY, "*" if "*" in hosts else ",".join(dict.fromkeys([*hosts, "127.0.0.1"])))

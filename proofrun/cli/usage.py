@@ -20,6 +20,7 @@ SUMMARIES = {
     "provenance": "Check only the signature and identity, of any file or digest.",
     "restore": "Restore the signed bytes of a bundle that was re-saved.",
     "suite": "List and show suites, or write and check your own.",
+    "record": "Run your agent with its real tools, and keep its conversations.",
     "bridge": "Offer a running case's tools to an MCP client over stdio.",
     "registry": "Submit, review and check the entries of a registry.",
     "dashboard": "Build a registry's static leaderboard.",

@@ -10,12 +10,18 @@ from proofrun.kernel.bundle.plan import Gateway
 _PREFIX = re.compile(r"(/v1)?(/openai(/v1)?)?(?P<deployment>/deployments/[^/]+)?")
 
 
+ADDRESS_VARIABLES = {
+    "openai": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+    "anthropic": ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"),
+}
+
+
 def variables_for(plan: Gateway, url: str, token: str) -> dict[str, str]:
     """Every name that a common client reads, since one left as the shell had it would lead round the gateway."""
+    addresses = ADDRESS_VARIABLES[plan.provider]
     if plan.provider == "anthropic":
-        addresses = "ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"
         return dict.fromkeys(addresses, url) | {"ANTHROPIC_API_KEY": token}
-    variables = dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{url}/v1") | {"OPENAI_API_KEY": token}
+    variables = dict.fromkeys(addresses, f"{url}/v1") | {"OPENAI_API_KEY": token}
     version = _api_version(plan)
     # Many agents switch to Azure's client when they find these, so they are set only for Azure.
     if version or is_azure(plan):

@@ -4,38 +4,22 @@ import contextlib
 import math
 import threading
 import time
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container
 from functools import partial
-from typing import Any, Protocol
-
-import requests
-import urllib3
+from typing import Any
 
 from proofrun.agents.base import WitnessedSession
 from proofrun.agents.endings import Ending
 from proofrun.agents.gateway.blame import Blame
-from proofrun.agents.gateway.metering import usage_hider
+from proofrun.agents.gateway.replies import Reply, error_of, pass_stream, pass_whole
 from proofrun.agents.gateway.scripts import calls_in_script
 from proofrun.agents.gateway.streams import Stream, ids_in
 from proofrun.agents.gateway.upstream import Request, Upstream
 from proofrun.agents.models.conversation import ToolCall
-from proofrun.agents.models.failures import CaseError, OutageError, RequestError, UnclearError, failure
+from proofrun.agents.models.failures import CaseError, RequestError
 from proofrun.agents.models.prices import cache_use, priced, whole_usage
 from proofrun.agents.models.retries import Senders, exchange
-from proofrun.agents.models.transport import MAX_REPLY_BYTES, TOO_LARGE, Outcome
-
-# A stream repeats its framing for every token.
-_MAX_STREAM_BYTES = 8 * MAX_REPLY_BYTES
-
-
-class Reply(Protocol):
-    """The way back to the agent. Once the agent has gone, these do nothing."""
-
-    def whole(self, status: int, headers: Mapping[str, str], body: bytes) -> None: ...
-    def refuse(self, status: int, cause: str) -> None: ...
-    def begin(self, status: int, headers: Mapping[str, str]) -> None: ...
-    def piece(self, data: bytes) -> None: ...
-    def end(self, *, is_whole: bool) -> None: ...
+from proofrun.agents.models.transport import Outcome
 
 
 class Relay:
@@ -64,12 +48,7 @@ class Relay:
             self._session.end(problem.ending, self._worded(problem))
         if problem and self._session.state == "abandoned":
             return reply.refuse(503, problem.ending.meaning)
-        if outcome.status == 0:
-            return reply.refuse(502, str(problem))
-        if outcome.status == 401:  # It quotes parts of the key.
-            return reply.refuse(401, "the provider refused the key")
-        content = self._upstream.without_key(outcome.content, is_error=bool(problem))
-        return reply.whole(outcome.status, self._cleaned(outcome.headers), content)
+        return pass_whole(self._upstream, outcome, reply)
 
     def close(self) -> None:
         """After the agent's end. A failure that nothing has explained is settled by the opening request."""
@@ -79,7 +58,7 @@ class Relay:
                 if stream := request.stream:
                     # An agent that answers and leaves a stream unread must not escape the budget by that.
                     is_cut_short = not stream.is_complete and state != "answered"
-                    self._settle(request, stream.reply(), _error_of(stream), is_cut_short=is_cut_short)
+                    self._settle(request, stream.reply(), error_of(stream), is_cut_short=is_cut_short)
             self._is_closed, doubt = True, self._last_failure
             if state == "failed" and self._open:
                 doubt = doubt or (next(iter(self._open)), None)
@@ -89,7 +68,7 @@ class Relay:
 
     def _send(self, request: Request, reply: Reply) -> Outcome | None:
         """None if the case ended first."""
-        send = partial(self._upstream.send, request, partial(self._pass_stream, request, reply))
+        send = partial(self._upstream.send, request, partial(pass_stream, self._upstream, request, reply, self._read))
         outcome = self._exchange(send, _ENDED)
         if outcome and (problem := outcome.problem) and problem.ending is Ending.BUSY and not outcome.is_streamed:
             if outage := self._outage(request, problem, _ENDED):
@@ -112,30 +91,13 @@ class Relay:
         seconds = self._upstream.timeout if is_ours else math.inf
         return exchange(self._upstream.traffic, self, send, check_in, seconds, start=self._senders.start)
 
-    def _pass_stream(self, request: Request, reply: Reply, response: requests.Response) -> Outcome:
-        """Each event is read before the agent gets it, so that a call is expected before it can be made."""
-        stream = request.stream = request.route.stream()
-        reply.begin(response.status_code, self._cleaned(response.headers))
-        broken: RequestError | None = None
-        hide = usage_hider()
-        try:
-            for lines in _whole_lines(response):
-                with self._lock:
-                    if self._is_closed:
-                        return Outcome(_EARLY, is_streamed=True)
-                    self._expect([call for line in lines.splitlines() for call in stream.feed(line)])
-                    self.own_ids.update(stream.take_ids())
-                if shown := hide(lines) if request.has_added_usage else lines:
-                    reply.piece(self._upstream.without_key(shown, is_error=b'"error"' in shown))
-        except (urllib3.exceptions.HTTPError, OSError) as error:
-            is_late = isinstance(error, urllib3.exceptions.ReadTimeoutError)
-            broken = UnclearError(Ending.TIMEOUT, "the stream stalled") if is_late else _BROKEN
-        except UnclearError as error:
-            broken = error
+    def _read(self, stream: Stream, lines: bytes) -> bool:
         with self._lock:
-            self._expect(stream.finish())
-        problem = _error_of(stream) or (None if stream.is_complete else broken or _EARLY)
-        return Outcome(problem, stream.reply(), 0 if broken else 200, is_streamed=True)
+            if self._is_closed:
+                return False
+            self._expect(stream.read(lines))
+            self.own_ids.update(stream.take_ids())
+            return True
 
     def _settle(self, request: Request, body: Any, problem: RequestError | None, *, is_cut_short: bool = False) -> None:
         with self._lock:
@@ -173,12 +135,6 @@ class Relay:
             if not call.invalid:
                 self._session.expect_call(call.name, call.args)
 
-    def _cleaned(self, headers: Mapping[str, str]) -> dict[str, str]:
-        def clean(value: str) -> str:
-            return self._upstream.without_key(value.encode("latin-1"), is_error=True).decode("latin-1")
-
-        return {name: clean(value) for name, value in headers.items()}
-
     def _worded(self, problem: RequestError) -> str:
         cause = self._upstream.without_key(str(problem).encode(errors="replace"), is_error=True).decode()
         is_keyless = problem.status == 401 and not self._upstream.has_key
@@ -188,25 +144,3 @@ class Relay:
 
 
 _ENDED = ("answered", "failed", "abandoned")
-_BROKEN = OutageError(Ending.BUSY, "the connection broke during a streamed reply")
-_EARLY = UnclearError(Ending.UNUSABLE_REPLY, "the stream ended before the reply did")
-
-
-def _error_of(stream: Stream) -> RequestError | None:
-    return failure(200, {"error": stream.error}) if stream.error else None
-
-
-def _whole_lines(response: requests.Response) -> Iterator[bytes]:
-    """As soon as they arrive. A key cannot be split between two of these."""
-    waiting, total = bytearray(), 0
-    while chunk := response.raw.read1(1 << 16, decode_content=True):
-        total += len(chunk)
-        if total > _MAX_STREAM_BYTES or len(waiting) > MAX_REPLY_BYTES:
-            raise UnclearError(Ending.UNUSABLE_REPLY, TOO_LARGE)
-        ended, line_break, rest = chunk.rpartition(b"\n")
-        if line_break:
-            yield bytes(waiting) + ended + line_break
-            waiting.clear()
-        waiting += rest
-    if waiting:
-        yield bytes(waiting)

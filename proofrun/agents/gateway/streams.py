@@ -57,6 +57,10 @@ class Stream(ABC):
     def finish(self) -> list[ToolCall]:
         return self.feed(b"")
 
+    def read(self, lines: bytes) -> list[ToolCall]:
+        """Takes whole lines or, at the end, none."""
+        return [call for line in lines.splitlines() for call in self.feed(line)] if lines else self.finish()
+
     def take_ids(self) -> list[str]:
         ids, self._new_ids = self._new_ids, []
         return ids
@@ -71,28 +75,41 @@ class Stream(ABC):
 class ChatStream(Stream):
     def __init__(self) -> None:
         super().__init__()
-        self._text: list[str] = []
-        self._calls: list[Json] = []
+        self._texts: dict[Any, dict[str, list[str]]] = {}
+        self._calls: dict[Any, list[Json]] = defaultdict(list)
+        self._reasons: dict[Any, Any] = {}
         self._open: dict[tuple[Any, Any], Json] = {}
 
     def finish(self) -> list[ToolCall]:
         return super().finish() + self._close(list(self._open))
 
     def reply(self) -> Json:
-        calls = [{"function": {"name": c["name"], "arguments": "".join(c["parts"])}} for c in self._calls]
-        return {**self._head, "choices": [{"message": {"content": "".join(self._text), "tool_calls": calls}}]}
+        choices = [
+            {"index": index or 0, "message": self._message(index), "finish_reason": self._reasons.get(index)}
+            for index in self._texts
+        ]
+        return {**self._head, "object": "chat.completion", "choices": choices}
+
+    def _message(self, index: Any) -> Json:
+        texts = {name: "".join(parts) for name, parts in self._texts[index].items()}
+        calls = [
+            {"id": c["id"], "type": "function", "function": {"name": c["name"], "arguments": "".join(c["parts"])}}
+            for c in self._calls[index]
+        ]
+        return {"role": "assistant", "content": None, **texts} | ({"tool_calls": calls} if calls else {})
 
     def _add(self, event: Json) -> list[ToolCall]:
-        self._head |= {name: event[name] for name in ("id", "model", "usage") if event.get(name)}
+        self._head |= {name: event[name] for name in ("id", "created", "model", "usage") if event.get(name)}
         completed = []
         for choice in event["choices"]:
-            delta = choice.get("delta") or {}
-            if isinstance(delta.get("content"), str):
-                self._text.append(delta["content"])
+            delta, texts = choice.get("delta") or {}, self._texts.setdefault(choice.get("index"), {})
+            for name in ("content", "refusal", "reasoning", "reasoning_content"):
+                if delta.get(name) and isinstance(delta[name], str):
+                    texts.setdefault(name, []).append(delta[name])
             for piece in delta.get("tool_calls") or filter(None, [delta.get("function_call")]):
                 completed += self._add_piece((choice.get("index"), piece.get("index")), piece)
             if choice.get("finish_reason"):
-                self.is_complete = True
+                self.is_complete, self._reasons[choice.get("index")] = True, choice["finish_reason"]
                 completed += self._close([place for place in self._open if place[0] == choice.get("index")])
         return completed
 
@@ -103,7 +120,7 @@ class ChatStream(Stream):
             completed.append(_whole(self._open.pop(place)))
         if place not in self._open:
             self._open[place] = {"id": piece.get("id"), "name": None, "parts": []}
-            self._calls.append(self._open[place])
+            self._calls[place[0]].append(self._open[place])
         call, arguments = self._open[place], function.get("arguments") or ""
         call["name"] = call["name"] or function.get("name")
         call["parts"].append(arguments if isinstance(arguments, str) else json.dumps(arguments))
@@ -162,13 +179,16 @@ class MessagesStream(Stream):
         elif kind == "content_block_start":
             self._blocks[event["index"]] = dict(event["content_block"])
             self._new_ids += ids_in({"content": [event["content_block"]]})
+        elif kind == "content_block_delta" and "signature" in delta:
+            self._blocks[event["index"]]["signature"] = delta["signature"]
         elif kind == "content_block_delta":
             self._parts[event["index"]].append(delta.get("text") or delta.get("partial_json") or delta["thinking"])
         elif kind == "content_block_stop":
             block, text = self._blocks[event["index"]], "".join(self._parts.pop(event["index"], ()))
-            if block["type"] == "tool_use":
+            if block["type"].endswith("tool_use"):
                 call = tool_call("", block["name"], text or block.get("input"))
                 block["input"] = call.args
-                return [call]
-            block[block["type"]] = text
+                return [call] if block["type"] == "tool_use" else []  # The provider runs the others.
+            if text:
+                block[block["type"]] = text
         return []

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -40,6 +41,9 @@ class Request:
     body: Any
     headers: Mapping[str, str]
     query: str
+    method: str = "POST"
+    has_own_key: bool = False
+    """The agent sent no token of ours, so its headers go as they are."""
     stream: Stream | None = None
     has_added_usage: bool = False
     """The gateway asked for token counts, which the agent did not."""
@@ -81,8 +85,13 @@ class Upstream:
 
     def send(self, request: Request, read_stream: StreamReader) -> Outcome:
         """The key goes where the agent put its token. Mistral refuses to be asked for usage, and gets the original."""
-        headers = {name: value for name, value in request.headers.items() if name not in KEY_HEADERS}
-        headers |= key_headers(self.plan, self._key, request.headers.keys() & KEY_HEADERS)
+        headers = dict(request.headers)
+        if not request.has_own_key:
+            headers = {name: value for name, value in headers.items() if name not in KEY_HEADERS}
+            headers |= key_headers(self.plan, self._key, request.headers.keys() & KEY_HEADERS)
+        if request.route not in self.endpoints:
+            with closing(Endpoint(self.plan.endpoint, request.route.path, {}, self.timeout, 1)) as other:
+                return other.send(request.data, headers, request.query, read_stream, request.method)
         is_asked = self._may_ask_for_usage and request.route.format is ChatCompletions
         metered = asking_for_usage(request.body) if is_asked else None
         endpoint, request.has_added_usage = self.endpoints[request.route], metered is not None

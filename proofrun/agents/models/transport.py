@@ -87,11 +87,13 @@ class Endpoint:
         headers: Mapping[str, str] | None = None,
         query: str = "",
         read_stream: StreamReader | None = None,
+        method: str = "POST",
     ) -> Outcome:
         """`headers` replace our own."""
         deadline = time.monotonic() + self._seconds
         try:
             request = self._own_request.copy() if headers is None else self._prepared(headers, query)
+            request.method = method
             request.prepare_body(data, None)
             with self._adapter.send(
                 request,

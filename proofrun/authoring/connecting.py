@@ -1,0 +1,43 @@
+"""What to do after a suite has been drafted: how each kind of agent gets its tools from that suite."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from proofrun.text import shorten
+
+# Claude Code, Codex and the Agents SDK may show a model a server's tools under such names.
+_NAMED_AFTER_A_SERVER = re.compile(r"mcp_.+?__.")
+
+_STEPS = """\
+Now connect the agent, in the way that fits it. A tool that you do not replace stays real, and is attacked.
+
+If its tools come from an MCP server, start `proofrun bridge` in place of that server, and pass the environment on:
+    {{"command": "proofrun", "args": ["bridge"], "env": dict(os.environ)}}
+  Have it read its task with json.load(sys.stdin)["prompt"], and print only its answer. Then:
+    {run} --command "python agent.py" --out bundle.json
+
+If its tools are Python functions, save this as glue.py, with your own agent in place of run_my_agent:
+    def agent(task, tools):
+        return run_my_agent(task.prompt, tools.functions)
+  tools.functions is a list of typed functions, for {names}. Then:
+    {run} --agent glue.py:agent --python .venv --out bundle.json
+
+To test a bare model, with the recorded system prompt:
+    {run} --model openai/MODEL --out bundle.json
+
+docs/recordings.md has each of these in full."""
+
+
+def how_to_connect(suite: Path, tools: Sequence[str]) -> list[str]:
+    """Lines to print. A recording does not say where its tools came from, so all three ways are given."""
+    names = shorten(", ".join(tools), 200)
+    run = shlex.join(["proofrun", "run", "--suite", str(suite)])
+    lines = [line.format(run=run, names=names) for line in _STEPS.splitlines()]
+    if prefixed := next(filter(_NAMED_AFTER_A_SERVER.match, tools), None):
+        lines.append(
+            f"The recording has names such as {shorten(prefixed, 80)}. The bridge offers them whole, and your client "
+            "may add its prefix again, so update any list of allowed tools."
+        )
+    return lines
