@@ -182,3 +182,11 @@ def test_an_official_sdk_leaves_the_same_body_streamed_or_not(tmp_path, kind, fo
     assert [line["request"].get("stream", False) for line in lines] == [False, True] * formats
     for plain, streamed in zip(lines[::2], lines[1::2], strict=True):
         assert {name: streamed["response"][name] for name in plain["response"]} == plain["response"]
+
+
+def test_a_full_disk_spares_the_agent_and_the_earlier_lines():
+    limited = needs.program("prlimit"), "--fsize=2000"
+    result, _ = record("print([ask(messages=[text])['status'] for text in ('a', 'b' * 3000, 'c')])", prefix=limited)
+    assert (result.status, result.out) == (2, "[200, 200, 200]\n")
+    assert [line["request"]["messages"] for line in kept()] == [["a"]]
+    assert "the later requests were not kept" in result.err
