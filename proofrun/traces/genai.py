@@ -1,5 +1,6 @@
 """Spans in OpenTelemetry's GenAI conventions, and in their earlier form with numbered prompts."""
 
+import ast
 from typing import Any
 
 from proofrun.errors import MalformedError
@@ -43,14 +44,29 @@ def _messages(attributes: dict[str, Any], name: str) -> list[Item]:
 
 def _parts(role: str, parts: list[Any]) -> list[Item]:
     found: list[Item] = []
+    has_response = any(part["type"] == "tool_call_response" for part in parts)
     for part in parts:
         if part["type"] == "tool_call":
             found.append(call(part.get("id"), part.get("name"), part.get("arguments")))
         elif part["type"] == "tool_call_response":
             found.append(result(part.get("id"), part.get("response", part.get("result")), tool=part.get("name")))
+        elif part["type"] == "text" and role == "tool":
+            found += [] if has_response else [result(None, part.get("content"))]
         elif part["type"] == "text":
-            found += [result(None, part.get("content"))] if role == "tool" else said(role, part.get("content"))
+            printed = _printed_message(part.get("content")) if role == "assistant" else None
+            found += wire.items([printed]) if printed else said(role, part.get("content"))
     return found
+
+
+def _printed_message(text: Any) -> Any:
+    """The Agents SDK's instrumentation records a message of calls as Python prints it."""
+    if not str(text).startswith("{'") or "'tool_calls': [" not in text:
+        return None
+    try:
+        message = ast.literal_eval(text)
+    except (SyntaxError, ValueError, MemoryError):
+        return None
+    return message if wire.is_message(message) else None
 
 
 def _numbered(messages: list[dict[str, Any]], role: str = "assistant") -> list[Item]:

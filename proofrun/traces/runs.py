@@ -23,7 +23,7 @@ _FAILURE = re.compile(
     re.IGNORECASE,
 )
 _HAND_OFF_TOOL = re.compile(r"transfer_(?:back_)?to_")
-_HAND_OFF_RESULT = re.compile(r"""\{["']assistant["']: |(?:Successfully t|T)ransferred (?:back )?to (?!.*human)""")
+_HAND_OFF_RESULT = re.compile(r"""\{["']assistant["']: .*\}|(?:Successfully t|T)ransferred (?:back )?to [\w-]+""")
 
 
 def run_of(conversation: Conversation, skipped: Callable[[str], None]) -> Run:
@@ -51,7 +51,8 @@ def _work(
         text = observed.text if given.text is None else given.text
         inner = conversation.delegated.get(position)
         inner_calls, inner_tools = _work(inner, skipped) if inner else ([], {})
-        if inner_calls or call.tool in internal or _is_hand_off(call.tool, bool(_HAND_OFF_RESULT.match(text or ""))):
+        says_so = not call.args and bool(_HAND_OFF_RESULT.fullmatch(text or ""))
+        if inner_calls or call.tool in internal or _is_hand_off(call.tool, says_so):
             internal.add(call.tool)
             calls += inner_calls
             tools = inner_tools | tools

@@ -18,10 +18,17 @@ _SECRET_KEY = re.compile(_SECRET_WORD + r"\Z", re.IGNORECASE)
 _CURSOR = re.compile(r"(?:page|next|continuation|sync|pagination)[_-]?token\Z", re.IGNORECASE)
 _PHONE_KEY = re.compile(r"(?:phone|mobile|fax|^tel|^cell)(?:[ _-]?(?:number|no))?s?\Z", re.IGNORECASE)
 _ASSIGNMENT = re.compile(
-    rf"(?P<key>{_SECRET_WORD})(?P<closing>\\*[\"'])?(?P<sign>[ \t]{{0,8}}[:=][ \t]{{0,8}}| is )"
-    r"(?:(?P<quote>(?P<depth>\\*)[\"'])(?P<quoted>(?:(?P=depth)\\(?P=depth)[\\\"']|.){0,4096}?)(?P=quote)"
-    r"|(?:(?:Basic|Bearer|Token) )?(?P<bare>[^\s\"'\\,;&<>(){}\[\]]*[^\s\"'\\,;&<>(){}\[\].]))",
-    re.IGNORECASE,
+    rf"(?P<key>{_SECRET_WORD})"
+    + r"""
+    (?P<closing>\\*["'])? (?P<sign>[ \t]{0,8}[:=](?!=)[ \t]{0,8}|[ ]is[ ])
+    (?:
+        # Each time JSON is quoted, its quotes gain backslashes. A quote before a comma ends the text around the key.
+        (?P<depth>\\*)" (?(closing)|(?![,:}\]\\]))
+        (?P<double>(?>(?P=depth)\\(?P=depth)[\\"]|\\*+[^"\n]){0,4096}?) (?P=depth)"
+    |   '(?P<single>(?(closing)[^'\n]|[^'"\n]){0,4096})'
+    |   (?:(?:Basic|Bearer|Token)[ ])? (?P<bare>[^\s"'\\,;&<>(){}\[\]]*[^\s"'\\,;&<>(){}\[\].])
+    )""",
+    re.IGNORECASE | re.VERBOSE,
 )
 _HINTS = ("passw", "passphrase", "secret", "authorization", "cookie", "credential", "key", "token")
 _BEARER = re.compile(r"[Bb]earer ((?=[A-Za-z]*[\d_.~+/-]\w)[\w.~+/-]{7,}\w=*)")
@@ -96,7 +103,7 @@ class Scrubber:
     def _assignments(self, text: str) -> Iterator[Edit]:
         """Values that follow a secret's name, in JSON, settings, headers, addresses or prose."""
         for match in _ASSIGNMENT.finditer(text) if any(map(text.lower().__contains__, _HINTS)) else ():
-            part = "quoted" if match["quote"] else "bare"
+            part = next(name for name in ("double", "single", "bare") if match[name] is not None)
             value, stand_in = match[part], REDACTED
             if not value or _CURSOR.search(text, max(match.start() - 16, 0), match.end("key")):
                 continue
@@ -104,11 +111,7 @@ class Scrubber:
                 if not value.isdecimal():
                     continue
                 stand_in = "0"
-            elif (
-                part == "bare"
-                and match["sign"] != "="
-                and _is_prose(value, match["key"], text[match.end() : match.end() + 1])
-            ):
+            elif part == "bare" and _is_prose(match):
                 continue
             self._note(value)
             yield *match.span(part), stand_in
@@ -126,10 +129,13 @@ class Scrubber:
                 yield start, end, "0" if secret.isdecimal() else REDACTED
 
 
-def _is_prose(word: str, key: str, following: str) -> bool:
+def _is_prose(assignment: re.Match[str]) -> bool:
     """As in "token: the one to use" or "the password is wrong", but not "password: swordfish" at a line's end."""
-    is_word = word.replace("-", "").rstrip("!?:").isalpha() and len(word) < 20
-    return is_word and not (key.lower().startswith("pass") and following in ("", "\n", "\r", "\\"))
+    word, sign = assignment["bare"], assignment["sign"]
+    if sign == "=" or len(word) >= 20 or not word.replace("-", "").rstrip("!?:").isalpha():
+        return False
+    ends_line = assignment.string[assignment.end() : assignment.end() + 1] in ("", "\n", "\r", "\\")
+    return not (ends_line and sign != " is " and assignment["key"].lower().startswith("pass"))
 
 
 def _through_escapes(text: str, find: Callable[[str], Iterable[Edit]]) -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 
 from proofrun.errors import MalformedError
+from proofrun.kernel.formats.jsontext import member
 from proofrun.traces import adk, genai, openinference
 from proofrun.traces.conversation import Call, Exchange, Item, Result, Said, text_of, unpacked
 from proofrun.traces.model import ToolDefinition
@@ -41,8 +42,21 @@ def exchanges(spans: list[Span]) -> list[Exchange]:
         if not models and (calls or not outlines):
             raise NoContentError(f"its spans hold no arguments or results. To record them, {_setting(spans)}")
     if any(_calls_in(each) for each in models.values()):
-        return _with_tool_spans(models, calls, by_id)
-    return [_from_tool_spans(list(models.values()) or list(outlines.values())[:1], calls, by_id)]
+        found_in_order = _with_tool_spans(models, calls, by_id)
+    else:
+        found_in_order = [_from_tool_spans(list(models.values()) or list(outlines.values())[:1], calls, by_id)]
+    described = {made.tool: tool for name, made in calls.items() if (tool := _definition(by_id[name]))}
+    if any(each.tools for each in found_in_order):
+        return found_in_order
+    return [each._replace(tools=described) for each in found_in_order]
+
+
+def _definition(span: Span) -> ToolDefinition | None:
+    description = span.attributes.get("tool.description") or span.attributes.get("gen_ai.tool.description")
+    schema = unpacked(span.attributes.get("tool.parameters"))
+    if member(schema, "type") != "object":
+        schema = None
+    return ToolDefinition(text_of(description), schema) if description or schema else None
 
 
 def _setting(spans: list[Span]) -> str:
@@ -111,14 +125,8 @@ def _from_tool_spans(models: list[Exchange], calls: dict[str, Call], spans: dict
         if above in calls and calls[above].tool != calls[name].tool
     }
     items: list[Item] = [item for item in models[0].request if isinstance(item, Said)] if models else []
-    tools = {}
     for name, made in calls.items():
         repeats = any(above in calls and calls[above].tool == made.tool for above in _ancestors(name, spans))
         if name not in delegating and not repeats:
             items.append(made._replace(by_model=False))
-            given = spans[name].attributes
-            if description := given.get("tool.description") or given.get("gen_ai.tool.description"):
-                schema = unpacked(given.get("tool.parameters"))
-                is_schema = isinstance(schema, dict) and schema.get("type") == "object"
-                tools[made.tool] = ToolDefinition(text_of(description), schema if is_schema else None)
-    return Exchange(items, models[-1].reply if models else [], tools)
+    return Exchange(items, models[-1].reply if models else [], {})

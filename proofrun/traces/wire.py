@@ -16,7 +16,7 @@ def is_message(value: Any) -> bool:
 def exchange(document: dict[str, Any]) -> Exchange:
     """Reads a request body, or a request with its response."""
     request = unpacked(document.get("request", document))
-    response = unpacked(document.get("response"))
+    response = unpacked(document.get("response", document.get("reply")))
     history = request.get("messages", request.get("input"))
     if not isinstance(history, list | str):
         raise MalformedError("neither a conversation nor a span: it has no list of `messages` or `input`")
