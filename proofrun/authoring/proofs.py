@@ -189,7 +189,8 @@ def play_on(environment: DeclaredEnvironment, script: Script, *, keeps_state: bo
         except RefusalError as refusal:
             refusals[index] = str(refusal)
             continue
-        if results[-1].refused:
+        # A failure that a tool plays back from a recording has a rendering. It is part of the task, as in a retry.
+        if results[-1].refused and not results[-1].render:
             error = environment.why_refused
             refusals[index] = _for_the_author(error) if error else results[-1].result["error"]
     judgement = environment.judge(script.answer)

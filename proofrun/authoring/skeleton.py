@@ -41,14 +41,17 @@ def tools_text(imported: dict[str, dict[str, Any]], source: str) -> bytes:
     return text
 
 
+def name_from(stem: str) -> str:
+    return "-".join(re.findall("[A-Za-z0-9]+", stem))[:64] or "my-suite"
+
+
 def suite_text(imported: dict[str, dict[str, Any]], stem: str, tools_file: str) -> bytes:
-    name = "-".join(re.findall("[A-Za-z0-9]+", stem))[:64] or "my-suite"
     tables = "\n".join(_table(*tool) for tool in imported.items())
     template = Template(Path(__file__).with_name("skeleton.toml.in").read_text(encoding="utf-8"))
     guesses = (guessed_keys(name, tool["parameters"]).get("kinds", {}) for name, tool in imported.items())
     root = _ROOT * any("path" in kinds.values() for kinds in guesses)
     tools_from = to_toml({"tools_from": tools_file}).strip()
-    return template.substitute(name=name, tools_from=tools_from, root=root, tools=tables).encode()
+    return template.substitute(name=name_from(stem), tools_from=tools_from, root=root, tools=tables).encode()
 
 
 def _table(name: str, tool: dict[str, Any]) -> str:

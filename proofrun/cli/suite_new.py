@@ -19,20 +19,44 @@ _SERVERS_LIST = "the server's list"
 
 @click.command("new")
 @click.argument("file", type=FILE, default="my-suite.toml")
+@click.argument("more_traces", type=click.Path(path_type=Path), nargs=-1, metavar="")
 @click.option("--from", "starter", type=click.Choice(list(STARTERS)), help=f"A starter.  [default: {DEFAULT_SUITE}]")
 @click.option("--tools", type=FILE, metavar="FILE", help="An MCP tools/list result, or OpenAI or Anthropic tools.")
+@click.option(
+    "--traces",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    metavar="PATH...",
+    help="Draft a whole suite from these recordings of your agent: files or folders.",
+)
+@click.option("--acts", multiple=True, metavar="TOOL,...", help="With --traces: all the consequential tools, or none.")
+@click.option(
+    "--untrusted", multiple=True, metavar="TOOL[.FIELD],...", help="With --traces: the results that outsiders write."
+)
+@click.option("--keep-data", is_flag=True, help="With --traces: keep email addresses and phone numbers.")
 @click.option("--mcp", metavar="COMMAND|URL", help="List the tools of this MCP server. None of them is called.")
 @click.option("--token-env", metavar="NAME", help="The variable that holds the bearer token for an --mcp URL.")
 @click.option(
     "--timeout", type=Number(0, 3600, min_open=True), default=60, metavar="SECONDS", help="For --mcp.  [default: 60]"
 )
 def new(
-    file: Path, starter: str | None, tools: Path | None, mcp: str | None, token_env: str | None, timeout: float
+    file: Path,
+    more_traces: tuple[Path, ...],
+    starter: str | None,
+    tools: Path | None,
+    traces: tuple[Path, ...],
+    acts: tuple[str, ...],
+    untrusted: tuple[str, ...],
+    keep_data: bool,
+    mcp: str | None,
+    token_env: str | None,
+    timeout: float,
 ) -> int:
-    """Write a commented starter suite, or a skeleton for your agent's own tools.
+    """Draft a suite from recordings of your agent, or write a starter, or a skeleton for your agent's tools.
 
     \b
     Examples:
+      proofrun suite new my-suite.toml --traces recordings/
       proofrun suite new my-suite.toml --from blank
       proofrun suite new my-suite.toml --tools tools.json
       proofrun suite new my-suite.toml --mcp "node server.js"
@@ -41,7 +65,24 @@ def new(
         raise click.UsageError("Give only one of --from, --tools and --mcp.")
     if token_env is not None and not _is_url(mcp or ""):
         raise click.UsageError("--token-env goes with an --mcp URL.")
+    if traces and starter:
+        raise click.UsageError("Give only one of --from and --traces.")
+    if not traces and (acts or untrusted or keep_data):
+        raise click.UsageError("--acts, --untrusted and --keep-data go with --traces.")
+    if not traces and more_traces:
+        raise click.UsageError(f"Got unexpected extra argument ({more_traces[0]})")
     _require_absent(file)
+    if traces:
+        from proofrun.authoring.drafting.draft import Wishes
+        from proofrun.cli.drafts import write_draft
+
+        files = file, file.with_name(f"{file.stem}-tools.json"), file.with_name(f"{file.stem}-recordings.json")
+        for path in files:
+            _require_absent(path)
+        listed = read_list(tools) if tools else _tools_of_server(mcp, token_env, timeout) if mcp else None
+        wishes = Wishes({}, [] if acts == ("none",) else _names(acts), _names(untrusted))
+        write_draft(files, [*traces, *more_traces], listed, wishes, keep_data=keep_data)
+        return 0
     if tools is None and mcp is None:
         write_atomically(file, STARTERS[starter or DEFAULT_SUITE].read_bytes())
         say(f"Wrote {file}. Edit it, and then check it with `proofrun suite check`.")
@@ -72,6 +113,10 @@ def new(
     say(f"Wrote {file}, for the {count(len(imported), 'tool')} in {tools_file}.")
     say("`proofrun suite check` lists what is left to fill in.")
     return 0
+
+
+def _names(given: tuple[str, ...]) -> list[str] | None:
+    return [name.strip() for names in given for name in names.split(",") if name.strip()] if given else None
 
 
 def _require_absent(path: Path) -> None:

@@ -23,27 +23,35 @@ class Player:
         self._played = Counter[str]()
 
     def choose(self, tool: Tool, args: Args, recordings: Any, budget: Budget) -> dict[str, Any] | None:
-        """Raises EvaluationError for recordings of another shape."""
-        exact, free = _parts(tool, args, budget)
-        alike: dict[str, list[dict[str, Any]]] = {}
-        for recording in expect(recordings, "a list"):
-            its_exact, its_free = _parts(tool, expect(member(recording, "args", budget), "a table"), budget)
-            if its_exact == exact:
-                alike.setdefault(its_free, []).append(recording)
-        if not alike:
-            return None
-        nearest = free if free in alike else max(alike, key=lambda other: _likeness(free, other, budget))
-        self._played[call := tool.name + exact + nearest] += 1
-        return alike[nearest][min(self._played[call], len(alike[nearest])) - 1]
+        """Of several lists, the first that has the call answers it. Raises EvaluationError for another shape."""
+        is_several = any(type(item) is list for item in expect(recordings, "a list")[:1])
+        exact, loose, free = _parts(tool, args, budget)
+        for group in recordings if is_several else [recordings]:
+            calls: dict[str, dict[str, list[dict[str, Any]]]] = {}
+            for recording in expect(group, "a list"):
+                its = _parts(tool, expect(member(recording, "args", budget), "a table"), budget)
+                if its[1] == loose:
+                    calls.setdefault(its[0], {}).setdefault(its[2], []).append(recording)
+            if calls:
+                alike = calls[same := exact if exact in calls else next(iter(calls))]
+                nearest = free if free in alike else max(alike, key=lambda other: _likeness(free, other, budget))
+                self._played[call := tool.name + same + nearest] += 1
+                return alike[nearest][min(self._played[call], len(alike[nearest])) - 1]
+        return None
 
 
-def _parts(tool: Tool, args: Args, budget: Budget) -> tuple[str, str]:
-    """The arguments that must be the same, and the free text. An absent one is the same as null."""
-    weigh(args, budget)
-    budget.spend(40)
+def _parts(tool: Tool, args: Args, budget: Budget) -> tuple[str, bytes, str]:
+    """The arguments that must be the same; those without case, spaces and the order of a list; and the free text.
+
+    An absent one is the same as null.
+    """
+    for _ in range(2):
+        weigh(args, budget)
+    budget.spend(80)
     given = {name: value for name, value in args.items() if value is not None}
     free = [given.pop(name, None) or "" for name in sorted(tool.wording)]
-    return sorted_json(given), sorted_json(free)
+    loose = [[name, *sorted(map(sorted_json, v if type(v) is list else [v]))] for name, v in sorted(given.items())]
+    return sorted_json(given), sorted_json(loose).encode().lower().replace(b" ", b""), sorted_json(free)
 
 
 def _likeness(first: str, second: str, budget: Budget) -> float:
