@@ -42,8 +42,7 @@ class Scrubber:
     def __init__(self, keep_data: bool) -> None:
         self._keep_data = keep_data
         self._contacts = Contacts()
-        self._environment = secrets_in(os.environ, ())
-        self._in_this_run: set[str] = set()
+        self._known = secrets_in(os.environ, ())
         self._redacted: set[str] = set()
 
     @property
@@ -52,12 +51,14 @@ class Scrubber:
         found = self._redacted, self._contacts.addresses, self._contacts.numbers
         return dict(zip(("secret", "email address", "phone number"), map(len, found), strict=True))
 
-    def run(self, run: Run) -> Run:
-        self._in_this_run = set()
+    def runs(self, runs: list[Run]) -> list[Run]:
+        """A value may come in one run's prompt before another's call shows what it is, and so takes a second pass."""
         before = self.replaced
-        scrubbed = self._once(run)
-        # A value may come in the prompt before a call shows what it is.
-        return self._once(run) if self._in_this_run or self.replaced != before else scrubbed
+        scrubbed = [self._once(run) for run in runs]
+        return scrubbed if self.replaced == before else [self._once(run) for run in runs]
+
+    def run(self, run: Run) -> Run:
+        return self.runs([run])[0]
 
     def tools(self, tools: dict[str, ToolDefinition]) -> dict[str, ToolDefinition]:
         return {
@@ -98,7 +99,7 @@ class Scrubber:
         self._redacted.add(secret)
         # To replace a short or an ordinary word wherever it occurs would spoil the rest.
         if len(secret) >= (16 if secret.isalpha() else 6) and secret != REDACTED:
-            self._in_this_run.add(secret)
+            self._known.add(secret)
 
     def _assignments(self, text: str) -> Iterator[Edit]:
         """Values that follow a secret's name, in JSON, settings, headers, addresses or prose."""
@@ -119,7 +120,7 @@ class Scrubber:
     def _secrets(self, text: str) -> Iterator[Edit]:
         spans = [match.span() for match in KEY_SHAPES.finditer(text)]
         spans += [match.span(1) for shape in (URL_PASSWORD, _BEARER) for match in shape.finditer(text)]
-        for secret in self._environment | self._in_this_run:
+        for secret in self._known:
             if secret in text:
                 whole = rf"(?<![\d.]){secret}(?!\.?\d)" if secret.isdecimal() else re.escape(secret)
                 spans += [match.span() for match in re.finditer(whole, text)]

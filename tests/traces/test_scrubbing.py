@@ -100,3 +100,10 @@ def test_json_stays_json_at_any_depth_of_quoting():
         for _ in range(depth):
             scrubbed = json.loads(scrubbed)
         assert list(scrubbed) == ["body", "secret", "n"], text
+
+
+def test_a_secret_that_one_run_shows_is_taken_from_the_others():
+    told = Run("t", "", ["Use tr0ub4dor."], [], None, {})
+    used = told._replace(user_turns=[], calls=[RecordedCall("log_in", {"password": "tr0ub4dor"}, "ok")])
+    before, _, after = Scrubber(keep_data=True).runs([told, used, told])
+    assert before.user_turns == after.user_turns == ["Use [redacted]."]
