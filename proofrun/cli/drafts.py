@@ -34,7 +34,7 @@ def write_draft(
     if not chosen.runs:
         raise ProofRunError("found no run with a user's request and a tool's result, so nothing was written")
     given = scrubber.tools(_definitions(listed)) if listed else {}
-    drafted = draft([scrubber.run(run) for run in chosen.runs], wishes._replace(tools=given), _skipped)
+    drafted = draft(scrubber.runs(chosen.runs), wishes._replace(tools=given), _skipped)
     contents = {
         tools_file: skeleton.tools_text(drafted.imported, str(tools_file)),
         recordings_file: recordings_text(drafted),

@@ -7,6 +7,7 @@ from proofrun.errors import ProofRunError
 from proofrun.traces.model import RecordedCall
 from proofrun.traces.reading import read_runs
 from support import needs
+from support.commands import cli
 
 EXPORTED = sorted(Path(__file__).with_name("exported").glob("*.json"))
 TICKET = '{"from":"zoe@customer.test",  "body":"Where is my parcel?\\nIt was due at the café on Monday."}'
@@ -87,3 +88,10 @@ def test_tool_spans_alone_make_a_run(tmp_path):
 def test_hidden_content_names_the_setting_that_hid_it(tmp_path):
     with pytest.raises(ProofRunError, match="unset OPENINFERENCE_HIDE_INPUTS"):
         list(read_runs(console_spans(tmp_path, *["__REDACTED__"] * 3), [].append))
+
+
+@pytest.mark.parametrize("path", EXPORTED, ids=lambda path: path.stem)
+def test_each_export_gives_a_suite_that_passes_the_check(path, tmp_path):
+    assert cli("suite", "new", tmp_path / "tickets.toml", "--traces", path).status == 0
+    assert cli("suite", "check", tmp_path / "tickets.toml").status == 0
+    assert not any("zoe@" in file.read_text(encoding="utf-8") for file in tmp_path.glob("tickets*"))
