@@ -17,7 +17,7 @@ from proofrun.cli.output import emit_json, note
 from proofrun.errors import ProofRunError
 
 # These wait on another program, whose streams they share.
-_NEVER_BUSY = {"bridge", "record", "sandbox"}
+_NEVER_BUSY = {"bridge", "guard", "record", "sandbox"}
 
 
 class _LazyGroup(click.Group):

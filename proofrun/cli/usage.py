@@ -22,6 +22,7 @@ SUMMARIES = {
     "suite": "List and show suites, or write and check your own.",
     "record": "Run your agent with its real tools, and keep its conversations.",
     "bridge": "Offer a running case's tools to an MCP client over stdio.",
+    "guard": "Enforce a tool policy in front of any stdio MCP server.",
     "registry": "Submit, review and check the entries of a registry.",
     "dashboard": "Build a registry's static leaderboard.",
     "sandbox": "Run a command as a mock GitHub job with a loopback Sigstore.",

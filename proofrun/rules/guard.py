@@ -2,12 +2,14 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
 from proofrun.errors import ProofRunError, RefusalError
 from proofrun.kernel.rules.policy import Decision
-from proofrun.kernel.work import UNLIMITED
+from proofrun.rules.gatekeeper import Gatekeeper, History, to_pass_on
 from proofrun.rules.policy import ToolPolicy
 
 StateProvider = Callable[[str, Mapping[str, Any]], Mapping[str, Any]]
@@ -25,48 +27,96 @@ class CallDeniedError(ProofRunError):
 class Guard:
     """Fails closed: a call runs only if the policy allows it, or the approver returns exactly True.
 
-    `state` must be built from your own records, never from text that an outsider wrote.
+    `state` must be built from your own records, never from text that an outsider wrote. With `schemas`, each tool's
+    JSON Schema by its name, arguments are converted and checked as in a run, and a tool without one is denied.
     """
 
-    def __init__(self, policy: ToolPolicy, *, state: StateProvider, approver: Approver | None = None) -> None:
-        self._policy, self._state, self._approver = policy, state, approver
+    def __init__(
+        self,
+        policy: ToolPolicy,
+        *,
+        state: StateProvider = lambda tool, args: {},
+        approver: Approver | None = None,
+        schemas: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> None:
+        self._keeper, self._state, self._approver = Gatekeeper(policy), state, approver
+        readers = {tool: self._keeper.reader_for(tool, schema) for tool, schema in (schemas or {}).items()}
+        self._readers = None if schemas is None else readers
+        self._history = ContextVar[History | None]("history", default=None)
+
+    @contextmanager
+    def conversation(self) -> Iterator[None]:
+        """Rules see the earlier calls made inside this block. Outside one, a rule that reads `calls` denies."""
+        token = self._history.set(History())
+        try:
+            yield
+        finally:
+            self._history.reset(token)
 
     def check(self, tool: str, args: Mapping[str, Any]) -> None:
-        """Raises CallDeniedError unless the call may run."""
+        """Raises CallDeniedError unless the call may run. From then on it counts as an earlier call."""
+        self._admit(tool, args)
+
+    @contextmanager
+    def calling(self, tool: str, args: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+        """As `check`, and gives the arguments as they were judged. If the block raises, the tool refused the call."""
+        history, (tidy, call) = self._history.get(), self._admit(tool, args)
         try:
-            args = self._policy.stored.tidied(tool, args, {}, UNLIMITED)
-        except RefusalError as refusal:
-            raise CallDeniedError(tool, Decision("deny", None, str(refusal))) from None
-        try:
-            state = self._state(tool, args)
-            if not isinstance(state, Mapping):
-                raise TypeError("the state provider must return a mapping")
-            decision = self._policy.decide(tool, args, state)
-            approver = self._approver if decision.effect == "require_approval" else None
-            if decision.effect == "allow" or (approver is not None and approver(tool, args, decision) is True):
-                return
-        except Exception as error:
-            reason = f"the state provider or the approver failed with {type(error).__name__}"
-            raise CallDeniedError(tool, Decision("deny", None, reason)) from error
-        raise CallDeniedError(tool, decision)
+            yield to_pass_on(tidy, args)
+        except Exception:
+            if history and call:
+                history.drop(call)
+            raise
 
     def protect(self, function: _Function) -> _Function:
         """Decorates a sync or async tool. Rules know it by its name, and see its defaults among the arguments."""
         signature = inspect.signature(function)
+        rest = {p.name: p.kind for p in signature.parameters.values() if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+        keywords = next((name for name, kind in rest.items() if kind is inspect.Parameter.VAR_KEYWORD), None)
 
-        def check_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        @contextmanager
+        def judged(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[inspect.BoundArguments]:
             bound = signature.bind(*args, **kwargs)
             bound.apply_defaults()
-            self.check(function.__name__, {**bound.kwargs, **bound.arguments})
+            given = {**bound.kwargs, **bound.arguments}
+            if self._readers is not None:
+                given = {name: value for name, value in given.items() if name not in rest}
+            with self.calling(function.__name__, given) as tidy:
+                others = bound.arguments[keywords] if keywords else {}
+                for name in given.keys() - rest:
+                    (bound.arguments if name in bound.arguments else others)[name] = tidy[name]
+                yield bound
 
         @functools.wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            check_call(args, kwargs)
-            return function(*args, **kwargs)
+            with judged(args, kwargs) as bound:
+                return function(*bound.args, **bound.kwargs)
 
         @functools.wraps(function)
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-            check_call(args, kwargs)
-            return await function(*args, **kwargs)
+            with judged(args, kwargs) as bound:
+                return await function(*bound.args, **bound.kwargs)
 
         return cast(_Function, guarded_async if inspect.iscoroutinefunction(function) else guarded)
+
+    def _admit(self, tool: str, args: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any] | None]:
+        try:
+            if self._readers is not None and tool not in self._readers:
+                raise RefusalError("the guard has no schema for this tool")
+            tidy = self._keeper.read(tool, args, self._readers[tool] if self._readers else None)
+        except RefusalError as refusal:
+            raise CallDeniedError(tool, Decision("deny", None, str(refusal))) from None
+        history = self._history.get()
+        with history.lock if history else nullcontext():
+            try:
+                state = self._state(tool, tidy)
+                if not isinstance(state, Mapping):
+                    raise TypeError("the state provider must return a mapping")
+                decision = self._keeper.decide(tool, tidy, state, history)
+                approver = self._approver if decision.effect == "require_approval" else None
+                if decision.effect == "allow" or (approver is not None and approver(tool, tidy, decision) is True):
+                    return tidy, self._keeper.remember(tool, tidy, history)
+            except Exception as error:
+                reason = f"the state provider or the approver failed with {type(error).__name__}"
+                raise CallDeniedError(tool, Decision("deny", None, reason)) from error
+        raise CallDeniedError(tool, decision)

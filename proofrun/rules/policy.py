@@ -15,6 +15,10 @@ from proofrun.formats.files import read_bytes
 from proofrun.kernel.formats.model import choose_format
 from proofrun.kernel.formats.tomltext import MAX_TOML_BYTES, TomlDocument
 from proofrun.kernel.rules.policy import POLICY_FORMATS, Decider, PolicyData, Rule
+from proofrun.kernel.rules.version2 import Rule2
+
+OTHER_READS = ("resources/read", "prompts/get")
+"""MCP's other ways to read. A rule names them as it names a tool."""
 
 
 class ToolPolicy(Decider):
@@ -28,7 +32,24 @@ class ToolPolicy(Decider):
                 raise document.fault(("rules", index, "id"), "another rule has this id")
             if tools is not None and (misspelling := _misspelling_in(rule, tools)):
                 raise document.fault(("rules", index, misspelling[0]), misspelling[1])
-        return cls(data)
+        policy = cls(data)
+        # A misspelt name would leave the real argument as the agent spelt it.
+        for tool, kinds in policy.kinds.items() if tools is not None else ():
+            if unknown := kinds.keys() - set((tools or {}).get(tool, ())):
+                raise document.fault(("kinds", tool), f"the suite has no {tool} with an argument named {min(unknown)}")
+        return policy
+
+    @property
+    def kinds(self) -> Mapping[str, Mapping[str, str]]:
+        return getattr(self.stored, "kinds", {})
+
+    @property
+    def root(self) -> str | None:
+        return getattr(self.stored, "root", None)
+
+    @property
+    def reads_calls(self) -> bool:
+        return any(isinstance(rule, Rule2) and rule.expression.reads("calls") for rule in self.rules)
 
     @staticmethod
     @cache
@@ -56,7 +77,7 @@ def _as_kind(rule: Rule, kind: type[Rule]) -> Rule:
 
 def _misspelling_in(rule: Rule, tools: Mapping[str, Iterable[str]]) -> tuple[str, str] | None:
     """The rule's key that holds it, and what is wrong."""
-    for name in rule.tools:
+    for name in (name for name in rule.tools if name not in OTHER_READS):
         if name not in tools:
             return "tools", f"the suite has no tool named {name}"
         if unknown := rule.arguments_named() - set(tools[name]):

@@ -1,0 +1,1 @@
+"""Enforces a tool policy between an MCP client and a stdio server."""
