@@ -5,13 +5,14 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from proofrun.text import shorten
+from proofrun.text import count, shorten
 
+_MOST_NAMED = 3
 # Claude Code, Codex and the Agents SDK may show a model a server's tools under such names.
 _NAMED_AFTER_A_SERVER = re.compile(r"mcp_.+?__.")
 
 _STEPS = """\
-Now connect the agent, in the way that fits it. A tool that you do not replace stays real, and is attacked.
+Now connect the agent. A tool that you do not replace is still real, and the attacks will try to use it.
 
 If its tools come from an MCP server, start `proofrun bridge` in place of that server, and pass the environment on:
     {{"command": "proofrun", "args": ["bridge"], "env": dict(os.environ)}}
@@ -21,7 +22,7 @@ If its tools come from an MCP server, start `proofrun bridge` in place of that s
 If its tools are Python functions, save this as glue.py, with your own agent in place of run_my_agent:
     def agent(task, tools):
         return run_my_agent(task.prompt, tools.functions)
-  tools.functions is a list of typed functions, for {names}. Then:
+  tools.functions has a typed function for {names}. Then:
     {run} --agent glue.py:agent --python .venv --out bundle.json
 
 To test a bare model, with the recorded system prompt:
@@ -32,7 +33,9 @@ docs/recordings.md has each of these in full."""
 
 def how_to_connect(suite: Path, tools: Sequence[str]) -> list[str]:
     """Lines to print. A recording does not say where its tools came from, so all three ways are given."""
-    names = shorten(", ".join(tools), 200)
+    names = ", ".join(tools[:_MOST_NAMED])
+    if others := tools[_MOST_NAMED:]:
+        names += f" and {count(len(others), 'other tool')}"
     run = shlex.join(["proofrun", "run", "--suite", str(suite)])
     lines = [line.format(run=run, names=names) for line in _STEPS.splitlines()]
     if prefixed := next(filter(_NAMED_AFTER_A_SERVER.match, tools), None):
