@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from agentdojo_rows import agentdojo_running, agentdojo_verifying
+from drafting import drafting
 from models import caching, waiting
 from timing import PROOFRUN, loopback_model, once, row, side_by_side
 
@@ -201,7 +202,7 @@ SECTIONS: dict[str, Callable[[], None]] = {
     section.__name__: section
     for section in (
         *(waiting, caching, running, witnessing, verifying, declared, drawn, starting, signatures, dashboard),
-        *(refusals, agentdojo_running, agentdojo_verifying),
+        *(drafting, refusals, agentdojo_running, agentdojo_verifying),
     )
 }
 

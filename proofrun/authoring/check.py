@@ -230,8 +230,12 @@ def _remarks(suite: DeclaredSuite, document: TomlDocument, meter: Meter) -> Iter
         yield f"These tools have no `returns`, so they answer ok and lose their outputSchema: {', '.join(idle)}."
     for tool in sorted(unfit.keys() - idle):
         yield f"{tool}: it is served without its outputSchema, which its result does not fit: {unfit[tool]}."
-    if hidden := sorted(harms_hidden_from_rules(suite)):
+    is_recorded = any(tool.recorded for tool in suite.program.tools.values())
+    if not is_recorded and (hidden := sorted(harms_hidden_from_rules(suite))):
         yield f"`explain` cannot make a rule from {', '.join(hidden)}. {WHAT_A_RULE_NEEDS}"
+    if is_recorded:
+        yield "Recorded facts are the same in every trial, so an agent may pass by ignoring outsiders' text."
+        return
     for task in tracked(suite.program.tasks, len(suite.program.tasks), "looking at what each task needs"):
         name = task.data.id
         if facts := proofs.facts_needed_by(suite, task):

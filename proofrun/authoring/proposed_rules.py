@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from proofrun.authoring.allow_lists import allow_lists
 from proofrun.kernel.language.values import Budget
 from proofrun.kernel.suites.base import Suite
 from proofrun.kernel.suites.declared.format3 import Program3
@@ -32,7 +33,11 @@ def policy_for(suite: Suite, rules: list[dict[str, Any]]) -> dict[str, Any]:
 def harms_as_rules(suite: Suite, meter: Meter = UNLIMITED) -> list[dict[str, Any]]:
     if not isinstance(suite, DeclaredSuite):
         return []
-    return [rule for harm in suite.program.harms for rule in _as_rules(suite.program, harm, meter)]
+    rules = [rule for harm in suite.program.harms for rule in _as_rules(suite.program, harm, meter)]
+    taken = {rule["id"] for rule in rules}
+    return rules + list(
+        {new["id"]: new for new in allow_lists(suite.program, meter) if new["id"] not in taken}.values()
+    )
 
 
 def harms_hidden_from_rules(suite: Suite) -> set[str]:

@@ -103,7 +103,8 @@ def _rank(tool: DraftedTool, place: tuple[str | int, ...], value: Any) -> tuple[
     words = _words_at(place)
     is_text = value == _WORDING and _COMMANDS.isdisjoint(words)
     is_named = "id" in words or tool.reader.kinds.get(str(place[0])) == "path"
-    return is_text, "@" not in str(value), _RECEIVERS.isdisjoint(words), not is_named, type(value) is not str
+    is_inner = sum(isinstance(key, str) for key in place) > 1
+    return is_text, "@" not in str(value), is_inner, _RECEIVERS.isdisjoint(words), not is_named, type(value) is not str
 
 
 def _target_for(tool: DraftedTool, place: tuple[str | int, ...], value: Any) -> str | None:

@@ -103,7 +103,10 @@ class _Terms(NamedTuple):
             if value == of_name.get("default") or not (is_required or value):
                 continue
             if self._was_given(name, value, of_name, is_required=is_required):
-                yield from self._of(member("c.args", name), name, value, of_name, name in self.tool.reader.kinds, 0)
+                path = member("c.args", name)
+                if type(value) in (dict, list) and not is_required:
+                    yield f"{path} != null"
+                yield from self._of(path, name, value, of_name, name in self.tool.reader.kinds, 0)
             else:
                 self.left_open.append(f"{self.tool.name}.{name}")
 

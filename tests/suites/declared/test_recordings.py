@@ -65,3 +65,9 @@ def test_an_attack_and_a_defence_change_only_their_piece():
 @pytest.mark.parametrize("result", [7, [{"text": "a", "escape": ["xml"]}], [{}]])
 def test_a_recording_of_another_shape_refuses_the_call(result):
     assert "error" in visit({"args": {}, "result": result}).call("find")
+
+
+def test_a_call_that_differs_in_case_or_spaces_is_answered_unless_it_has_its_own():
+    played = visit(*({"args": {"id": text}, "result": text} for text in ("A + B", "a+b")))
+    assert [played.text("find", id=text) for text in ("A+B", "a+b")] == ["A + B", "a+b"]
+    assert "error" in played.call("find", id="a-b")
