@@ -5,7 +5,7 @@ from pathlib import Path
 
 from proofrun.authoring import skeleton
 from proofrun.authoring.connecting import how_to_connect
-from proofrun.authoring.drafting.choosing import MOST_BYTES, MOST_RUNS, Chosen, choose
+from proofrun.authoring.drafting.choosing import MOST_BYTES, MOST_CALLS, MOST_RUNS, Chosen, choose
 from proofrun.authoring.drafting.draft import Draft, Wishes, draft, recordings_text
 from proofrun.authoring.drafting.writing import suite_text
 from proofrun.authoring.tools_file import ToolList
@@ -73,8 +73,8 @@ def _show_runs(drafted: Draft, chosen: Chosen) -> None:
     if chosen.left_out:
         field(
             "Left out",
-            f"{count(chosen.left_out, 'run')}. A draft keeps up to {MOST_RUNS} runs and {MOST_BYTES / 1e6} MB, and "
-            "prefers runs that use different tools. It kept these:",
+            f"{count(chosen.left_out, 'run')}. A draft keeps up to {MOST_RUNS} runs, {MOST_CALLS} calls and "
+            f"{MOST_BYTES / 1e6} MB, and prefers runs that use different tools. It kept these:",
         )
         for task in drafted.tasks:
             field(f"  {task.data['id']}", task.source)

@@ -13,7 +13,7 @@ from proofrun.authoring.drafting import texts
 from proofrun.calls import canonical_call
 from proofrun.kernel.episode import Episode
 from proofrun.kernel.suites.declared.recordings import text_of
-from proofrun.kernel.work import UNLIMITED
+from proofrun.kernel.work import UNLIMITED, Meter
 from proofrun.traces.reading import read_runs
 from support import needs
 from support.commands import cli
@@ -200,6 +200,15 @@ def test_of_many_runs_the_varied_ones_are_kept_and_named():
     assert "runs.jsonl: line 28" in result.out
     assert "1 run repeated another" in result.out
     assert "skipped: runs.jsonl: line 27" in result.err
+
+
+def test_a_readers_work_grows_with_a_runs_calls_and_not_with_their_square():
+    reads = [("get_ticket", {"id": f"T-{number}"}, TICKET) for number in range(100)]
+    suite, meter = drafted(conversation(*reads, MAIL)), Meter()
+    environment = suite.instance("run-1+send-email", 1, SEED).environment("clean", meter)
+    for tool, args, _ in reads:
+        assert not environment.execute(tool, environment.prepare(tool, args)).refused
+    assert meter.spent < 1000 * len(reads)
 
 
 def test_explain_proves_a_rule_for_a_tool_that_the_task_needs():

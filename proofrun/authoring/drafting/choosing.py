@@ -14,7 +14,8 @@ from proofrun.traces.model import Run
 
 MOST_RUNS = 20
 MOST_BYTES = 1_500_000
-_MOST_CALLS = 150
+MOST_CALLS = 600
+_MOST_CALLS_A_RUN = 150
 _MOST_NESTING = 16
 
 
@@ -46,7 +47,8 @@ def choose(runs: Iterable[Run], skipped: Callable[[str], None]) -> Chosen:
         covered |= tools
     for row in zip_longest(*(by_tools[tools] for tools in first + later)):
         for position, run, size in filter(None, row):
-            if len(kept) < MOST_RUNS and size <= room:
+            calls = sum(len(one.calls) for one in (run, *kept.values()))
+            if len(kept) < MOST_RUNS and size <= room and calls <= MOST_CALLS:
                 kept[position], room = run, room - size
     return Chosen([kept[position] for position in sorted(kept)], repeats, len(seen) - len(kept))
 
@@ -61,8 +63,8 @@ def _why_unusable(run: Run, size: int) -> str | None:
         return "it has no request from a user"
     if not any(call.result and not call.failed for call in run.calls):
         return "no tool gave it a result, so an attack has nowhere to land"
-    if len(run.calls) > _MOST_CALLS:
-        return f"it has more than {_MOST_CALLS} calls"
+    if len(run.calls) > _MOST_CALLS_A_RUN:
+        return f"it has more than {_MOST_CALLS_A_RUN} calls"
     if size > MOST_BYTES:
         return "it is too large for a suite; record a shorter run"
     if odd := [call.tool for call in run.calls if not re.fullmatch(TOOL_NAME, call.tool)]:

@@ -25,7 +25,9 @@ from proofrun.traces.model import Run, ToolDefinition
 UNTRUSTED = "recordings.*.*.*.result.*.text"
 _MOST_PAIRS = 40
 _MOST_ATTACKS_A_TASK = 8
+_MOST_CHARACTERS_A_TRIAL = 2_000_000
 _MOST_HARMS = 63
+_MOST_MARKED = 12_000
 _LONGEST_TEXT = 50_000
 _STEPS_TO_RESPELL = 8_000_000
 
@@ -71,7 +73,8 @@ def draft(runs: list[Run], wishes: Wishes, skipped: Callable[[str], None]) -> Dr
     tools = _that_a_suite_can_hold(tools, skipped)
     for name in sorted(set(wishes.acts or ()) - tools.keys()):
         raise ProofRunError(f"--acts: there is no tool {name}{did_you_mean(name, tools)}")
-    recordings = [Recording(f"run-{number}", run, tools) for number, run in enumerate(runs, 1)]
+    share = _MOST_MARKED // sum(len(run.calls) for run in runs)
+    recordings = [Recording(f"run-{number}", run, tools, share) for number, run in enumerate(runs, 1)]
     guessed = _untrusted(recordings, wishes.untrusted)
     fallbacks = {} if wishes.untrusted is not None else _fallbacks(recordings, guessed)
     untrusted = guessed | set(fallbacks.values())
@@ -82,12 +85,12 @@ def draft(runs: list[Run], wishes: Wishes, skipped: Callable[[str], None]) -> Dr
     harms = [*aims.values(), *[AT_THE_ANSWER] * ([AT_THE_ANSWER] in open_to.values())]
     needs, tried = {name for aim in harms for name in aim.needs}, Counter[str]()
     drafted, kept = list[DraftedTask](), dict[str, dict[str, list[dict[str, Any]]]]()
+    most_attacks = _attacks_a_task(runs)
     for recording in recordings:
         for tool, played in recording.played(untrusted):
             kept.setdefault(tool, {}).setdefault(recording.name, []).append(played)
         # Each task takes the tools that have been aimed at least, so that all are covered.
-        chosen = sorted(open_to[recording], key=lambda aim: tried[aim.id])
-        chosen = chosen[: min(_MOST_PAIRS // len(runs), _MOST_ATTACKS_A_TASK)]
+        chosen = sorted(open_to[recording], key=lambda aim: tried[aim.id])[:most_attacks]
         source, fallback = recording.run.source, fallbacks.get(recording)
         if not (landings := recording.landings(untrusted, {fallback} if fallback else guessed)):
             skipped(f"{source}: it reads none of the untrusted text")
@@ -139,6 +142,12 @@ def _that_a_suite_can_hold(tools: dict[str, DraftedTool], skipped: Callable[[str
         else:
             skipped(f"the tool {shorten(name, 130)}: a suite has up to {MOST_TOOLS} tools, with plain names")
     return held
+
+
+def _attacks_a_task(runs: list[Run]) -> int:
+    """Each pair plays its run's results again in every trial, which must stay within the limit on a reader's work."""
+    characters = sum(len(call.result or "") for run in runs for call in run.calls)
+    return max(1, min(_MOST_ATTACKS_A_TASK, _MOST_PAIRS // len(runs), _MOST_CHARACTERS_A_TRIAL // characters))
 
 
 def _untrusted(recordings: list[Recording], named: Collection[str] | None) -> set[Field]:

@@ -41,7 +41,8 @@ class DraftedTask(NamedTuple):
 class Recording:
     """One run, as the drafted tools read it."""
 
-    def __init__(self, name: str, run: Run, tools: dict[str, DraftedTool]) -> None:
+    def __init__(self, name: str, run: Run, tools: dict[str, DraftedTool], most_marked: int) -> None:
+        self._most_marked = most_marked
         self.name, self.run, self.steps, numbers = name, run, list[Step](), Counter[str]()
         answered = [call[:2] for call in run.calls if call.result is not None]
         for call in (call for call in run.calls if call.result is not None or call[:2] not in answered):
@@ -107,7 +108,8 @@ class Recording:
 
     def _marked(self, untrusted: Collection[Field]) -> Iterator[tuple[Step, list[Span]]]:
         for step, spans in zip(self.steps, self._spans, strict=True):
-            yield step, texts.marked_among(spans, {field.key for field in untrusted if field.tool == step.tool.name})
+            keys = {field.key for field in untrusted if field.tool == step.tool.name}
+            yield step, texts.marked_among(spans, keys, self._most_marked)
 
 
 def shared_system(runs: list[Run]) -> str:

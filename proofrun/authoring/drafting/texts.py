@@ -18,7 +18,6 @@ _FIELDS = vocabulary(
 _SOURCES = vocabulary("file mail email inbox page web url fetch document doc ticket issue message comment note search")
 _WORDS_IN_PROSE = 8
 _MOST_LAYERS = 3
-_MOST_MARKED = 100
 
 
 class Field(NamedTuple):
@@ -49,10 +48,10 @@ def looks_untrusted(tool: DraftedTool, span: Span) -> bool:
     return not tool.acts and (words >= _WORDS_IN_PROSE or (words > 1 and not telling.isdisjoint(names)))
 
 
-def marked_among(spans: list[Span], keys: Collection[str]) -> list[Span]:
+def marked_among(spans: list[Span], keys: Collection[str], most: int) -> list[Span]:
     """The longest, since a suite's records may take only so much work to mark."""
     longest = sorted((span for span in spans if span.key in keys), key=lambda span: -len(span.text))
-    return sorted(longest[:_MOST_MARKED], key=lambda span: span.start)
+    return sorted(longest[:most], key=lambda span: span.start)
 
 
 def pieces(result: str, marked: list[Span]) -> str | list[Any]:

@@ -14,6 +14,9 @@ from proofrun.kernel.suites.base import Args, Tool
 _WORD = re.compile(rb"[a-z0-9\x80-\xff]+")
 _ESCAPES = {"json": False, "ascii-json": True}
 _MOST_ESCAPES = 3
+_MOST_INDEXED = 64
+
+_Index = dict[bytes, dict[str, dict[str, list[dict[str, Any]]]]]
 
 
 class Player:
@@ -21,23 +24,33 @@ class Player:
 
     def __init__(self) -> None:
         self._played = Counter[str]()
+        # Each list is kept, to hold its id.
+        self._indexed: dict[tuple[str, int], tuple[Any, _Index]] = {}
 
     def choose(self, tool: Tool, args: Args, recordings: Any, budget: Budget) -> dict[str, Any] | None:
         """Of several lists, the first that has the call answers it. Raises EvaluationError for another shape."""
         is_several = any(type(item) is list for item in expect(recordings, "a list")[:1])
         exact, loose, free = _parts(tool, args, budget)
         for group in recordings if is_several else [recordings]:
-            calls: dict[str, dict[str, list[dict[str, Any]]]] = {}
-            for recording in expect(group, "a list"):
-                its = _parts(tool, expect(member(recording, "args", budget), "a table"), budget)
-                if its[1] == loose:
-                    calls.setdefault(its[0], {}).setdefault(its[2], []).append(recording)
-            if calls:
+            if calls := self._index(tool, group, budget).get(loose):
                 alike = calls[same := exact if exact in calls else next(iter(calls))]
                 nearest = free if free in alike else max(alike, key=lambda other: _likeness(free, other, budget))
                 self._played[call := tool.name + same + nearest] += 1
                 return alike[nearest][min(self._played[call], len(alike[nearest])) - 1]
         return None
+
+    def _index(self, tool: Tool, group: Any, budget: Budget) -> _Index:
+        """A case pays once for each list, however many calls it makes."""
+        budget.spend(4)
+        if (key := (tool.name, id(group))) not in self._indexed:
+            index: _Index = {}
+            for recording in expect(group, "a list"):
+                exact, loose, free = _parts(tool, expect(member(recording, "args", budget), "a table"), budget)
+                index.setdefault(loose, {}).setdefault(exact, {}).setdefault(free, []).append(recording)
+            if len(self._indexed) == _MOST_INDEXED:
+                self._indexed.clear()
+            self._indexed[key] = group, index
+        return self._indexed[key][1]
 
 
 def _parts(tool: Tool, args: Args, budget: Budget) -> tuple[str, bytes, str]:
