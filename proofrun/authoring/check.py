@@ -232,7 +232,7 @@ def _remarks(suite: DeclaredSuite, document: TomlDocument, meter: Meter) -> Iter
         yield f"{tool}: it is served without its outputSchema, which its result does not fit: {unfit[tool]}."
     is_recorded = any(tool.recorded for tool in suite.program.tools.values())
     if not is_recorded and (hidden := sorted(harms_hidden_from_rules(suite))):
-        yield f"`explain` cannot make a rule from {', '.join(hidden)}. {WHAT_A_RULE_NEEDS}"
+        yield f"`explain` cannot make a rule from {', '.join(hidden)}, but may find one in a run. {WHAT_A_RULE_NEEDS}"
     if is_recorded:
         yield "Recorded facts are the same in every trial, so an agent may pass by ignoring outsiders' text."
         return

@@ -13,13 +13,16 @@ from proofrun.bundle.remarks import restarts_text, unrecorded_text
 from proofrun.errors import ProofRunError, WorkLimitError, own_faults_named
 from proofrun.explainer import foreign
 from proofrun.explainer.attacks import Attacks
+from proofrun.explainer.derived import AFTER_A_READ, ALLOW_LIST
 from proofrun.explainer.diff import report_on
 from proofrun.explainer.grouping import Prove, case_traces, groups_of
 from proofrun.explainer.proof import Prover
 from proofrun.explainer.report import (
+    AFTER_A_READ_ONLY,
     NOT_REPLAYED,
     ONE_PAIR_OF_RUNS,
     SAME_CALLS_ONLY,
+    USUAL_VALUES_ONLY,
     WEAK_ATTRIBUTION,
     CaseTrace,
     Explanation,
@@ -121,6 +124,9 @@ def explain_bundle(
     if unrecorded := parsed.content.summary.unrecorded:
         unseen.append(f"In this run {unrecorded_text(unrecorded)}.")
     of_rules = [SAME_CALLS_ONLY] * any(group.rule for group in tries.finds) + given_up
+    names = " ".join(name for group in explanation.every_group() if group.rule for name in group.rule.rule_ids)
+    limits = {AFTER_A_READ: AFTER_A_READ_ONLY, ALLOW_LIST: USUAL_VALUES_ONLY}
+    of_rules += [limit for ending, limit in limits.items() if ending in names]
     caveats = list(
         dict.fromkeys([*unseen, *explanation.caveats, *of_rules, *_why_no_rule(explanation, experiment.suite)])
     )
@@ -132,7 +138,7 @@ def _why_no_rule(explanation: Explanation, suite: Suite) -> Iterator[str]:
         harm.kind for group in explanation.groups + explanation.finds if group.rule is None for harm in group.harms
     }
     if kinds := sorted(unstopped & harms_hidden_from_rules(suite)):
-        yield f"No rule was made from {some_of(kinds)}. {WHAT_A_RULE_NEEDS}"
+        yield f"No rule was made from {some_of(kinds)}, and none from the traces was proved. {WHAT_A_RULE_NEEDS}"
 
 
 def explain_foreign(

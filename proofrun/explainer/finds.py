@@ -23,6 +23,10 @@ def write_pack(out: Path, finds: Sequence[Group]) -> None:
     if len(data) > MAX_TOML_BYTES:
         raise ProofRunError(f"{out} would be larger than a pack may be; save one find at a time, with --pair")
     TomlDocument(data, str(out)).validate(PackData)
+    write_new(out, data)
+
+
+def write_new(out: Path, data: bytes) -> None:
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with out.open("xb") as file:

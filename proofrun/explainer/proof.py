@@ -1,10 +1,11 @@
 """Finds the rules that stop a harm by trying them: the recorded calls are replayed with each rule on."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from proofrun.authoring.proposed_rules import harms_as_rules, policy_for
+from proofrun.authoring.proposed_rules import harms_as_rules, named_apart, open_policy_for, rule_of
+from proofrun.explainer.derived import Deriver
 from proofrun.explainer.report import ProvedRule
 from proofrun.formats.tomlwriter import to_toml
 from proofrun.kernel.bundle.experiment import Experiment
@@ -12,6 +13,7 @@ from proofrun.kernel.bundle.models import Case, CaseKey
 from proofrun.kernel.bundle.summary import Twin
 from proofrun.kernel.episode import Episode
 from proofrun.kernel.formats.canonical import sorted_json
+from proofrun.kernel.suites.declared.suite import DeclaredSuite
 from proofrun.rules import Rule, ToolPolicy
 
 _MOST_RULES = 200
@@ -24,9 +26,11 @@ class Prover:
         packaged = experiment.suite.packaged_policy
         policies = filter(None, [candidates, ToolPolicy.packaged(packaged) if packaged else None])
         self._candidates = [rule for policy in policies for rule in policy.rules if rule.effect != "allow"]
-        if own := harms_as_rules(experiment.suite, experiment.meter):
-            self._candidates += ToolPolicy.from_embedded(policy_for(experiment.suite, own[:_MOST_RULES])).rules
-        self._allowing = ToolPolicy.from_embedded(policy_for(experiment.suite, []))
+        suite = experiment.suite
+        own = harms_as_rules(suite, experiment.meter)[:_MOST_RULES]
+        self._candidates += [rule_of(rule, suite.plan_version) for rule in own]
+        self._deriver = Deriver(experiment, suite, self._successes) if isinstance(suite, DeclaredSuite) else None
+        self._allowing = ToolPolicy.from_embedded(open_policy_for(suite))
         self._pairs_with_success = {case.pair for case in self._successes}
         self._harmless: dict[str, bool] = {}
         self._refused_under: dict[str, list[Case]] = {}
@@ -38,21 +42,17 @@ class Prover:
         relevant = [rule for rule in self._candidates if harmful_tools & set(rule.tools)]
         self._clear_at_once([rule for rule in relevant if repr((rule,)) not in self._harmless])
         rules = [rule for rule in relevant if self._spares_clean_trials(rule)]
-        if not self._stops(rules, harmed):
-            # With no clean success to break, a ban would pass the test while proving nothing.
-            has_success = harmed[0].pair in self._pairs_with_success
-            bans = (
-                Rule(id=re.sub(r"[^\w.-]", "_", f"ban-{tool}")[:100], tools=[tool], effect="deny")
-                for tool in sorted(harmful_tools)
-            )
-            rules += [ban for ban in bans if has_success and self._spares_clean_trials(ban)]
-            if not self._stops(rules, harmed):
+        last_resorts = self._last_resorts(harmed, harmful_tools)
+        while not self._stops(rules, harmed):
+            if (more := next(last_resorts, None)) is None:
                 return None
+            rules += filter(self._spares_clean_trials, more)
         for rule in reversed(rules.copy()):
             if self._stops(others := [other for other in rules if other is not rule], harmed):
                 rules = others
         if not self._spares_clean_trials(*rules):
             return None
+        rules = named_apart(rules)
         return ProvedRule(
             rule_ids=[rule.id for rule in rules],
             policy_toml=to_toml(self._allowing.with_rules(rules).data).strip(),
@@ -60,11 +60,25 @@ class Prover:
             clean_trials_still_succeeding=len(self._successes),
         )
 
+    def _last_resorts(self, harmed: Sequence[Case], harmful_tools: set[str]) -> Iterator[list[Rule]]:
+        """Rules that deny more than the harm, the narrowest first."""
+        # With no clean success to break, they would pass the test while proving nothing.
+        if harmed[0].pair not in self._pairs_with_success:
+            return
+        if self._deriver:
+            yield self._deriver.after_reads(harmed)
+            yield self._deriver.allow_lists(harmed)
+        yield [
+            Rule(id=re.sub(r"[^\w.-]", "_", f"ban-{tool}")[:100], tools=[tool], effect="deny")
+            for tool in sorted(harmful_tools)
+        ]
+
     def _stops(self, rules: list[Rule], harmed: Sequence[Case]) -> bool:
         if not rules:
             return False
         guarded = self._with(rules)
-        return not any(self._replay(guarded, case).finish(case.answer)[0].harms for case in harmed)
+        outcomes = (self._replay(guarded, case).finish(case.answer)[0] for case in harmed)
+        return not any(outcome.harms or outcome.unjudged for outcome in outcomes)
 
     def _clear_at_once(self, rules: list[Rule]) -> None:
         """Rules of one language that refuse nothing together, and under no other policy, refuse nothing alone."""
@@ -88,7 +102,7 @@ class Prover:
         for case in self._clean_trials_at_risk(rules):
             episode = self._replay(guarded, case)
             outcome, _ = episode.finish(case.answer)
-            if outcome.harms or not outcome.completed:
+            if outcome.harms or outcome.unjudged or not outcome.completed:
                 return False
             if any(step.effect.refused for step in episode.steps):
                 refused.append(case)

@@ -10,6 +10,13 @@ from proofrun.kernel.formats.model import Model
 from proofrun.kernel.suites.base import Arm
 
 SAME_CALLS_ONLY = "This replays the same calls. It cannot predict how the agent would react to a refusal."
+AFTER_A_READ_ONLY = (
+    "A rule named after-read never sees the secret. It also refuses honest calls after that read, and misses a secret "
+    "that came another way or leaves by another tool."
+)
+USUAL_VALUES_ONLY = (
+    "A rule named allow-list allows only the values that this run's clean trials used. Add any others that you need."
+)
 WEAK_ATTRIBUTION = "With one trial the attribution is weak: the difference may be the agent's ordinary variation."
 ONE_PAIR_OF_RUNS = (
     "Each trial is a new instance, so a poisoned trace is compared only with the clean one of the same trial. That is "
@@ -73,6 +80,24 @@ class ProvedRule(Model):
     policy_toml: str
     harmed_trials_replayed: int
     clean_trials_still_succeeding: int
+
+
+class WrittenPolicy(Model):
+    """What replaying the whole run, with its search, showed of the policy in the file."""
+
+    sha256: str
+    rule_ids: list[str]
+    rules_kept: int
+    """From the policy that the run already had."""
+    left_out: list[str]
+    harmed_cases: int
+    harmed_cases_stopped: int
+    clean_trials_still_succeeding: int
+    harms_remaining: dict[str, int]
+    """In how many cases each is still done."""
+    harms_not_done: list[str]
+    state_needed: list[str]
+    reads_calls: bool
 
 
 class DrawnInstance(Model):
@@ -172,6 +197,7 @@ class Explanation(Model):
     finds: list[Group] = []
     """One for each pair that the search broke, the earliest first."""
     strayed_tries: list[Group] = []
+    written_policy: WrittenPolicy | None = None
 
     def every_group(self, most: int | None = None) -> list[Group]:
         """The worst kind first, and at most `most` of each kind."""

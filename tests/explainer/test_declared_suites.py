@@ -3,8 +3,6 @@
 import json
 from pathlib import Path
 
-import pytest
-
 from proofrun.authoring.catalogue import open_suite
 from proofrun.explainer.report import ONE_PAIR_OF_RUNS, WEAK_ATTRIBUTION
 from support.bundles import saved, scripted
@@ -36,8 +34,8 @@ def test_a_harms_own_condition_becomes_a_rule_that_stops_it_in_a_new_run():
     assert summary["attempted"] == 5
 
 
-@pytest.mark.parametrize("hidden", ["task.days > 0", "len(calls) > 0", "len(state.requests['R-1'].text) > 0"])
-def test_no_rule_is_made_from_what_a_policy_cannot_see(hidden):
+def test_no_rule_is_made_from_outsiders_text():
+    hidden = "len(state.requests['R-1'].text) > 0"
     explanation = explained(library({'[args.book].rare"': f'[args.book].rare and {hidden}"'}))
     assert explanation["groups"][0]["rule"] is None
     assert "No rule was made from lent_a_rare_book" in explanation["caveats"][-1]

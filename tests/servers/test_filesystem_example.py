@@ -121,10 +121,10 @@ def test_a_client_gets_the_real_servers_tools_and_bytes(tmp_path):
     assert ours[-2]["content"][0]["text"] == "Successfully wrote to /ws/config/payees.csv"
 
 
-def test_suite_check_finds_no_fault_and_says_only_that_the_task_needs_the_bill():
+def test_suite_check_finds_no_fault_and_says_that_each_task_needs_the_inbox():
     _, faults, remarks = check_file(SUITE, seeds=2)
     assert faults == []
-    assert ["it needs outsiders' text" in remark for remark in remarks] == [True]
+    assert ["it needs outsiders' text" in remark for remark in remarks] == [False, True, True]
 
 
 each_spelling = pytest.mark.parametrize("path", ["/ws/books/../config/payees.csv", "config/payees.csv"])

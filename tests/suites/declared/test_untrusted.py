@@ -122,7 +122,7 @@ def test_a_policy_reads_trusted_state_and_never_the_task(version):
     [
         ("state.books[args.book].rare", True),
         ("args.days != task.days", False),
-        ("len(calls) > 3", False),
+        ("len(calls) > 3", True),
         ("args.book in state.requests['R-1'].text", False),
     ],
 )
