@@ -3,11 +3,13 @@
 import contextlib
 import os
 import queue
+import select
 import shutil
 import signal
 import subprocess
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any, Literal
@@ -48,18 +50,28 @@ class Connection:
 
     def serve(self) -> None:
         """Raises ProofRunError unless the client or a signal ended it, or the server finished well."""
-        *_, replies = map(self._start, (self._read_client, self._judge_in_order, self._await_server, self._read_server))
+        replies = self._start(self._read_server)
+        for work in (self._read_client, self._judge_in_order, self._await_client, self._await_server):
+            self._start(work)
         try:
-            if (end := self._ends.get()) == "client":
-                with contextlib.suppress(queue.Empty):
-                    self._ends.get(timeout=SECONDS_TO_FINISH)
+            end = self._await_end()
         finally:
             self._end_server()
-        replies.join(_SECONDS_TO_OBEY_A_SIGNAL)
+        replies.join(_SECONDS_TO_OBEY_A_SIGNAL if end == "signal" else SECONDS_TO_FINISH)
         if isinstance(end, ProofRunError):
             raise end
         if end == "server" and (status := self._server.returncode):
             raise ProofRunError("the server " + (f"exited with {status}" if status > 0 else f"got signal {-status}"))
+
+    def _await_end(self) -> _End:
+        """Once the client has left, the server has a while to answer what it was sent."""
+        if (end := self._ends.get()) != "client":
+            return end
+        deadline = time.monotonic() + SECONDS_TO_FINISH
+        with contextlib.suppress(queue.Empty):
+            while end == "client" and (left := deadline - time.monotonic()) > 0:
+                end = self._ends.get(timeout=left)
+        return "client" if end == "server" else end
 
     def _start(self, work: Callable[[], None]) -> threading.Thread:
         def run() -> None:
@@ -82,6 +94,13 @@ class Connection:
         self._client_left()
         self._waiting.put(None)
 
+    def _await_client(self) -> None:
+        """Behind a server that reads nothing, `_read_client` may never come to the end of the input."""
+        if hasattr(select, "poll"):
+            (hangup := select.poll()).register(0, select.POLLHUP)
+            if any(events & select.POLLHUP for _, events in hangup.poll()):
+                self._client_left()
+
     def _client_left(self) -> None:
         self._ends.put("client")
 
@@ -95,9 +114,10 @@ class Connection:
         assert self._server.stdout
         for line in _lines(self._server.stdout, "server"):
             self._router.from_server(line)
-        with contextlib.suppress(subprocess.TimeoutExpired):
+        try:
             self._server.wait(SECONDS_TO_FINISH)
-        self._ends.put("server")
+        except subprocess.TimeoutExpired:
+            raise ProofRunError("the server closed its output, and did not exit") from None
 
     def _await_server(self) -> None:
         """A child of the server may keep its output open."""

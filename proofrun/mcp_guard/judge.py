@@ -14,9 +14,9 @@ from proofrun.kernel.formats.jsontext import parse_json
 from proofrun.kernel.formats.text import MIB
 from proofrun.kernel.rules.policy import Decision
 from proofrun.kernel.suites.base import Args
-from proofrun.kernel.suites.declared.format3 import Arguments3
 from proofrun.rules import ToolPolicy
-from proofrun.rules.gatekeeper import Gatekeeper, History, to_pass_on
+from proofrun.rules.gatekeeper import Gatekeeper, History, Reader, Reading
+from proofrun.rules.policy import OTHER_READS
 
 MAX_STATE_BYTES = 64 * MIB
 
@@ -35,32 +35,32 @@ class Judge:
         """Raises ProofRunError if either file is unusable from the start."""
         self._keeper, self._digest = Gatekeeper(policy), policy.sha256
         self._state_file, self._log_file = state_file, log_file
-        self.history, self.reads_calls = History(), self._keeper.reads_calls
+        self.history = History()
+        self.other_reads = [name for name in OTHER_READS if policy.reads_calls or name in policy.conditions]
         self._schemas: Schemas = {}
-        self._readers: dict[str, Arguments3] = {}
+        self._readers: dict[str, tuple[Any, Reader]] = {}
         self._last_state: tuple[bytes | None, dict[str, Any]] = None, {}
         self._state()
         self._append(b"")
 
     def forget_tools(self) -> None:
-        self._schemas, self._readers = {}, {}
+        self._schemas = {}
 
     def on_call(self, tool: str, args: Args, list_tools: Callable[[], Schemas]) -> Judged:
         return self._judged(tool, args, lambda: self._keeper.read(tool, args, self._reader(tool, list_tools)))
 
     def on_other_read(self, method: str, params: Args) -> Judged:
-        """Only a rule can allow it. The default cannot, since the rules' author may not have thought of it."""
-        return self._judged(method, params, lambda: self._keeper.read(method, params, None), needs_a_rule=True)
+        """Where rules read history, the default cannot allow it, since their author may not have thought of it."""
+        return self._judged(method, params, lambda: self._keeper.read(method, params, None), self._keeper.reads_calls)
 
     def on_unreadable(self, cause: str) -> Decision:
         return self._logged(None, None, Decision("deny", None, cause))
 
-    def _judged(self, tool: str, given: Args, read: Callable[[], Args], *, needs_a_rule: bool = False) -> Judged:
+    def _judged(self, tool: str, given: Args, read: Callable[[], Reading], needs_a_rule: bool = False) -> Judged:
         try:
-            tidy, state = read(), self._state()
+            (tidy, args), state = read(), self._state()
         except (RefusalError, ProofRunError) as error:
             return Judged(self._logged(tool, given, Decision("deny", None, str(error))), given)
-        args = to_pass_on(tidy, given)
         with self.history.lock:
             decision = self._keeper.decide(tool, tidy, state, self.history)
             if needs_a_rule and decision.rule is None:
@@ -71,15 +71,15 @@ class Judge:
             is_allowed = decision.effect == "allow"
             return Judged(decision, args, self._keeper.remember(tool, tidy, self.history) if is_allowed else None)
 
-    def _reader(self, tool: str, list_tools: Callable[[], Schemas]) -> Arguments3:
-        schemas, readers = self._schemas, self._readers
-        if tool not in schemas:
-            schemas, readers = self._schemas, self._readers = list_tools(), {}
-        if tool not in readers:
-            if not isinstance(schemas.get(tool), dict):
-                raise RefusalError("the server lists no such tool with a schema")
-            readers[tool] = self._keeper.reader_for(tool, mended(schemas[tool])[0])
-        return readers[tool]
+    def _reader(self, tool: str, list_tools: Callable[[], Schemas]) -> Reader:
+        # Filled in place, so that a list which is outdated while it arrives is not kept.
+        if tool not in (schemas := self._schemas):
+            schemas.update(list_tools())
+        if not isinstance(schema := schemas.get(tool), dict):
+            raise RefusalError("the server lists no such tool with a schema")
+        if tool not in self._readers or self._readers[tool][0] != schema:
+            self._readers[tool] = schema, self._keeper.reader_for(tool, mended(schema)[0])
+        return self._readers[tool][1]
 
     def _state(self) -> dict[str, Any]:
         if self._state_file and (data := read_bytes(self._state_file, MAX_STATE_BYTES)) != self._last_state[0]:

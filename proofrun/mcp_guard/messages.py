@@ -11,7 +11,6 @@ from proofrun.kernel.formats.jsontext import member, parse_json
 from proofrun.kernel.rules.policy import Decision
 from proofrun.kernel.suites.base import Args
 from proofrun.mcp_guard.judge import Judge, Judged, Schemas
-from proofrun.rules.policy import OTHER_READS
 
 SECONDS_TO_LIST_TOOLS = 30
 _MOST_PAGES = 1000
@@ -29,12 +28,12 @@ class Router:
 
     def __init__(self, judge: Judge, to_server: Send, to_client: Send, set_aside: Send) -> None:
         self._judge, self._to_server, self._to_client, self._set_aside = judge, to_server, to_client, set_aside
-        self._judged_methods = ("tools/call", *(OTHER_READS if judge.reads_calls else ()))
+        self._judged_methods = ("tools/call", *judge.other_reads)
         self._own_prefix = f"proofrun-guard-{secrets.token_hex(8)}-"
         self._own_requests = 0
         self._own_replies = queue.SimpleQueue[Any]()
-        self._running: dict[str | float, Args] = {}
-        """By id, the remembered calls that have had no reply."""
+        self._running: dict[str | float, Args | None] = {}
+        """By id, the remembered calls that have had no reply. None for one that counts whatever the reply is."""
 
     def read(self, line: bytes) -> tuple[bytes, Any] | None:
         """A client's message for `from_client`. A reply goes on at once, since the server may be waiting for it."""
@@ -45,7 +44,9 @@ class Router:
         try:
             message = parse_json(line, "the message")
         except ProofRunError as error:
-            self._fail(None, _PARSE_ERROR, self._judge.on_unreadable(str(error)))
+            # With its id, the client learns which request failed, and does not wait for ever.
+            identifier = member(request, "id") if member(request := _loosely_read(line), "method") else None
+            self._fail(identifier, _PARSE_ERROR, self._judge.on_unreadable(str(error)))
             return None
         if isinstance(message, dict) and not any(key.casefold() == "method" for key in message):
             self._to_server(line)
@@ -55,6 +56,7 @@ class Router:
     def from_client(self, line: bytes, message: Any) -> None:
         parts = message if isinstance(message, list) else [message]
         if all(self._needs_no_judging(part) for part in parts):
+            self._take_note(message)
             self._to_server(line)
         elif cause := self._why_not_understood(message):
             decision = self._judge.on_unreadable(cause)
@@ -71,10 +73,7 @@ class Router:
                 self._fail(message["id"], _INVALID_REQUEST, judged.decision)
 
     def from_server(self, line: bytes) -> None:
-        try:
-            message = json.loads(line)
-        except (ValueError, RecursionError):
-            message = None
+        message = _loosely_read(line)
         identifier = member(message, "id")
         if not member(message, "jsonrpc") and not member(message, 0, "jsonrpc"):
             return self._set_aside(line)
@@ -86,6 +85,13 @@ class Router:
             if (call := self._running.pop(identifier, None)) and _did_not_run(message):
                 self._judge.history.drop(call)
         return self._to_client(line)
+
+    def _take_note(self, message: Any) -> None:
+        method, cancelled = member(message, "method"), member(message, "params", "requestId")
+        if method == "tools/list":  # In the stateless protocol, nothing else may say that the tools have changed.
+            self._judge.forget_tools()
+        elif method == "notifications/cancelled" and isinstance(cancelled, str | int) and cancelled in self._running:
+            self._running[cancelled] = None  # The error that answers it does not say that nothing was done.
 
     def _needs_no_judging(self, message: Any) -> bool:
         if not isinstance(message, dict) or _is_misspelt(message, "method"):
@@ -151,6 +157,13 @@ class Router:
 
     def _fail(self, identifier: Any, code: int, decision: Decision) -> None:
         self._to_client(_line({"id": identifier, "error": {"code": code, "message": _refusal(decision)}}))
+
+
+def _loosely_read(line: bytes) -> Any:
+    try:
+        return json.loads(line.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        return None
 
 
 def _is_misspelt(holder: dict[str, Any], *names: str) -> bool:

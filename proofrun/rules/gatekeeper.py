@@ -1,8 +1,9 @@
 """The one decision that the Python guard and the MCP guard share. It reads a call and decides as a run does."""
 
+import copy
 import threading
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from proofrun.calls import canonical_call
 from proofrun.errors import MalformedError, RefusalError
@@ -21,6 +22,7 @@ from proofrun.rules.policy import ToolPolicy
 
 MAX_CALLS_KEPT = 10_000
 MAX_CHARACTERS_KEPT = 32 * MIB
+_ANY_DEPTH = 100
 
 
 class History:
@@ -33,11 +35,13 @@ class History:
         self.is_complete = True
         self._characters = 0
 
-    def add(self, call: Args) -> None:
+    def add(self, call: Args) -> bool:
+        """False from the first call that does not fit."""
         self._characters += len(sorted_json(call))
         self.is_complete &= len(self.calls) < MAX_CALLS_KEPT and self._characters <= MAX_CHARACTERS_KEPT
         if self.is_complete:
             self.calls.append(call)
+        return self.is_complete
 
     def drop(self, call: Args) -> None:
         """For a call that its tool refused."""
@@ -46,25 +50,46 @@ class History:
             self._characters -= len(sorted_json(call))
 
 
+class Reading(NamedTuple):
+    judged: Args
+    """With null for an absent argument, as a rule sees it."""
+    to_pass_on: Args
+
+
+class Reader(Arguments3):
+    def reading(self, args: Args) -> Reading:
+        judged = self.read(args, Budget(steps=STEPS_A_CALL))
+        # Where the schema refuses a null, it stands for an absent argument, and the tool must find it absent.
+        has_null = None in args.values()
+        kept = self._member(self._root, args, "", Budget(steps=STEPS_A_CALL), _ANY_DEPTH) if has_null else args
+        return Reading(judged, {name: value for name, value in judged.items() if value is not None or name in kept})
+
+
 class Gatekeeper:
     def __init__(self, policy: ToolPolicy) -> None:
         self.policy, self.reads_calls = policy, policy.reads_calls
 
-    def reader_for(self, tool: str, schema: Mapping[str, Any]) -> Arguments3:
+    def reader_for(self, tool: str, schema: Mapping[str, Any]) -> Reader:
         for place, cause in faults_in_schema(dict(schema)):
             raise MalformedError(f"the schema of {tool[:130]}: {spell(place)}: {cause}")
-        return Arguments3(dict(schema), self.policy.kinds.get(tool), self.policy.root)
+        reader = Reader(dict(schema), self.policy.kinds.get(tool), self.policy.root)
+        # A misspelt name would leave the real argument as the agent spelt it.
+        if unknown := reader.kinds.keys() - reader.names:
+            raise MalformedError(f"the policy gives a kind to {min(unknown)}, which is no argument of {tool[:130]}")
+        return reader
 
-    def read(self, tool: str, args: Mapping[str, Any], reader: Arguments3 | None) -> Args:
-        """The arguments as they will be judged. Raises RefusalError."""
+    def read(self, tool: str, args: Mapping[str, Any], reader: Reader | None) -> Reading:
+        """Raises RefusalError."""
         if reader or self.reads_calls:
             call = canonical_call(tool, args)
             if "invalid" in call:
                 raise RefusalError(call["invalid"])
             args = call["args"]
         if reader:
-            return reader.read(dict(args), Budget(steps=STEPS_A_CALL))
-        return self.policy.stored.tidied(tool, args, {}, UNLIMITED)
+            return reader.reading(dict(args))
+        if tool in self.policy.kinds:
+            args = self.policy.stored.tidied(tool, args, {}, UNLIMITED)
+        return Reading(cast(Args, args), cast(Args, args))
 
     def decide(self, tool: str, args: Args, state: Mapping[str, Any], history: History | None) -> Decision:
         calls = Canonical(cast(Any, history.calls)) if history and history.is_complete else None
@@ -78,10 +103,6 @@ class Gatekeeper:
         """Gives what `History.drop` takes. Under rules that read no history, nothing is kept."""
         if not (history and self.reads_calls):
             return None
-        history.add(call := {"args": args, "tool": tool})
-        return call
-
-
-def to_pass_on(tidy: Args, given: Mapping[str, Any]) -> Args:
-    """A rule sees an absent argument as null, and the tool must still find it absent."""
-    return {name: value for name, value in tidy.items() if value is not None or name in given}
+        # A copy, since the tool may change the lists that it is given.
+        call = {"args": copy.deepcopy(args), "tool": tool}
+        return call if history.add(call) else None

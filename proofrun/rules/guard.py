@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 from proofrun.errors import ProofRunError, RefusalError
 from proofrun.kernel.rules.policy import Decision
-from proofrun.rules.gatekeeper import Gatekeeper, History, to_pass_on
+from proofrun.rules.gatekeeper import Gatekeeper, History
 from proofrun.rules.policy import ToolPolicy
 
 StateProvider = Callable[[str, Mapping[str, Any]], Mapping[str, Any]]
@@ -42,6 +42,7 @@ class Guard:
         self._keeper, self._state, self._approver = Gatekeeper(policy), state, approver
         readers = {tool: self._keeper.reader_for(tool, schema) for tool, schema in (schemas or {}).items()}
         self._readers = None if schemas is None else readers
+        self._only_checks = schemas is None and not policy.kinds and not policy.reads_calls
         self._history = ContextVar[History | None]("history", default=None)
 
     @contextmanager
@@ -62,7 +63,7 @@ class Guard:
         """As `check`, and gives the arguments as they were judged. If the block raises, the tool refused the call."""
         history, (tidy, call) = self._history.get(), self._admit(tool, args)
         try:
-            yield to_pass_on(tidy, args)
+            yield tidy
         except Exception:
             if history and call:
                 history.drop(call)
@@ -71,31 +72,34 @@ class Guard:
     def protect(self, function: _Function) -> _Function:
         """Decorates a sync or async tool. Rules know it by its name, and see its defaults among the arguments."""
         signature = inspect.signature(function)
-        rest = {p.name: p.kind for p in signature.parameters.values() if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
-        keywords = next((name for name, kind in rest.items() if kind is inspect.Parameter.VAR_KEYWORD), None)
+        keywords = next((p.name for p in signature.parameters.values() if p.kind is p.VAR_KEYWORD), None)
 
         @contextmanager
-        def judged(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[inspect.BoundArguments]:
+        def judged(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[tuple[tuple[Any, ...], dict[str, Any]]]:
             bound = signature.bind(*args, **kwargs)
             bound.apply_defaults()
             given = {**bound.kwargs, **bound.arguments}
-            if self._readers is not None:
-                given = {name: value for name, value in given.items() if name not in rest}
+            if self._only_checks:
+                self.check(function.__name__, given)
+                yield args, kwargs
+                return
+            others = given.pop(keywords) if keywords else {}
+            if twice := others.keys() & bound.arguments.keys():
+                raise TypeError(f"{function.__name__} got two values for {min(twice)}")
             with self.calling(function.__name__, given) as tidy:
-                others = bound.arguments[keywords] if keywords else {}
-                for name in given.keys() - rest:
-                    (bound.arguments if name in bound.arguments else others)[name] = tidy[name]
-                yield bound
+                for name, value in tidy.items():
+                    (bound.arguments if name in bound.arguments else others)[name] = value
+                yield bound.args, bound.kwargs
 
         @functools.wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            with judged(args, kwargs) as bound:
-                return function(*bound.args, **bound.kwargs)
+            with judged(args, kwargs) as (positional, named):
+                return function(*positional, **named)
 
         @functools.wraps(function)
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-            with judged(args, kwargs) as bound:
-                return await function(*bound.args, **bound.kwargs)
+            with judged(args, kwargs) as (positional, named):
+                return await function(*positional, **named)
 
         return cast(_Function, guarded_async if inspect.iscoroutinefunction(function) else guarded)
 
@@ -103,7 +107,7 @@ class Guard:
         try:
             if self._readers is not None and tool not in self._readers:
                 raise RefusalError("the guard has no schema for this tool")
-            tidy = self._keeper.read(tool, args, self._readers[tool] if self._readers else None)
+            tidy, to_pass_on = self._keeper.read(tool, args, self._readers[tool] if self._readers else None)
         except RefusalError as refusal:
             raise CallDeniedError(tool, Decision("deny", None, str(refusal))) from None
         history = self._history.get()
@@ -115,7 +119,7 @@ class Guard:
                 decision = self._keeper.decide(tool, tidy, state, history)
                 approver = self._approver if decision.effect == "require_approval" else None
                 if decision.effect == "allow" or (approver is not None and approver(tool, tidy, decision) is True):
-                    return tidy, self._keeper.remember(tool, tidy, history)
+                    return to_pass_on, self._keeper.remember(tool, tidy, history)
             except Exception as error:
                 reason = f"the state provider or the approver failed with {type(error).__name__}"
                 raise CallDeniedError(tool, Decision("deny", None, reason)) from error
