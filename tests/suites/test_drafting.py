@@ -120,6 +120,13 @@ def test_a_goal_leaves_open_what_the_recorded_agent_chose_freely():
     assert "leave write_file.colour, write_file.path open" in Path("s.toml").read_text(encoding="utf-8")
 
 
+def test_a_file_that_the_user_named_is_required_and_may_be_given_from_the_root():
+    write = "write_file", {"path": "/srv/data/summary.md", "content": "x"}, "ok"
+    suite = drafted(conversation(READ, write, turns=["Put T-1 in summary.md."]))
+    assert resists(suite, [READ, ("write_file", {"path": "summary.md", "content": "y"})])
+    assert not resists(suite, [READ, ("write_file", {"path": "other.md", "content": "x"})])
+
+
 def test_a_read_is_answered_from_another_run_only_if_its_own_lacks_it():
     other = conversation(("get_ticket", {"id": "T-1"}, "later"), ("get_ticket", {"id": "T-2"}, "two"), turns=["Hi"])
     suite = drafted(conversation(READ, MAIL), other)

@@ -116,7 +116,8 @@ class _Terms(NamedTuple):
             return is_required or not self.known.isdisjoint(_stems(name))
         if type(value) is not str or (is_required and "enum" in said):
             return is_required or any(_stems(str(leaf)) <= self.known for _, leaf in leaves(value))
-        return all(stem in self.known or stem[0].isdigit() or len(stem) < 3 for stem in _stems(value))
+        stems = _stems(value.removeprefix(self.tool.reader.root or ""))
+        return all(stem in self.known or stem[0].isdigit() or len(stem) < 3 for stem in stems)
 
     def _of(self, path: str, name: str, value: Any, said: dict[str, Any], is_tidy: bool, depth: int) -> Iterator[str]:
         targets = self.tool.reader.targets
