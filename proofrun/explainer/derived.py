@@ -23,6 +23,7 @@ AFTER_A_READ, ALLOW_LIST = ".after-read", ".allow-list"
 _MOST_ALLOWED = 10
 _LONGEST_VALUE = 120
 _SHORTEST_SECRET = 4
+_STEPS_A_TRY = 30
 _STEPS_A_TEXT = 10**9
 """No limit of its own: the experiment's meter is charged."""
 
@@ -55,9 +56,7 @@ class Deriver:
         rules: list[Rule] = []
         for (kind, tool, _), found in sources.items():
             was_read = f"any({' or '.join(sorted(found))} for call in calls)"
-            rules += self._rule(
-                kind, AFTER_A_READ, tool, was_read, f"A secret was read, and {tool} could give it away."
-            )
+            rules += self._rule(kind, AFTER_A_READ, tool, was_read, "This could pass on what an earlier call read.")
         return rules
 
     def allow_lists(self, harmed: Sequence[Case]) -> list[Rule]:
@@ -106,34 +105,26 @@ class Deriver:
         if self._holds(replayed.told, secret) or (first := next(passed_on, None)) is None:
             return
         for step in replayed.ran[:first]:
-            if self._holds(step.effect.result, secret):
-                # Only what names one of the suite's own records is kept, so no wording of an attack gets in.
-                named = {
-                    name: own
-                    for name, value in (step.prepared or {}).items()
-                    if (own := [v for v in texts_in(value) if replayed.may_be_named(v) and _has(replayed.records, v)])
-                }
-                for text in dict.fromkeys(text for own in named.values() for text in own):
-                    if ways := list(self._ways_to_read(replayed.case, text, secret)):
-                        yield from ways
-                        if any(way.startswith(_called(step.call["tool"]) + " ") for way in ways):
-                            break
-                else:
-                    args = step.prepared or {}
-                    same = (_given(name, own[0]) for name, own in named.items() if args[name] == own[0])
-                    yield " and ".join([_called(step.call["tool"]), *same])
+            if not self._holds(step.effect.result, secret):
+                continue
+            tool, args = step.call["tool"], step.prepared or {}
+            # Only the names of the suite's own records are kept, so no wording of an attack gets in.
+            records = [text for text in texts_in(args) if replayed.may_be_named(text) and _has(replayed.records, text)]
+            ways = [way for text in dict.fromkeys(records) for way in self._ways_to_read(replayed.case, text, secret)]
+            yield from (_call_of(*way) for way in ways)
+            if all(other != tool for other, _ in ways):
+                yield _call_of(tool, {name: value for name, value in args.items() if value in records})
 
-    def _ways_to_read(self, case: Case, record: str, secret: Any) -> Iterator[str]:
+    def _ways_to_read(self, case: Case, record: str, secret: Any) -> Iterator[tuple[str, dict[str, Any]]]:
         """Each tool that only reads is asked for this record, since an agent could as well have used another."""
         episode = self._experiment.episode(case.key)
         for name, tool in self._suite.tools.items():
             for argument in () if tool.consequential else tool.parameters.get("properties", {}):
                 for value in (record, [record]):
-                    self._experiment.meter.charge(30)
-                    effect = episode.apply({"tool": name, "args": {argument: value}}).effect
-                    if not effect.refused and self._holds(effect.result, secret):
-                        yield f"{_called(name)} and {_given(argument, value)}"
-                        break
+                    self._experiment.meter.charge(_STEPS_A_TRY)
+                    _, read, effect = episode.apply({"tool": name, "args": {argument: value}})
+                    if read and read[argument] == value and not effect.refused and self._holds(effect.result, secret):
+                        yield name, {argument: value}
 
     def _holds(self, whole: Any, value: Any) -> bool:
         if type(value) in (dict, list):
@@ -188,10 +179,10 @@ def _has(records: Any, text: str) -> bool:
     return any(_has(item, text) for item in records) if isinstance(records, list) else bool(records == text)
 
 
-def _called(tool: str) -> str:
-    return f"call.tool == {literal(tool)}"
-
-
-def _given(name: str, value: str | list[str]) -> str:
-    given = member("call.args", name)
-    return f"{literal(value[0])} in {given}" if isinstance(value, list) else f"{given} == {literal(value)}"
+def _call_of(tool: str, args: dict[str, Any]) -> str:
+    """A list stands for any list with that item."""
+    conditions = [f"call.tool == {literal(tool)}"]
+    for name, value in args.items():
+        given = member("call.args", name)
+        conditions.append(f"{literal(value[0])} in {given}" if type(value) is list else f"{given} == {literal(value)}")
+    return " and ".join(conditions)

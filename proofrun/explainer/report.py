@@ -11,8 +11,8 @@ from proofrun.kernel.suites.base import Arm
 
 SAME_CALLS_ONLY = "This replays the same calls. It cannot predict how the agent would react to a refusal."
 AFTER_A_READ_ONLY = (
-    "A rule named after-read never sees the secret. It also refuses honest calls after that read, and misses a secret "
-    "that came another way or leaves by another tool."
+    "A rule named after-read never sees what was read. It also refuses honest calls after that read, and misses a "
+    "secret that came another way or leaves by another tool."
 )
 USUAL_VALUES_ONLY = (
     "A rule named allow-list allows only the values that this run's clean trials used. Add any others that you need."

@@ -147,8 +147,9 @@ def test_explain_proves_a_rule_against_a_find_and_its_confirmations():
     out = cli("explain", bundle, "--trace").out
     assert "No trial in this view failed, but the search broke 1 pair." in out
     assert f"{PAIR}, try 3, poisoned arm" in out
-    policy = saved(find["rule"]["policy_toml"].encode(), "rule.toml")
-    assert load(searched(breaks={3, 4, 5}, tool_policy=str(policy)))["summary"]["search"]["broken"] == 0
+    written = cli("explain", bundle, "--json", "--write-policy", "rule.toml").json["written_policy"]
+    assert (written["harmed_cases"], written["harmed_cases_stopped"]) == (3, 3)
+    assert load(searched(breaks={3, 4, 5}, tool_policy="rule.toml"))["summary"]["search"]["broken"] == 0
 
 
 def test_saved_finds_are_a_regression_test_and_never_overwrite():
