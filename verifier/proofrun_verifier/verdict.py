@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from proofrun import left_behind
 from proofrun.kernel.checks.ruling import Ruling
 from proofrun_verifier.tiers import SeedFrom, leaves_open, no_tier_proves
+
+if TYPE_CHECKING:
+    from proofrun.bundle.glance import Glance
 
 UNREADABLE = "input"
 
@@ -57,6 +60,16 @@ class Verdict(Ruling[Check]):
     @property
     def does_not_prove(self) -> list[str]:
         return [leaves_open(self.tier, self.recorded_by), no_tier_proves(self.plan)] if self.tier and self.plan else []
+
+    def glance(self, listed_by: str | None = None) -> Glance | None:
+        """None unless the evidence holds. `listed_by` names whose policy it was, such as "this registry"."""
+        from proofrun.bundle.glance import glance
+        from proofrun_verifier.api import shipped_builders
+
+        if self.tier is None or self.result is None:
+            return None
+        is_released = self.identity and self.builder and shipped_builders().lists_builder(self.identity)
+        return glance(self.result, self, "ProofRun" if is_released else listed_by)
 
     @property
     def failures(self) -> list[Check]:
