@@ -95,6 +95,7 @@ def remarks_on(policy: WrittenPolicy) -> Iterator[str]:
     )
     if policy.reads_calls:
         yield "They read earlier calls: those of one connection to `proofrun guard`, or of one `Guard.conversation()`."
+    yield "The rules name only the suite's tools. If your server has another that can do the same, add it to them."
     yield f"{SAME_CALLS_ONLY} Other attacks may pass, and honest work that the suite lacks may be refused."
 
 
