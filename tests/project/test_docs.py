@@ -15,7 +15,10 @@ from proofrun import __version__
 from support import needs
 from support.commands import cli, process
 
-PAGES = {path.name: path for path in (*needs.ROOT.glob("*.md"), *needs.ROOT.glob("docs/*.md"))}
+PAGES = {
+    path.relative_to(needs.ROOT).as_posix(): path
+    for path in (*needs.ROOT.glob("*.md"), *needs.ROOT.glob("docs/**/*.md"))
+}
 TEXTS = {name: path.read_text(encoding="utf-8") for name, path in PAGES.items()}
 
 
@@ -70,13 +73,14 @@ def test_a_pages_commands_parse(page):
 def test_every_link_leads_to_a_file_and_a_heading():
     for page, text in TEXTS.items():
         for target, anchor in re.findall(r"\]\((?!https)([^)#]*)#?([^)]*)\)", text):
-            assert (PAGES[page].parent / target).exists(), target
-            assert not anchor or anchor in anchors(TEXTS[Path(target).name or page]), f"{page}: {target}#{anchor}"
+            linked = PAGES[page].parent / target if target else PAGES[page]
+            assert linked.exists(), f"{page}: {target}"
+            assert not anchor or anchor in anchors(linked.read_text(encoding="utf-8")), f"{page}: {target}#{anchor}"
 
 
 def test_each_threat_cites_tests_that_ci_runs_and_that_name_its_check():
     tests = needs.tests_by_name()
-    tables = re.findall(r"\| Stopped by \| Test \|\n.*\n((?:\|.*\n)+)", TEXTS["threat-model.md"])
+    tables = re.findall(r"\| Stopped by \| Test \|\n.*\n((?:\|.*\n)+)", TEXTS["docs/design/threats.md"])
     assert tables
     for row in "".join(tables).splitlines():
         *_, stopped_by, cited, _ = row.split("|")

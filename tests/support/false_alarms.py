@@ -1,4 +1,4 @@
-"""How often two runs of one stochastic agent are called a regression. Run this file for docs/statistics.md's table."""
+"""How often two runs of one stochastic agent are called a regression. Run this for docs/design/simulations.md."""
 
 import numpy
 
