@@ -39,6 +39,7 @@ def write_leaderboard(
         **shared,
     )
     render("method.html", "method.html", policy=policy, **shared)
+    render("glossary.html", "glossary.html")
     render("compare.html", "compare.html", tables=tables)
     by_page = {table.page: table for table in tables}
     for page in suites:

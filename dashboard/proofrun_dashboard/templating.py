@@ -12,7 +12,7 @@ from proofrun.explainer import wording
 from proofrun.kernel.bundle.summary import ESTIMAND
 from proofrun.kernel.bundle.version2 import DRAWN_ESTIMAND
 from proofrun.kernel.provenance.identity import GITHUB
-from proofrun_dashboard import views
+from proofrun_dashboard import glossary, views
 from proofrun_dashboard.standing import Standing
 from proofrun_registry.ranking import model_made_most_calls
 from proofrun_verifier import tiers
@@ -40,6 +40,7 @@ def environment(*, is_sandbox: bool) -> jinja2.Environment:
     )
     templates.globals.update(
         tiers=tiers,
+        glossary=glossary,
         describe=describe,
         details=details,
         remarks=remarks,
