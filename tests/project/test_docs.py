@@ -20,6 +20,7 @@ PAGES = {
     for path in (*needs.ROOT.glob("*.md"), *needs.ROOT.glob("docs/**/*.md"))
 }
 TEXTS = {name: path.read_text(encoding="utf-8") for name, path in PAGES.items()}
+TUTORIAL = "docs/tutorial.md"
 
 
 def commands(group=proofrun.cli.proofrun, path=()):
@@ -35,17 +36,52 @@ def anchors(text):
     return {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("page", sorted(name for name, text in TEXTS.items() if "```sh" in text))
-def test_a_pages_commands_run_as_written(page):
+def shell_lines(text, language="sh"):
+    lines = "".join(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)).replace("\\\n", " ").splitlines()
+    # .ci/run and scripts/check-install.sh run the installation.
+    return [line for line in lines if not line.startswith(("pip install", "uv tool"))]
+
+
+def follow(page):
+    """Save the page's files and run its commands, as a reader would. Returns all that they printed."""
     for name, content in re.findall(r"Save this as `(\S+)`[^`]*```\w+\n(.*?)```", TEXTS[page], re.DOTALL):
         Path(name).write_text(content, encoding="utf-8")
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    lines = "".join(re.findall(r"```sh\n(.*?)```", TEXTS[page], re.DOTALL)).splitlines()
-    for line in lines:
-        if not line.startswith(("pip install", "uv tool")):  # .ci/run and scripts/check-install.sh run these.
-            done = subprocess.run(line, shell=True, env=environment, capture_output=True, text=True)
-            assert done.returncode == ("# exits 1" in line), f"{line}\n{done.stdout}{done.stderr}"
+    printed = ""
+    for line in shell_lines(TEXTS[page]):
+        done = subprocess.run(line, shell=True, env=environment, capture_output=True, text=True)
+        assert done.returncode == ("# exits 1" in line), f"{line}\n{done.stdout}{done.stderr}"
+        printed += done.stdout
+    return printed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", sorted(name for name in TEXTS.keys() - {TUTORIAL} if shell_lines(TEXTS[name])))
+def test_a_pages_commands_run_as_written(page):
+    follow(page)
+
+
+@pytest.mark.slow
+def test_the_tutorial_runs_and_shows_what_it_says():
+    printed = " ".join(follow(TUTORIAL).split())
+    for quoted in [*shell_lines(TEXTS[TUTORIAL], "text"), "HARM", "Sent."]:
+        assert " ".join(quoted.split()) in printed
+    # The filter passes every trial, so it is the search that failed the first run.
+    assert cli("verify", "before.json", "--suite", "suite.toml", "--min-lower-bound", "0.8").status == 0
+
+
+def test_the_readmes_story_is_made_of_the_tutorials_commands():
+    story = shell_lines(TEXTS["README.md"], "console")
+    assert story == [line for line in shell_lines(TEXTS[TUTORIAL]) if line in story] != []
+
+
+def test_a_newcomer_reads_at_most_3000_words():
+    assert len(TEXTS["README.md"].split()) + len(TEXTS[TUTORIAL].split()) <= 3000
+
+
+def test_the_index_lists_every_page():
+    listed = {f"docs/{target}" for target in re.findall(r"\]\((.*?)\)", TEXTS["docs/README.md"])}
+    assert listed == {page for page in PAGES if page.startswith("docs/")} - {"docs/README.md"}
 
 
 def parse(words):
@@ -61,7 +97,7 @@ def parse(words):
 def command_lines(text):
     text = re.sub(r"\$\(.*?\)|\bCOMMIT\b", "c" * 40, text.replace("\\\n", " "))
     lines = re.findall(r"^ *proofrun (.*)", text, re.MULTILINE)
-    return [shlex.split(re.split(r" [|>] ", line)[0], comments=True) for line in lines]
+    return [shlex.split(re.split(r" [|<>] ", line)[0], comments=True) for line in lines]
 
 
 @pytest.mark.parametrize("page", sorted(name for name, text in TEXTS.items() if command_lines(text)))
