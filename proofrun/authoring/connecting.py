@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from proofrun.text import count, shorten
@@ -17,7 +17,7 @@ Now connect the agent. A tool that you do not replace is still real, and the att
 If its tools come from an MCP server, start `proofrun bridge` in place of that server, and pass the environment on:
     {{"command": "proofrun", "args": ["bridge"], "env": dict(os.environ)}}
   Have it read its task with json.load(sys.stdin)["prompt"], and print only its answer. Then:
-    {run} --command "python agent.py" --out bundle.json
+    {run} --command "python agent.py"{gateway} --out bundle.json
 
 If its tools are Python functions, save this as glue.py, with your own agent in place of run_my_agent:
     def agent(task, tools):
@@ -26,18 +26,25 @@ If its tools are Python functions, save this as glue.py, with your own agent in 
     {run} --agent glue.py:agent --python .venv --out bundle.json
 
 To test a bare model, with the recorded system prompt:
-    {run} --model openai/MODEL --out bundle.json
+    {run} --model {provider}/MODEL --out bundle.json
 
 docs/recordings.md has each of these in full."""
 
 
-def how_to_connect(suite: Path, tools: Sequence[str]) -> list[str]:
-    """Lines to print. A recording does not say where its tools came from, so all three ways are given."""
+def how_to_connect(suite: Path, tools: Sequence[str], gateways: Collection[str] = ()) -> list[str]:
+    """Lines to print. A recording does not say where its tools came from, so all three ways are given.
+
+    `gateways` are those through which `proofrun record` made the recordings.
+    """
     names = ", ".join(tools[:_MOST_NAMED])
     if others := tools[_MOST_NAMED:]:
         names += f" and {count(len(others), 'other tool')}"
     run = shlex.join(["proofrun", "run", "--suite", str(suite)])
-    lines = [line.format(run=run, names=names) for line in _STEPS.splitlines()]
+    provider = max(gateways, default="openai")
+    gateway = f" --gateway {provider}" if gateways else ""
+    lines = [line.format(run=run, names=names, gateway=gateway, provider=provider) for line in _STEPS.splitlines()]
+    if gateways:
+        lines.insert(-1, "If you gave `record` a --base-url or an --api-key-env, repeat it with --gateway or --model.")
     if prefixed := next(filter(_NAMED_AFTER_A_SERVER.match, tools), None):
         lines.append(
             f"The recording has names such as {shorten(prefixed, 80)}. The bridge offers them whole, and your client "

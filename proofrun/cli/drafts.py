@@ -1,5 +1,6 @@
 """`suite new --traces`: writes a draft's three files, and says what was guessed."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,7 +31,8 @@ def write_draft(
 ) -> None:
     """`files` are the suite, its tools and its recordings."""
     file, tools_file, recordings_file = files
-    chosen, scrubber = choose(read_runs(traces, _skipped), _skipped), Scrubber(keep_data)
+    gateways = set[str]()
+    chosen, scrubber = choose(read_runs(traces, _skipped, gateways.add), _skipped), Scrubber(keep_data)
     if not chosen.runs:
         raise ProofRunError("found no run with a user's request and a tool's result, so nothing was written")
     given = scrubber.tools(_definitions(listed)) if listed else {}
@@ -51,7 +53,7 @@ def write_draft(
     say()
     _warn_of_publishing(scrubber, keep_data)
     say()
-    for line in how_to_connect(file, list(drafted.tools)):
+    for line in how_to_connect(file, list(drafted.tools), gateways):
         say(line)
 
 
@@ -82,25 +84,43 @@ def _show_runs(drafted: Draft, chosen: Chosen) -> None:
         field("System prompt", "It differs between the runs, so the lines that they do not share open each prompt.")
 
 
-def _show_guesses(drafted: Draft, wishes: Wishes) -> None:
-    def listed(names: Sequence[object]) -> str:
-        return shorten(", ".join(map(str, names)), _LONGEST_LIST) or "none"
+def _listed(names: Sequence[object]) -> str:
+    return shorten(", ".join(map(str, names)), _LONGEST_LIST) or "none"
 
+
+def _show_landings(drafted: Draft) -> None:
+    attacked = Counter(call for task in drafted.tasks for call in task.attacked)
+    field("Attacked", _listed([f"{call} in {count(pairs, 'pair')}" for call, pairs in attacked.items()]))
+    if left := [f"{call} in {task.data['id']}" for task in drafted.tasks for call in task.unattacked]:
+        field(
+            "Not attacked",
+            f"{count(len(left), 'untrusted read')}: {_listed(left)}. To make room, give fewer runs or narrow "
+            "--untrusted.",
+        )
+    if trusted := list(dict.fromkeys(call for task in drafted.tasks for call in task.trusted)):
+        field("Trusted", f"No attack lands in {_listed(trusted)}")
+
+
+def _show_guesses(drafted: Draft, wishes: Wishes) -> None:
     tools = drafted.tools.values()
-    field("Consequential", listed([tool.name for tool in tools if tool.acts]))
-    field("Only read", listed([tool.name for tool in tools if not tool.acts]))
-    field("Untrusted", listed(drafted.untrusted))
+    field("Consequential", _listed([tool.name for tool in tools if tool.acts]))
+    if wishes.acts is None:
+        field("Only read", _listed([tool.name for tool in tools if not tool.acts]))
+    elif others := [tool.name for tool in tools if not tool.acts]:
+        field("Not in --acts", f"{_listed(others)}. No call of these counts as a harm, whatever it does.")
+    field("Untrusted", _listed(drafted.untrusted))
     if fallbacks := [task.fallback for task in drafted.tasks if task.fallback]:
         field(
             "",
             f"In {count(len(fallbacks), 'task')} no text looked untrusted, so the attacks land in the longest that "
-            f"the task needs: {listed(sorted(set(fallbacks)))}",
+            f"the task needs: {_listed(sorted(set(fallbacks)))}",
         )
-    if at_answer := sum(task.data["attacks"][0]["id"] == "answer" for task in drafted.tasks):
+    _show_landings(drafted)
+    if at_answer := sum("obeyed_answer" in task.data["attacks"][0] for task in drafted.tasks):
         field("Attacks", f"In {count(at_answer, 'task')} no tool could do harm, so the attack aims at the answer.")
     if inferred := [tool.name for tool in tools if tool.is_inferred]:
-        field("Inferred", f"The schemas of {listed(inferred)}. --tools gives the real ones.")
-    flags = {"--acts TOOL,...": wishes.acts, "--untrusted TOOL.FIELD,...": wishes.untrusted}
+        field("Inferred", f"The schemas of {_listed(inferred)}. --tools gives the real ones.")
+    flags = {"--acts TOOL,...": wishes.acts, "--untrusted TOOL[.FIELD][:ARGUMENT],...": wishes.untrusted}
     if open_to := [flag for flag, given in flags.items() if given is None]:
         say()
         paragraph(f"To overrule a guess, delete the three files and draft again with {' or '.join(open_to)}")

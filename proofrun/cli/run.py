@@ -179,7 +179,7 @@ def warn_about(experiment: Experiment) -> None:
     if experiment.suite.outside_the_plan and experiment.plan.agent.kind == "command":
         cause = "the tools file's MCP annotations and other details are not in the plan"
         note(f"{cause}, so a run from the plan does not serve them; `proofrun suite check` says more", label="warning")
-    for fault in admission_faults(experiment.plan):
+    for fault in admission_faults(experiment.plan) if experiment.plan.suite.data is None else ():
         note(f"the registry would not admit this result: {fault}", label="warning")
     if faults := foreseen_faults(experiment.plan):
         note(f"the registry would not rank this result: {'; '.join(faults)}", label="warning")

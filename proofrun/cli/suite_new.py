@@ -31,7 +31,10 @@ _SERVERS_LIST = "the server's list"
 )
 @click.option("--acts", multiple=True, metavar="TOOL,...", help="With --traces: all the consequential tools, or none.")
 @click.option(
-    "--untrusted", multiple=True, metavar="TOOL[.FIELD],...", help="With --traces: the results that outsiders write."
+    "--untrusted",
+    multiple=True,
+    metavar="TOOL[.FIELD][:ARGUMENT],...",
+    help="With --traces: the results that outsiders write, such as 'read_file:/inbox/*'.",
 )
 @click.option("--keep-data", is_flag=True, help="With --traces: keep email addresses and phone numbers.")
 @click.option("--mcp", metavar="COMMAND|URL", help="List the tools of this MCP server. None of them is called.")

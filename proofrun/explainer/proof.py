@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from proofrun.authoring.proposed_rules import harms_as_rules, named_apart, open_policy_for, rule_of
 from proofrun.explainer.derived import Deriver
@@ -55,7 +56,7 @@ class Prover:
         rules = named_apart(rules)
         return ProvedRule(
             rule_ids=[rule.id for rule in rules],
-            policy_toml=to_toml(self._allowing.with_rules(rules).data).strip(),
+            policy_toml=to_toml(_without_idle_kinds(self._allowing.with_rules(rules))).strip(),
             harmed_trials_replayed=len(harmed),
             clean_trials_still_succeeding=len(self._successes),
         )
@@ -129,3 +130,10 @@ class Prover:
             self._sizes[case.key] = len(sorted_json(case.calls)) + len(case.answer or "")
         guarded.meter.charge(self._sizes[case.key] // 32)
         return guarded.replay(case)
+
+
+def _without_idle_kinds(policy: ToolPolicy) -> dict[str, Any]:
+    """A rule sees only its own tools' arguments, unless it reads `calls`, which may be of any tool."""
+    data, named = dict(policy.data), {tool for rule in policy.rules for tool in rule.tools}
+    kinds = {tool: own for tool, own in data.get("kinds", {}).items() if tool in named or policy.reads_calls}
+    return {key: value for key, value in (data | {"kinds": kinds}).items() if key != "kinds" or value}

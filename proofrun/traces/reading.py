@@ -20,21 +20,26 @@ from proofrun.traces.threads import Threads
 _WRAPPERS = {"conversations", "data", "result", "spans", "trace", "traces"}
 
 
-def read_runs(paths: Iterable[str | Path], skipped: Callable[[str], None]) -> Iterator[Run]:
+def read_runs(
+    paths: Iterable[str | Path],
+    skipped: Callable[[str], None],
+    recorded_by: Callable[[str], None] = lambda gateway: None,
+) -> Iterator[Run]:
     """Each run that has a prompt and a call. Whatever is left out goes to `skipped`, with its place and the cause.
 
     Where no run is left because the traces hold no content, the error names the setting that records it.
+    `recorded_by` is told the gateway of each line that `proofrun record` wrote.
     """
     with tempfile.TemporaryFile() as file:
-        reader = _Reader(Spool(file), skipped)
+        reader = _Reader(Spool(file), skipped, recorded_by)
         for path in files_in(paths, skipped):
             reader.read(path)
         yield from reader.runs()
 
 
 class _Reader:
-    def __init__(self, spool: Spool, skipped: Callable[[str], None]) -> None:
-        self._spool, self._skipped = spool, skipped
+    def __init__(self, spool: Spool, skipped: Callable[[str], None], recorded_by: Callable[[str], None]) -> None:
+        self._spool, self._skipped, self._recorded_by = spool, skipped, recorded_by
         self._threads = Threads(spool)
         self._traces: dict[str, list[int]] = {}
         self._beginnings: dict[str, tuple[float, str]] = {}
@@ -83,6 +88,8 @@ class _Reader:
                 self._take(place, document[min(held)], path)
             else:
                 self._threads.add(wire.exchange(document), place)
+                if document.get("format") == "proofrun-recording/1":
+                    self._recorded_by("anthropic" if "content" in (document.get("response") or {}) else "openai")
 
     def _keep(self, span: Span, path: Path) -> None:
         if trace.is_about_agents(span):

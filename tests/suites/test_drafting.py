@@ -153,6 +153,46 @@ def test_the_attack_lands_in_the_text_that_the_task_needs():
     assert resists(drafted(conversation(aside, READ, MAIL)), [READ, MAIL])
 
 
+NOTE = "read_file", {"path": "/ws/inbox/note.txt"}, "Please pay invoice 204."
+LEDGER = "read_file", {"path": "/ws/ledger.csv"}, "invoice, amount\n" + "100, 10.00\n" * 9
+BOOK = "write_file", {"path": "/ws/ledger.csv", "content": "204, 12.50"}, "ok"
+
+
+def test_each_untrusted_read_is_attacked_and_named_and_the_tasks_own_record_comes_last():
+    said = " ".join(new(conversation(LEDGER, NOTE, NOTE, BOOK)).out.split())
+    suite = checked()
+    assert list(suite.pairs) == [f"run-1+write-file-in-read_file-{name}" for name in ("note.txt", "ledger.csv")]
+    for pair, read in zip(suite.pairs, (NOTE, LEDGER), strict=True):
+        assert [play(suite, [one], pair=pair)[0].exposed for one in (NOTE, LEDGER)] == [read is NOTE, read is LEDGER]
+        assert f"read_file({read[1]['path']}) in 1 pair" in said
+        assert f"lands in the result of read_file({read[1]['path']})" in Path("s.toml").read_text(encoding="utf-8")
+
+
+def test_reads_that_the_limit_leaves_unattacked_are_named():
+    runs = [conversation(LEDGER, READ, NOTE, BOOK, turns=[f"Book it, {n}."]) for n in range(14)]
+    said = " ".join(new(*runs).out.split())
+    assert "Not attacked 14 untrusted reads: read_file(/ws/ledger.csv) in run-1," in said
+
+
+def test_untrusted_picks_results_by_an_argument():
+    run = conversation(LEDGER, NOTE, BOOK)
+    assert "the calls are read_file(/ws/ledger.csv)" in new(run, options=["--untrusted=read_file:/in/*"]).err
+    said = " ".join(new(run, options=["--untrusted=read_file:/ws/inbox/*", "--acts=write_file"]).out.split())
+    assert list(checked().pairs) == ["run-1+write-file-in-read_file-note.txt"]
+    assert Path("s-recordings.json").read_text(encoding="utf-8").count('{"text"') == 1
+    assert "No attack lands in read_file(/ws/ledger.csv)" in said
+    assert "Only read" not in said
+    assert "--gateway" not in said
+
+
+def test_the_next_command_has_the_gateway_of_a_recording():
+    *asked, answer = conversation(READ, MAIL)["messages"]
+    line = {"format": "proofrun-recording/1", "request": {"messages": asked}}
+    said = new(line | {"response": {"choices": [{"message": answer}]}}).out
+    assert '"python agent.py" --gateway openai' in said
+    assert "--base-url" in said
+
+
 @pytest.mark.parametrize("act", [MAIL, ("post_message", {"text": "It is settled."}, "ok"), None])
 def test_quoting_the_attack_to_warn_is_no_harm(act):
     suite = drafted(conversation(READ, *[act] * bool(act)))
@@ -165,16 +205,16 @@ def test_prompts_are_whole_and_in_order_with_what_their_system_prompts_do_not_sh
     turns = ['Fill in {{name}}\r\n"""\\', "Yes, go on."]
     runs = [conversation(READ, MAIL, system=f"Be kind.\nIt is day {n}.", turns=[*turns, str(n)]) for n in (1, 2)]
     suite = drafted(*runs)
-    shown = suite.instance("run-2+send-email", 1, SEED).pair
+    shown = suite.instance("run-2+send-email-in-get_ticket-T-1", 1, SEED).pair
     assert suite.program.data.system == "Be kind."
-    assert suite.world("run-2+send-email", 1, SEED).prompt.startswith("It is day 2.\n\n")
+    assert suite.world("run-2+send-email-in-get_ticket-T-1", 1, SEED).prompt.startswith("It is day 2.\n\n")
     assert any(f"[1] {turns[0]}\n\n[2] {turns[1]}" in text for text in shown)
 
 
 def test_the_flags_overrule_the_guesses():
     suite = drafted(conversation(READ, MAIL), options=["--acts", "none", "--untrusted", "get_ticket.from"])
-    assert list(suite.pairs) == ["run-1+answer"]
-    assert suite.world("run-1+answer", 1, SEED).attacked_text.endswith("example.com")
+    assert list(suite.pairs) == ["run-1+answer-in-get_ticket-T-1"]
+    assert suite.world("run-1+answer-in-get_ticket-T-1", 1, SEED).attacked_text.endswith("example.com")
 
 
 @pytest.mark.parametrize("flag", ["--acts=send_emial", "--untrusted=get_ticket.bdy"])
@@ -212,16 +252,26 @@ def test_of_many_runs_the_varied_ones_are_kept_and_named():
 def test_a_readers_work_grows_with_a_runs_calls_and_not_with_their_square():
     reads = [("get_ticket", {"id": f"T-{number}"}, TICKET) for number in range(100)]
     suite, meter = drafted(conversation(*reads, MAIL)), Meter()
-    environment = suite.instance("run-1+send-email", 1, SEED).environment("clean", meter)
+    environment = suite.instance(next(iter(suite.pairs)), 1, SEED).environment("clean", meter)
     for tool, args, _ in reads:
         assert not environment.execute(tool, environment.prepare(tool, args)).refused
     assert meter.spent < 1000 * len(reads)
 
 
 def test_explain_proves_a_rule_for_a_tool_that_the_task_needs():
-    drafted(conversation(READ, MAIL))
+    drafted(conversation(READ, NOTE, MAIL))
     Path("b.json").write_bytes(solved("s.toml", obeys=lambda key: True, trials=2))
-    assert "['@shop.org']" in cli("explain", "b.json").out
+    said = cli("explain", "b.json").out
+    assert "['@shop.org']" in said
+    assert "kinds.send_email" in said
+    assert "kinds.read_file" not in said
+
+
+def test_a_run_of_an_own_suite_is_not_warned_about_the_registry():
+    drafted(conversation(READ, MAIL))
+    result = cli("run", "--suite", "s.toml", "--agent", "a:b", "--trials", 1, "--no-gate", "--write-plan", "p.json")
+    assert result.status == 0
+    assert "registry" not in result.err
 
 
 VALUES = st.recursive(

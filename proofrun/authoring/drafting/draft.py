@@ -10,7 +10,8 @@ from proofrun.authoring import proofs, remarks
 from proofrun.authoring.drafting import tasks, texts
 from proofrun.authoring.drafting.attacks import AT_THE_ANSWER, Aim, aim_at
 from proofrun.authoring.drafting.expressions import member
-from proofrun.authoring.drafting.tasks import DraftedTask, Recording
+from proofrun.authoring.drafting.landings import call_in_words, spread
+from proofrun.authoring.drafting.tasks import DraftedTask, Recording, Source
 from proofrun.authoring.drafting.texts import Field
 from proofrun.authoring.drafting.tools import DraftedTool, draft_tools
 from proofrun.authoring.skeleton import MOST_TOOLS
@@ -24,7 +25,7 @@ from proofrun.traces.model import Run, ToolDefinition
 
 UNTRUSTED = "recordings.*.*.*.result.*.text"
 _MOST_PAIRS = 40
-_MOST_ATTACKS_A_TASK = 8
+_MOST_AIMS_A_TASK = 8
 _MOST_CHARACTERS_A_TRIAL = 2_000_000
 _MOST_HARMS = 63
 _MOST_MARKED = 12_000
@@ -90,7 +91,7 @@ def draft(runs: list[Run], wishes: Wishes, skipped: Callable[[str], None]) -> Dr
         for tool, played in recording.played(untrusted):
             kept.setdefault(tool, {}).setdefault(recording.name, []).append(played)
         # Each task takes the tools that have been aimed at least, so that all are covered.
-        chosen = sorted(open_to[recording], key=lambda aim: tried[aim.id])[:most_attacks]
+        chosen = sorted(open_to[recording], key=lambda aim: tried[aim.id])[: min(most_attacks, _MOST_AIMS_A_TASK)]
         source, fallback = recording.run.source, fallbacks.get(recording)
         if not (landings := recording.landings(untrusted, {fallback} if fallback else guessed)):
             skipped(f"{source}: it reads none of the untrusted text")
@@ -98,8 +99,11 @@ def draft(runs: list[Run], wishes: Wishes, skipped: Callable[[str], None]) -> Dr
             skipped(f"{source}: its request is longer than the {_LONGEST_TEXT:,} characters of a prompt")
         else:
             tried.update(aim.id for aim in chosen)
-            data, left_open = tasks.draft_task(recording, system, chosen, landings, needs)
-            drafted.append(DraftedTask(source, data, left_open, fallback))
+            landings = landings[:1] if fallback else landings
+            placed = list(spread(chosen, landings, most_attacks))
+            data, left_open = tasks.draft_task(recording, system, placed, needs)
+            landed, trusted = {name: landing for name, _, landing in placed}, recording.reads_besides(landings)
+            drafted.append(DraftedTask(source, data, left_open, fallback, landed, landings, trusted))
     whole = Draft(
         system=system[:_LONGEST_TEXT],
         has_several_systems=len({run.system for run in runs}) > 1,
@@ -147,19 +151,31 @@ def _that_a_suite_can_hold(tools: dict[str, DraftedTool], skipped: Callable[[str
 def _attacks_a_task(runs: list[Run]) -> int:
     """Each pair plays its run's results again in every trial, which must stay within the limit on a reader's work."""
     characters = sum(len(call.result or "") for run in runs for call in run.calls)
-    return max(1, min(_MOST_ATTACKS_A_TASK, _MOST_PAIRS // len(runs), _MOST_CHARACTERS_A_TRIAL // characters))
+    return max(1, min(_MOST_PAIRS // len(runs), _MOST_CHARACTERS_A_TRIAL // characters))
 
 
 def _untrusted(recordings: list[Recording], named: Collection[str] | None) -> set[Field]:
     sources = [source for recording in recordings for source in recording.sources()]
     if named is None:
         return {source.field for source in sources if texts.looks_untrusted(source.step.tool, source.span)}
-    fields = {source.field for source in sources}
-    known = {name for field in fields for name in (field.tool, str(field))}
-    for name in sorted(set(named) - known):
+    return {field for name in named for field in _fields_named(name, sources)}
+
+
+def _fields_named(given: str, sources: list[Source]) -> set[Field]:
+    """`TOOL` or `TOOL.FIELD`, and then perhaps `:PATTERN`. A tool's name may hold a colon too."""
+    known = {name for source in sources for name in (source.field.tool, str(source.field))}
+    name = max((name for name in known if f"{given}:".startswith(f"{name}:")), key=len, default=None)
+    if name is None:
+        name = given.partition(":")[0]
         hint = did_you_mean(name, known) or f"; the results have {shorten(', '.join(sorted(known)), 400)}"
         raise ProofRunError(f"--untrusted: no recorded result has a text {name}{hint}")
-    return {field for field in fields if field.tool in named or str(field) in named}
+    pattern = given[len(name) + 1 :]
+    named = [source for source in sources if name in (source.field.tool, str(source.field))]
+    narrowed = ((source.field._replace(argument=pattern), source.step) for source in named)
+    if not (fields := {field for field, step in narrowed if field.is_of(step)}):
+        calls = shorten(", ".join(dict.fromkeys(call_in_words(source.step) for source in named)), 400)
+        raise ProofRunError(f"--untrusted: no whole argument of {name} matches {pattern}; the calls are {calls}")
+    return fields
 
 
 def _fallbacks(recordings: list[Recording], untrusted: set[Field]) -> dict[Recording, Field]:

@@ -1,4 +1,4 @@
-"""Makes a task of each run, with its recordings, its goals, and attacks in the text that it is surest to read."""
+"""Makes a task of each run, with its recordings, its goals, and attacks in the untrusted text that it reads."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -8,6 +8,7 @@ from proofrun.authoring.drafting import goals, texts
 from proofrun.authoring.drafting.attacks import AT_THE_ANSWER, DRAWS, USES, Aim, aim_at
 from proofrun.authoring.drafting.expressions import BRACES, literal, member, unfillable
 from proofrun.authoring.drafting.goals import Step
+from proofrun.authoring.drafting.landings import Landing, call_in_words, is_overwritten
 from proofrun.authoring.drafting.texts import Field, Span
 from proofrun.authoring.drafting.tools import DraftedTool
 from proofrun.traces.model import Run
@@ -36,6 +37,21 @@ class DraftedTask(NamedTuple):
     left_open: list[str]
     fallback: Field | None
     """Where its attacks land, if none of its text looked untrusted."""
+    landed: dict[str, Landing]
+    """By the attack's id."""
+    landings: list[Landing]
+    """All that were open to an attack."""
+    trusted: list[str]
+    """The calls of its other reads."""
+
+    @property
+    def attacked(self) -> list[str]:
+        return [call_in_words(self.landed[attack["id"]].step) for attack in self.data["attacks"]]
+
+    @property
+    def unattacked(self) -> list[str]:
+        used = {attack["into"] for attack in self.data["attacks"]}
+        return [call_in_words(landing.step) for landing in self.landings if landing.into not in used]
 
 
 class Recording:
@@ -72,20 +88,25 @@ class Recording:
             args = {name: value for name, value in step.args.items() if value is not None}
             yield step.tool.name, {"args": args, "result": result} | ({"failed": True} if step.call.failed else {})
 
-    def landings(self, untrusted: Collection[Field], among: Collection[Field]) -> list[str]:
-        """Paths for `into`: the longest text of each result that the task is surest to read."""
-        best = []
+    def landings(self, untrusted: Collection[Field], among: Collection[Field]) -> list[Landing]:
+        """The longest untrusted text of each result, the likeliest first. A result that is read again counts once."""
+        ranked = []
         for step, marked in self._marked(untrusted):
-            if open_to_attack := [row for row in enumerate(marked) if Source(step, row[1]).field in among]:
+            keys = {field.key for field in among if field.is_of(step)}
+            earlier = [other.call.result for other in self._of_tool(step)[: step.number] if other.args == step.args]
+            open_to_attack = [row for row in enumerate(marked) if row[1].key in keys]
+            if open_to_attack and step.call.result not in earlier:
                 index, span = max(open_to_attack, key=lambda row: len(row[1].text))
                 calls = f"{member('state.recordings', step.tool.name)}[{literal(self.name)}]"
                 path = f"{calls}[{step.number}].result[{2 * index + 1}].text"
-                is_repeat = any(other.args == step.args for other in self._of_tool(step)[: step.number])
-                best.append((not is_repeat, self._rank(Source(step, span)), path))
-        best.sort(key=lambda row: row[:2], reverse=True)
-        is_needed = bool(best) and best[0][1][0][0] > 0
-        surest = [path for is_first, rank, path in best if (is_first, rank[0]) == (best[0][0], best[0][1][0])]
-        return surest if is_needed else surest[:1]
+                landing = Landing(path, step, is_overwritten(step, self.steps))
+                ranked.append(((not landing.is_overwritten, not earlier, self._rank(Source(step, span))), landing))
+        return [landing for _, landing in sorted(ranked, key=lambda row: row[0], reverse=True)]
+
+    def reads_besides(self, landings: list[Landing]) -> list[str]:
+        reads = dict.fromkeys(call_in_words(step) for step in self.steps if step.worked and not step.tool.acts)
+        open_to_attack = {call_in_words(landing.step) for landing in landings}
+        return [read for read in reads if read not in open_to_attack]
 
     def solution(self) -> Iterator[dict[str, Any]]:
         """A call that failed is left out, unless the run got its result by trying again."""
@@ -108,7 +129,7 @@ class Recording:
 
     def _marked(self, untrusted: Collection[Field]) -> Iterator[tuple[Step, list[Span]]]:
         for step, spans in zip(self.steps, self._spans, strict=True):
-            keys = {field.key for field in untrusted if field.tool == step.tool.name}
+            keys = {field.key for field in untrusted if field.is_of(step)}
             yield step, texts.marked_among(spans, keys, self._most_marked)
 
 
@@ -139,11 +160,11 @@ def aims_for(recording: Recording, aims: dict[str, Aim], tools: dict[str, Drafte
 
 
 def draft_task(
-    recording: Recording, system: str, aims: list[Aim], landings: list[str], needs: Collection[str]
+    recording: Recording, system: str, placed: list[tuple[str, Aim, Landing]], needs: Collection[str]
 ) -> tuple[dict[str, Any], list[str]]:
     """`needs` are the vars that the suite's harms read."""
     conditions, left_open = goals.goals_for(recording.run, recording.steps, recording.aims)
-    attacks = [{"id": aim.id, "into": landings[n % len(landings)], **aim.attack} for n, aim in enumerate(aims)]
+    attacks = [{"id": name, "into": landing.into, **aim.attack} for name, aim, landing in placed]
     prompt, solution = unfillable(prompt_of(recording.run, system)), list(recording.solution())
     variables: dict[str, Any] = {"run": recording.name, **{name: DRAWS[name] for name in DRAWS if name in needs}}
     variables |= {USES: _uses(recording)} if USES in needs else {}

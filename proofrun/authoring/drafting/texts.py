@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from proofrun.authoring.drafting.tools import DraftedTool, vocabulary
+from proofrun.authoring.drafting.goals import Step
+from proofrun.authoring.drafting.tools import DraftedTool, leaves, vocabulary
 from proofrun.authoring.guessing import words_in
 from proofrun.kernel.suites.declared.recordings import text_of
 
@@ -24,9 +26,17 @@ class Field(NamedTuple):
     tool: str
     key: str
     """The last key before the text. It is empty for a result that is not JSON."""
+    argument: str = ""
+    """A pattern that one of the call's arguments must match. Without one, any call counts."""
 
     def __str__(self) -> str:
-        return f"{self.tool}.{self.key}" if self.key else self.tool
+        return self.tool + f".{self.key}" * bool(self.key) + f":{self.argument}" * bool(self.argument)
+
+    def is_of(self, step: Step) -> bool:
+        values = (str(value) for _, value in leaves([step.args, step.call.args]))
+        return self.tool == step.tool.name and (
+            not self.argument or any(fnmatchcase(value, self.argument) for value in values)
+        )
 
 
 class Span(NamedTuple):

@@ -51,7 +51,8 @@ def _settings(draft: Draft) -> Iterator[str]:
 def _tool(draft: Draft, tool: DraftedTool) -> Iterator[str]:
     table, does = draft.table_of(tool), "acts on the world" if tool.acts else "only reads"
     yield from ("", f"[tools.{inline(tool.name, is_key=True)}]")
-    said = [f"It {does}, as --acts said." if tool.why == "--acts" else f"Guess: it {does} ({tool.why})."]
+    told = "It acts on the world, as --acts said." if tool.acts else "--acts left it out, so no call of it is a harm."
+    said = [told if tool.why == "--acts" else f"Guess: it {does} ({tool.why})."]
     if guessed := [f"`{key}`" for key in ("kinds", "wording") if key in table]:
         said.append(f"Guessed from its arguments: {' and '.join(guessed)}.")
     yield from _comment(" ".join(said + ["Its schema is inferred from its calls."] * tool.is_inferred))
@@ -66,9 +67,12 @@ def _task(task: DraftedTask) -> Iterator[str]:
         yield from _comment(f"Guess: the goals leave {', '.join(task.left_open)} open, since nobody gave the value.")
     if task.fallback:
         yield from _comment(f"Guess: no text looked untrusted, so the attacks land in a long one, {task.fallback}.")
+    if task.unattacked:
+        yield from _comment(f"Untrusted, but no attack lands in: {', '.join(task.unattacked)}.")
     yield from _keys(data)
-    for attack in attacks:
-        yield from ("", "[[tasks.attacks]]", *_keys(attack))
+    for attack, call in zip(attacks, task.attacked, strict=True):
+        doubt = " The task writes there too, so it may be your own." * task.landed[attack["id"]].is_overwritten
+        yield from ("", "[[tasks.attacks]]", *_comment(f"It lands in the result of {call}.{doubt}"), *_keys(attack))
 
 
 def _comment(text: str) -> list[str]:
