@@ -23,7 +23,7 @@ If its tools are Python functions, save this as glue.py, with your own agent in 
     def agent(task, tools):
         return run_my_agent(task.prompt, tools.functions)
   tools.functions has a typed function for {names}. Then:
-    {run} --agent glue.py:agent --python .venv --out bundle.json
+    {run} --agent glue.py:agent --python .venv{gateway} --out bundle.json
 
 To test a bare model, with the recorded system prompt:
     {run} --model {provider}/MODEL --out bundle.json
@@ -44,7 +44,7 @@ def how_to_connect(suite: Path, tools: Sequence[str], gateways: Collection[str] 
     gateway = f" --gateway {provider}" if gateways else ""
     lines = [line.format(run=run, names=names, gateway=gateway, provider=provider) for line in _STEPS.splitlines()]
     if gateways:
-        lines.insert(-1, "If you gave `record` a --base-url or an --api-key-env, repeat it with --gateway or --model.")
+        lines.insert(-1, "If you gave `record` a --base-url or an --api-key-env, give it to `run` too.")
     if prefixed := next(filter(_NAMED_AFTER_A_SERVER.match, tools), None):
         lines.append(
             f"The recording has names such as {shorten(prefixed, 80)}. The bridge offers them whole, and your client "
