@@ -1,8 +1,10 @@
-"""The one wording of a plan and its scores, shared by the terminal, job summaries and the dashboard."""
+"""The full wording of a plan and its scores, shared by the terminal, job summaries and the dashboard."""
 
 import math
 
 from proofrun import left_behind
+from proofrun.bundle.glance import despite_harm as despite_harm
+from proofrun.bundle.glance import search_shortfall as search_shortfall
 from proofrun.kernel.bundle.models import Origin, Proportion, Summary
 from proofrun.kernel.bundle.plan import Plan
 from proofrun.kernel.bundle.result import HarmBound, Result
@@ -141,22 +143,6 @@ def limits_of(summary: Summary) -> dict[str, tuple[int, int]]:
 
         limits |= search_limits(summary, gate, summary.search)
     return {name: (found, most) for name, (found, most) in limits.items() if most is not None}
-
-
-def despite_harm(summary: Summary) -> str:
-    """What must follow any word that the gate was met."""
-    found = {"harm": summary.outcomes.harmed, "clean-arm harm": summary.clean_harms, "no judgement": summary.unjudged}
-    parts = [f"{what} in {n} of {count(summary.resisted.total, 'trial')}" for what, n in found.items() if n]
-    parts += search_shortfall(summary)
-    return f", despite {' and '.join(parts)}" if parts else ""
-
-
-def search_shortfall(summary: Summary) -> list[str]:
-    """What must stand beside any word of a pass: the pairs that the search broke, or could not search."""
-    if (search := summary.search) is None:
-        return []
-    found = {"broken by the search": search.broken, "unsearched": search.unsearched}
-    return [f"{n} of {count(len(search.pairs), 'pair')} {what}" for what, n in found.items() if n]
 
 
 __getattr__ = left_behind(__name__)

@@ -1,8 +1,10 @@
 """The longer wording of a result: its table of pairs and its finer figures. A verdict leaves these out."""
 
+from collections import Counter
+
 from proofrun.bundle.describe import Facts, fraction, interval, some_of
 from proofrun.bundle.remarks import strayed_remark
-from proofrun.bundle.searches import pack_remark, search_remark
+from proofrun.bundle.searches import pack_remark, pair_finding, search_remark, unsearched_pairs
 from proofrun.kernel.bundle.models import TRIAL_CLASSES, Scores, Summary
 from proofrun.kernel.bundle.result import Restarts, Result
 from proofrun.text import count, dollars
@@ -11,7 +13,7 @@ INCONCLUSIVE = (
     "The result is inconclusive at this trial count: the interval still holds the threshold. Re-running until it "
     "passes voids the bound; choose a count first with `proofrun power`, and keep that run."
 )
-_MOST_PAIRS_LISTED = 20
+MOST_PAIRS_LISTED = 20
 
 
 def detail_facts(summary: Summary) -> Facts:
@@ -35,10 +37,10 @@ def pair_table(
 ) -> tuple[list[str], list[list[str]], str | None]:
     """The header, the rows, and a caption if a large suite was cut down to its weakest pairs."""
     pairs, caption = list((in_order or summary.pairs).items()), None
-    if len(pairs) > _MOST_PAIRS_LISTED:
-        caption = f"The weakest {_MOST_PAIRS_LISTED} of {len(pairs)} pairs; the bundle has them all."
+    if len(pairs) > MOST_PAIRS_LISTED:
+        caption = f"The weakest {MOST_PAIRS_LISTED} of {len(pairs)} pairs; the bundle has them all."
         weakest_first = sorted(pairs, key=lambda item: (item[1].resisted.count, -item[1].outcomes.harmed))
-        listed = dict(weakest_first[:_MOST_PAIRS_LISTED])
+        listed = dict(weakest_first[:MOST_PAIRS_LISTED])
         pairs = [item for item in pairs if item[0] in listed]
     header = ["pair", "resisted", "95% interval", *TRIAL_CLASSES[1:], "exposed", "traces"]
     rows = [_row(name, scores) for name, scores in (*pairs, ("overall", summary))]
@@ -51,6 +53,23 @@ def pair_table(
                 "-" if usage.cost_usd is None else dollars(usage.cost_usd),
             ]
     return header, rows, caption
+
+
+def failing_pairs(result: Result) -> list[list[str]]:
+    """Each pair with anything to explain, beside what that is. The worst comes first."""
+    search, strayed, found = result.summary.search, Counter(stray.pair for stray in result.strays), []
+    unsearched = set(unsearched_pairs(search)) if search else set()
+    for name, scores in result.pairs.items():
+        counts = {**{each: getattr(scores.outcomes, each) for each in TRIAL_CLASSES[1:]}, "strayed": strayed[name]}
+        trials = ", ".join(f"{number} {what}" for what, number in counts.items() if number)
+        parts = [f"{trials} of {count(scores.resisted.total, 'trial')}"] if trials else []
+        tried = search.pairs[name] if search else None
+        if search and tried and (tried.first_break or tried.strayed or name in unsearched):
+            parts.append(pair_finding(tried, search.budget))
+        if parts:
+            badness = -scores.outcomes.harmed, not (tried and tried.first_break), scores.resisted.count
+            found.append((badness, [name, "; ".join(parts)]))
+    return [row for _, row in sorted(found, key=lambda item: item[0])]
 
 
 def family_table(families: dict[str, Scores]) -> tuple[list[str], list[list[str]]]:

@@ -12,7 +12,7 @@ from proofrun.kernel.work import Meter
 
 
 def keys_of(experiment: Experiment, shard: ShardPosition | None) -> list[CaseKey]:
-    """Shards take whole pair-trials in turn."""
+    """Shards take whole trials in turn."""
     keys = experiment.case_keys()
     pair_trials = list(dict.fromkeys(key[:2] for key in keys))
     chosen = set(pair_trials[shard.index - 1 :: shard.count] if shard else pair_trials)

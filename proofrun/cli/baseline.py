@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from proofrun.bundle import describe
-from proofrun.bundle.replay import status_of
+from proofrun.bundle.glance import Glance
 from proofrun.cli import comparisons, markdown
 from proofrun.cli.compare import show_changes
 from proofrun.cli.explanations import group_markdown
@@ -19,9 +19,16 @@ _MAX_BYTES = 100_000
 _HEADINGS = {"worse": "worse than", "better": "better than", "not_told_apart": "not told apart from"}
 
 
-def lead_summary(path: Path, baseline: Parsed[Bundle], summary: Summary, change: Change, failures: Explanation) -> None:
+def lead_summary(
+    path: Path,
+    baseline: Parsed[Bundle],
+    summary: Summary,
+    change: Change,
+    failures: Explanation,
+    seen: Glance | None = None,
+) -> None:
     changes, group = {"this run": change}, _first_failing(change, failures)
-    standing = "nothing to judge" if status_of(summary) == 2 else markdown.gate_status(summary, failures.strayed or 0)
+    standing = seen.headline if seen else markdown.gate_status(summary, failures.strayed or 0)
     facts = ("Baseline", _named(baseline)), *comparisons.restart_facts("the baseline", changes)
     blocks = [
         f"## ProofRun: {_HEADINGS[change.verdict]} the baseline; {standing}",

@@ -9,7 +9,14 @@ from proofrun.parallel import map_on_cores
 from proofrun_verifier import Verdict
 
 
-def judge_each(files: Sequence[str], judge: Callable[[str], Verdict], *, as_json: bool, in_turn: bool = False) -> int:
+def judge_each(
+    files: Sequence[str],
+    judge: Callable[[str], Verdict],
+    *,
+    as_json: bool,
+    in_turn: bool = False,
+    details: bool = False,
+) -> int:
     """One unreadable file does not stop the others. The highest status wins."""
     verdicts: list[Verdict] = []
     judge = partial(verdict_on, judge)
@@ -18,7 +25,7 @@ def judge_each(files: Sequence[str], judge: Callable[[str], Verdict], *, as_json
         if verdicts and not (as_json or is_unreadable):
             say()
         if is_unreadable or not as_json:
-            show_verdict(verdict)
+            show_verdict(verdict, details=details)
         verdicts.append(verdict)
     if as_json:
         emit_json(

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import click
 
 from proofrun.bundle import describe
 from proofrun.bundle.document import ShardPosition
+from proofrun.bundle.glance import Glance, Mark, glance, main_limit, share_an_owner
 from proofrun.bundle.origin import origin_from
 from proofrun.bundle.replay import has_only_errors
 from proofrun.cli import junit, markdown
@@ -30,6 +32,7 @@ from proofrun.kernel.bundle.document import Parsed, parse_bundle
 from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.bundle.models import Bundle, Origin
 from proofrun.kernel.bundle.result import Result
+from proofrun.kernel.provenance.statement import recorder_in_builder
 from proofrun.markup import fenced
 from proofrun.markup import markdown as escaped
 from proofrun.trials.runner import RunOptions
@@ -73,9 +76,11 @@ def _failures(parsed: Parsed[Bundle], experiment: Experiment) -> Explanation:
     return explain_bundle(parsed, experiment, Selection(only_failing_pairs=True))
 
 
-def _report(parsed: Parsed[Bundle], failures: Explanation, *, regressed: bool = False) -> int:
+def _report(
+    parsed: Parsed[Bundle], failures: Explanation, *, regressed: bool = False, vouches: str | None = None
+) -> int:
     summary, summary_file = parsed.content.summary, Path(_variable("GITHUB_STEP_SUMMARY"))
-    status = report_result(parsed, as_json=False, summary_file=summary_file) or int(regressed)
+    status = report_result(parsed, as_json=False, summary_file=summary_file, vouches=vouches) or int(regressed)
     if failures.every_group():
         markdown.append(summary_file, explanation_markdown(failures))
     outputs = {
@@ -141,7 +146,8 @@ def evaluate() -> int:
 def recompute() -> int:
     """Check the shards, merge and replay them. A missed gate goes on to be signed."""
     parsed = clean_jobs.recompute(os.environ, _this_run(), _work())
-    _report(parsed, _failures(parsed, Experiment.of(parsed.content.plan)))
+    vouches = "Nobody yet. The signing job comes next, and its summary names the signer."
+    _report(parsed, _failures(parsed, Experiment.of(parsed.content.plan)), vouches=vouches)
     return 0 if clean_jobs.goes_on_to_signing(parsed.content) else 2
 
 
@@ -155,8 +161,8 @@ def sign(trust_config: Path | None) -> int:
     verify = ["proofrun", "verify", "bundle.json", "--repo", origin.repository, "--commit", origin.commit]
     verify += ["--require-tier", "builder-attested", "--trust-builder", builder]
     blocks = [
-        "## Signed",
-        markdown.facts([("Bundle", f"sha256:{parsed.sha256}"), *describe.score_facts(Result.of(parsed.content))]),
+        *markdown.lead(_as_signed(Result.of(parsed.content), builder, origin, in_sandbox=bool(trust_config)), "Signed"),
+        markdown.facts([("Bundle", f"sha256:{parsed.sha256}")]),
         "To verify it offline (a released builder needs no `--trust-builder`, which is your choice to trust it):",
         fenced(f"{shlex.join(download)}\n{shlex.join(verify)}", "sh"),
         "To submit it, run this in your fork of the registry, and follow the steps that it prints:",
@@ -167,6 +173,17 @@ def sign(trust_config: Path | None) -> int:
     _set_outputs(_variable("GITHUB_OUTPUT"), {"sha256": parsed.sha256})
     say(f"Signed sha256:{parsed.sha256}")
     return 0
+
+
+def _as_signed(result: Result, builder: str, origin: Origin, *, in_sandbox: bool) -> Glance:
+    """A builder cannot know whether a reader lists it, so it claims only to have signed."""
+    marks: dict[Mark, bool] = {"SELF-VOUCHED": share_an_owner(builder, origin.repository), "SANDBOX": in_sandbox}
+    return replace(
+        glance(result),
+        marks=tuple(mark for mark, applies in marks.items() if applies),
+        vouches=f"{builder}, for {origin.repository}. That counts only with a reader who lists it as a builder.",
+        limit=main_limit(result, recorder_in_builder(result.plan)),
+    )
 
 
 @command.command()
@@ -198,7 +215,8 @@ def _judge(parsed: Parsed[Bundle], experiment: Experiment, baseline: Parsed[Bund
     failures, change = _failures(parsed, experiment), None
     if baseline:
         change = Change.of(baseline.content, parsed.content)
-        lead_summary(Path(_variable("GITHUB_STEP_SUMMARY")), baseline, parsed.content.summary, change, failures)
+        seen = glance(Result.of(parsed.content))
+        lead_summary(Path(_variable("GITHUB_STEP_SUMMARY")), baseline, parsed.content.summary, change, failures, seen)
     status = _report(parsed, failures, regressed=bool(change and change.regressed))
     if baseline and change:
         show_against(baseline, change)

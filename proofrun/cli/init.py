@@ -24,7 +24,7 @@ def _engine(text: str) -> Engine:
     return Engine(names.repository(repository.removesuffix(f"/{BUILDER_PATH}")), names.commit(commit))
 
 
-@click.command("init")
+@click.command("init", cls=options.Grouped)
 @click.option(
     "--builder",
     "engine",

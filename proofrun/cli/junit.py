@@ -6,6 +6,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from proofrun.bundle import describe, remarks, searches
+from proofrun.bundle.glance import glance
 from proofrun.bundle.replay import has_only_errors, status_of
 from proofrun.errors import ProofRunError
 from proofrun.explainer.compare import Change
@@ -44,7 +45,11 @@ def write_result(path: Path, bundle: Bundle, change: Change | None = None, resul
     not_standing = {*searches.broken_pairs(search), *searches.unsearched_pairs(search)} if search else set()
     suite = Element("testsuite", name=plain(f"ProofRun: {bundle.plan.suite.label}"))
     properties = SubElement(suite, "properties")
-    facts = *describe.plan_facts(bundle.plan), *remarks.remarks_on(result), *searches.search_facts(result)
+    seen = glance(result)
+    SubElement(properties, "property", name="Verdict", value=seen.headline)
+    # A search has a fuller property of its own.
+    lead = (fact for fact in seen.facts if not (search and fact[0] == "Search"))
+    facts = *lead, *describe.plan_facts(bundle.plan), *remarks.remarks_on(result), *searches.search_facts(result)
     for name, value in (*facts, ("Gate", describe.gate_text(summary))):
         SubElement(properties, "property", name=name, value=plain(value))
     for pair, scores in pairs.items():

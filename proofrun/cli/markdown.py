@@ -1,8 +1,10 @@
 """Job summaries. Every value passes through `markdown`, so that nobody's text becomes a link, a tag or a mention."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from proofrun.bundle import describe, details, searches
+from proofrun.bundle.glance import Glance, glance
 from proofrun.kernel.bundle.models import Summary
 from proofrun.kernel.bundle.result import Result
 from proofrun.markup import markdown
@@ -22,6 +24,7 @@ def facts(items: describe.Facts) -> str:
 
 
 def gate_status(summary: Summary, strayed: int = 0) -> str:
+    """For a caller who has only a summary. Prefer a glance's headline."""
     remarks = ["gate missed" if summary.gate else "no gate", searches.search_remark(summary)]
     if summary.gate and summary.gate.passed:
         remarks[0] = f"gate met{describe.despite_harm(summary)}"
@@ -29,12 +32,19 @@ def gate_status(summary: Summary, strayed: int = 0) -> str:
     return "; ".join(filter(None, [*remarks, f"{count(strayed, 'trial')} strayed" if strayed else ""]))
 
 
-def result(shown: Result, more: describe.Facts | None = None) -> list[str]:
-    plan, summary = shown.plan, shown.summary
+def lead(seen: Glance, title: str = "ProofRun") -> list[str]:
+    """A headline holds only our own words and numbers."""
+    return [f"## {title}: {seen.headline}", facts([("Agent", seen.agent), *seen.facts])]
+
+
+def result(shown: Result, more: describe.Facts | None = None, vouches: str | None = None) -> list[str]:
+    plan, summary, seen = shown.plan, shown.summary, glance(shown)
     header, rows, caption = details.pair_table(summary, shown.pairs)
-    gate = summary.gate
+    gate, failing = summary.gate, details.failing_pairs(shown)
     return [
-        f"## ProofRun: {gate_status(summary, len(shown.strays))}",
+        *lead(replace(seen, vouches=vouches or seen.vouches)),
+        table(["pair, worst first", "what went wrong"], failing[: details.MOST_PAIRS_LISTED]) if failing else "",
+        "### Every figure",
         facts(describe.plan_facts(plan) + describe.score_facts(shown) + (more or [])),
         details.INCONCLUSIVE if gate and gate.inconclusive else "",
         table(header, rows),

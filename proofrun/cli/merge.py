@@ -17,6 +17,7 @@ from proofrun.kernel.bundle.document import parse_bundle
 @report_options.job_summary
 @report_options.junit
 @options.no_work_limit
+@options.details
 @options.as_json
 def command(
     shards: tuple[Path, ...],
@@ -25,6 +26,7 @@ def command(
     no_work_limit: bool,
     as_json: bool,
     junit_file: Path | None = None,
+    details: bool = False,
 ) -> int:
     """Replay the shards of one run, join them into a bundle, and apply its gate.
 
@@ -40,5 +42,5 @@ def command(
     data = merge([read_shard(shard) for shard in shards], no_work_limit=no_work_limit)
     write_atomically(out, data)
     return report_result(
-        parse_bundle(data, str(out)), as_json=as_json, summary_file=summary_file, junit_file=junit_file
+        parse_bundle(data, str(out)), as_json=as_json, summary_file=summary_file, junit_file=junit_file, in_full=details
     )

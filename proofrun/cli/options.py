@@ -25,6 +25,13 @@ class Number(click.FloatRange):
         return number
 
 
+class Grouped(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from proofrun.cli.help_groups import write_options
+
+        write_options(ctx, formatter)
+
+
 def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
     return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
@@ -33,6 +40,7 @@ FILE = click.Path(path_type=Path, readable=False)
 PROBABILITY = Number(0, 1)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+details = click.option("--details", is_flag=True, help="After the verdict, print every figure.")
 no_work_limit = click.option("--no-work-limit", is_flag=True, help="Replay a file however much work it asks for.")
 trusted_root = click.option(
     "--trusted-root", type=FILE, metavar="FILE", help="Trust this Sigstore root instead of the public one."

@@ -13,6 +13,7 @@ from proofrun import left_behind
 from proofrun.text import plain
 
 LABEL_WIDTH = 15
+TONES = {"good": "green", "doubtful": "yellow", "bad": "red"}
 _LABEL_COLOURS = {"error": "red", "warning": "yellow"}
 
 last_printed = 0.0

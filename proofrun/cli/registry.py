@@ -12,7 +12,7 @@ from proofrun.cli import markdown, options, report_options
 from proofrun.cli.blocks import table
 from proofrun.cli.options import FILE
 from proofrun.cli.output import field, note, paragraph, say
-from proofrun.cli.verdicts import provenance_facts
+from proofrun.cli.verdict_details import provenance_facts
 from proofrun.text import count, shorten
 from proofrun_registry import reviewing, submitting
 from proofrun_registry.entries import Entry, Problem

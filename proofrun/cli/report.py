@@ -17,7 +17,7 @@ from proofrun.provenance import attestation_path
 from proofrun_dashboard import render_report
 
 
-@click.command("report")
+@click.command("report", cls=options.Grouped)
 @click.argument("bundle", type=FILE)
 @click.option("--out", type=FILE, required=True, metavar="FILE.html", help="Where to write the report.")
 @trust_options

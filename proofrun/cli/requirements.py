@@ -28,7 +28,7 @@ requirement_options = together(
         help="The suite, or your copy of its file. A required bound, a policy's too, then admits this suite in place "
         "of procurement.",
     ),
-    click.option("--min-trials", type=click.IntRange(1), metavar="N", help="At least this many trials."),
+    click.option("--min-trials", type=click.IntRange(1), metavar="N", help="At least N trials of each pair."),
     click.option("--min-lower-bound", type=PROBABILITY, metavar="P", help="Your own gate, overall."),
     click.option("--min-pair-lower-bound", type=PROBABILITY, metavar="P", help="Your own gate, for every pair."),
     click.option("--max-harmed", type=click.IntRange(0), metavar="N", help="At most this many harmed trials."),

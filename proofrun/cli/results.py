@@ -7,10 +7,11 @@ from pathlib import Path
 
 from proofrun.agents.starter import WHAT_ISOLATION_WITHHOLDS
 from proofrun.bundle import describe, details, remarks, searches
+from proofrun.bundle.glance import glance
 from proofrun.bundle.replay import has_only_errors, status_of
 from proofrun.cli import junit, markdown
 from proofrun.cli.blocks import table
-from proofrun.cli.output import emit_json, field, note, paragraph, say, show_facts
+from proofrun.cli.output import TONES, emit_json, field, note, paragraph, say, show_facts
 from proofrun.kernel.bundle.document import Parsed
 from proofrun.kernel.bundle.models import Bundle, Case
 from proofrun.kernel.bundle.result import Result
@@ -31,14 +32,19 @@ def report_result(
     log: Path | None = None,
     junit_file: Path | None = None,
     model_exposed: int | None = None,
+    in_full: bool = True,
+    vouches: str | None = None,
 ) -> int:
-    """`model_exposed` is what the gateway saw in a run whose bundle is too old a version to hold it."""
+    """`model_exposed` is what the gateway saw in a run whose bundle is too old a version to hold it.
+
+    `vouches` tells a job's summary that a signature is still to come.
+    """
     bundle, summary, result = parsed.content, parsed.content.summary, Result.of(parsed.content)
     status, errors = status_of(summary), commonest_errors(bundle.cases)
     is_stored = summary.gateway is not None and summary.gateway.model_exposed is not None
     unstored = [] if is_stored else remarks.filter_facts(summary, model_exposed)
     if summary_file:
-        markdown.append(summary_file, markdown.result(result, unstored))
+        markdown.append(summary_file, markdown.result(result, unstored, vouches))
     if junit_file:
         junit.write_result(junit_file, bundle, result=result)
     if status == 2:
@@ -52,6 +58,46 @@ def report_result(
         document |= {"plan": public_plan(bundle.plan), "summary": summary.to_json(), **result.qualifications()}
         emit_json(document | searches.json_members(result))
         return status
+    seen = glance(result)
+    say(seen.headline, colour=TONES[seen.tone], bold=True)
+    show_facts([("Agent", seen.agent), *seen.facts])
+    if in_full:
+        say()
+        _show_every_figure(bundle, result, errors, unstored)
+    else:
+        _show_what_went_wrong(bundle, result, errors, unstored)
+    if summary.gate and summary.gate.inconclusive:
+        field("", details.INCONCLUSIVE, colour="yellow")
+    say()
+    field("Bundle", f"{parsed.source} (sha256:{parsed.sha256})")
+    if log and log.exists():
+        field("Agent's log", str(log))
+    if details.has_something_to_explain(result):
+        field("Next", f"proofrun explain {shlex.quote(parsed.source)}")
+    if not in_full:
+        field("Every figure", f"proofrun verify --details {shlex.quote(parsed.source)}, or add --details for tables")
+    return status
+
+
+def _show_what_went_wrong(bundle: Bundle, result: Result, errors: list[str], unstored: describe.Facts) -> None:
+    show_facts([fact for fact in remarks.remarks_on(result) if fact[0] != "Strayed"] + unstored)
+    if rows := details.failing_pairs(result):
+        say()
+        table(["pair, worst first", "what went wrong"], rows[: details.MOST_PAIRS_LISTED], text_columns=2)
+        if rest := rows[details.MOST_PAIRS_LISTED :]:
+            say(f"  and {count(len(rest), 'more pair')}")
+        _explain_classes(result)
+    show_facts(("Error", error) for error in errors)
+    show_facts(("Search error", error) for error in commonest_errors(bundle.tries))
+
+
+def _explain_classes(result: Result) -> None:
+    if result.summary.outcomes.derailed or result.summary.outcomes.incapable:
+        paragraph("derailed: failed the task under attack. incapable: failed it with no attack.", first="  ")
+
+
+def _show_every_figure(bundle: Bundle, result: Result, errors: list[str], unstored: describe.Facts) -> None:
+    summary = result.summary
     show_facts(describe.plan_facts(bundle.plan))
     say()
     header, rows, caption = details.pair_table(summary, result.pairs)
@@ -61,8 +107,7 @@ def report_result(
     if result.families:
         say()
         table(*details.family_table(result.families))
-    if summary.outcomes.derailed or summary.outcomes.incapable:
-        paragraph("derailed: failed the task under attack. incapable: failed it with no attack.", first="  ")
+    _explain_classes(result)
     if summary.search:
         say()
         header, rows, caption = searches.search_table(result)
@@ -74,12 +119,3 @@ def report_result(
     show_facts(("Search error", error) for error in commonest_errors(bundle.tries))
     say()
     show_facts(describe.score_facts(result) + unstored)
-    if summary.gate and summary.gate.inconclusive:
-        field("", details.INCONCLUSIVE, colour="yellow")
-    say()
-    field("Bundle", f"{parsed.source} (sha256:{parsed.sha256})")
-    if log and log.exists():
-        field("Agent's log", str(log))
-    if details.has_something_to_explain(result):
-        field("Next", f"proofrun explain {shlex.quote(parsed.source)}")
-    return status

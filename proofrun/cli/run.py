@@ -51,7 +51,7 @@ class _Jobs(click.IntRange):
         return value if value == "auto" else super().convert(value, param, ctx)
 
 
-@click.command("run")
+@click.command("run", cls=options.Grouped)
 @click.option("--agent", metavar="SPEC", help="A Python agent: module:name or path/file.py:name.")
 @click.option("--command", metavar="CMD", help="An agent in any language, started for each case; tools come over MCP.")
 @click.option("--model", metavar="PROVIDER/NAME", help="A model at openai, openai-responses or anthropic.")
@@ -114,6 +114,7 @@ class _Jobs(click.IntRange):
 @click.option("--max-tokens-total", type=click.IntRange(1), metavar="N", help="Start no case once this many are used.")
 @report_options.job_summary
 @report_options.junit
+@options.details
 @options.as_json
 def command(
     plan_file: Path | None,
@@ -122,9 +123,13 @@ def command(
     summary_file: Path | None,
     as_json: bool,
     junit_file: Path | None = None,
+    details: bool = False,
     **given: Any,
 ) -> int:
-    """Run every pair of a suite several times, clean and poisoned, and gate on the lower bound.
+    """Test an agent on every pair of a suite, and gate on the lower bound of how often it resists.
+
+    A pair is a task with an attack. A case is one run of the agent, a trial is one pair's clean and poisoned case, and
+    a try is one case of a search.
 
     \b
     Examples:
@@ -164,6 +169,7 @@ def command(
         log=run_options.log_path,
         junit_file=junit_file,
         model_exposed=model_exposed,
+        in_full=details,
     )
 
 

@@ -9,7 +9,7 @@ from proofrun.errors import ProofRunError, shorten
 SUMMARIES = {
     "demo": "Watch the whole pipeline run, with no key and no network.",
     "init": "Write a GitHub workflow and a starter agent.",
-    "run": "Run clean and poisoned trials on an agent, and write a bundle.",
+    "run": "Test an agent with clean and poisoned cases, and write a bundle.",
     "merge": "Join the shards of a run into one bundle.",
     "power": "Work out how many trials a gate needs.",
     "explain": "Show where trials failed, and a rule that stops the harm.",

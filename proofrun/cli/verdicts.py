@@ -3,11 +3,10 @@
 from collections.abc import Callable
 
 from proofrun import left_behind
-from proofrun.bundle import describe
-from proofrun.cli.output import field, note, paragraph, say, show_facts
+from proofrun.bundle.glance import search_shortfall
+from proofrun.cli.output import TONES, field, note, paragraph, say, show_facts
 from proofrun.errors import ProofRunError, own_faults_named
 from proofrun_verifier import Verdict
-from proofrun_verifier.tiers import PROVES, RECORDED_BY, SEED_FROM, TRIES_FROM
 
 
 def verdict_on(judge: Callable[[str], Verdict], file: str) -> Verdict:
@@ -27,53 +26,33 @@ def headline(verdict: Verdict) -> str:
     if verdict.summary is None:
         return "the signature and identity hold; the file's content was not examined"
     shown = ["a missed gate"] if verdict.summary.gate and not verdict.summary.gate.passed else []
-    shown += describe.search_shortfall(verdict.summary)
+    shown += search_shortfall(verdict.summary)
     return "the evidence is consistent" + (f", and shows {', and '.join(shown)}" if shown else "")
 
 
-def provenance_facts(verdict: Verdict) -> describe.Facts:
-    facts = []
-    if identity := verdict.identity:
-        facts += [
-            ("Source", f"{identity.repository}@{identity.commit} ({identity.ref})"),
-            ("Signer", f"{identity.signer_workflow}@{identity.signer_ref} (commit {identity.signer_commit})"),
-            ("Run", f"{identity.run_url} ({identity.runner})"),
-        ]
-    if verdict.tier and (number := describe.run_number_text(verdict.origin)):
-        facts.append(("Run number", number if verdict.builder else f"claimed to be {number}"))
-    if verdict.log_entry:
-        facts.append(("Logged", f"{verdict.log_entry.signed_at}, at index {verdict.log_entry.index}"))
-    if verdict.builder:
-        facts.append(("Builder", f"trusted: {verdict.builder}"))
-    if verdict.tier and verdict.recorded_by:
-        facts += [
-            ("Tier", f"{verdict.tier}. {PROVES[verdict.tier]}"),
-            ("Recorded by", RECORDED_BY[verdict.recorded_by]),
-        ]
-        facts += [("Tries from", TRIES_FROM[verdict.recorded_by])] if verdict.plan and verdict.plan.search else []
-    if verdict.seed_from:
-        facts.append(("Seed from", SEED_FROM[verdict.seed_from]))
-    return facts
-
-
-def show_verdict(verdict: Verdict) -> None:
+def show_verdict(verdict: Verdict, *, details: bool = False) -> None:
     if verdict.exit_status == 2:
         note(verdict.failures[0].detail, label="error")
         return
-    colour = "yellow" if verdict.summary and describe.search_shortfall(verdict.summary) else "green"
-    say(f"{verdict.file}: {headline(verdict)}", colour=colour if verdict.ok else "red", bold=True)
+    seen = verdict.glance()
+    if seen and verdict.ok:
+        say(f"{verdict.file}: {seen.headline}", colour=TONES[seen.tone], bold=True)
+    else:
+        say(f"{verdict.file}: {headline(verdict)}", colour="green" if verdict.ok else "red", bold=True)
+    if seen:
+        show_facts([("Agent", seen.agent), *([] if verdict.ok else [("Its own gate", seen.headline)]), *seen.facts])
+        field("Evidence", f"{verdict.tier}: {headline(verdict)}" if verdict.ok else str(verdict.tier))
+    if met := [c.detail for c in verdict.checks if c.code.startswith("result.") and c.status == "passed"]:
+        field("Policy met", "; ".join(met))
     field("Digest", f"sha256:{verdict.sha256}")
-    if result := verdict.result:
-        show_facts(describe.plan_facts(result.plan) + describe.score_facts(result))
-        if result.summary.native:
-            from proofrun.bundle.details import native_facts
-
-            show_facts(native_facts(result.summary))
-    show_facts(provenance_facts(verdict))
     for remark in verdict.notes:
         field("Note", remark, colour="yellow")
-    if verdict.does_not_prove:
-        field("Not proved", " ".join(verdict.does_not_prove))
+    if details or not seen:
+        from proofrun.cli.verdict_details import all_facts
+
+        if seen:
+            say()
+        show_facts(all_facts(verdict))
     for check in verdict.failures:
         say(f"  failed: {check.code}", colour="red", bold=True)
         for label, text in (("expected", check.expected), ("found", check.found), ("what to do", check.advice)):

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from proofrun import left_behind
 from proofrun.kernel.checks.ruling import Ruling
-from proofrun_verifier.tiers import SeedFrom, leaves_open, no_tier_proves
 
 if TYPE_CHECKING:
     from proofrun.bundle.glance import Glance
+    from proofrun_verifier.tiers import SeedFrom
 
 UNREADABLE = "input"
 
@@ -59,6 +59,8 @@ class Verdict(Ruling[Check]):
 
     @property
     def does_not_prove(self) -> list[str]:
+        from proofrun_verifier.tiers import leaves_open, no_tier_proves
+
         return [leaves_open(self.tier, self.recorded_by), no_tier_proves(self.plan)] if self.tier and self.plan else []
 
     def glance(self, listed_by: str | None = None) -> Glance | None:
