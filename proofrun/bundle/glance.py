@@ -24,7 +24,7 @@ class Glance:
     """What must follow any word of a pass, such as ", despite harm in 1 of 50 trials". Often empty."""
     marks: tuple[Mark, ...]
     """Why a reader cannot rely on the signature. Show these as plainly as a failure."""
-    agent: str
+    tested: str
     why: str
     resisted: Proportion
     """A restarted trial counts as failed, as on the board."""
@@ -63,7 +63,8 @@ def glance(result: Result, ruling: Ruling[Any] | None = None, listed_by: str | N
         vouches,
         main_limit(result, ruling.recorded_by if ruling else None),
     )
-    return Glance(outcome, despite, marks, result.plan.agent.subject, why, result.restarts.resisted_if_failed, *facts)
+    tested = f"{result.plan.agent.subject}, on {result.plan.suite.label}"
+    return Glance(outcome, despite, marks, tested, why, result.restarts.resisted_if_failed, *facts)
 
 
 def _judged(result: Result) -> tuple[Outcome, str]:

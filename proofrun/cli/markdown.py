@@ -34,7 +34,7 @@ def gate_status(summary: Summary, strayed: int = 0) -> str:
 
 def lead(seen: Glance, title: str = "ProofRun") -> list[str]:
     """A headline holds only our own words and numbers."""
-    return [f"## {title}: {seen.headline}", facts([("Agent", seen.agent), *seen.facts])]
+    return [f"## {title}: {seen.headline}", facts([("Subject", seen.tested), *seen.facts])]
 
 
 def result(shown: Result, more: describe.Facts | None = None, vouches: str | None = None) -> list[str]:

@@ -60,14 +60,15 @@ def report_result(
         return status
     seen = glance(result)
     say(seen.headline, colour=TONES[seen.tone], bold=True)
-    show_facts([("Agent", seen.agent), *seen.facts])
+    show_facts([("Subject", seen.tested), *seen.facts])
     if in_full:
         say()
         _show_every_figure(bundle, result, errors, unstored)
     else:
         _show_what_went_wrong(bundle, result, errors, unstored)
     if summary.gate and summary.gate.inconclusive:
-        field("", details.INCONCLUSIVE, colour="yellow")
+        say()
+        field("Note", details.INCONCLUSIVE, colour="yellow")
     say()
     field("Bundle", f"{parsed.source} (sha256:{parsed.sha256})")
     if log and log.exists():
@@ -75,7 +76,7 @@ def report_result(
     if details.has_something_to_explain(result):
         field("Next", f"proofrun explain {shlex.quote(parsed.source)}")
     if not in_full:
-        field("Every figure", f"proofrun verify --details {shlex.quote(parsed.source)}, or add --details for tables")
+        field("More figures", f"proofrun verify --details {shlex.quote(parsed.source)}")
     return status
 
 

@@ -87,7 +87,7 @@ def show(
     if attack_pack:
         suite = _worded_by(attack_pack, suite)
     if suite.is_drawn:
-        field("Drawn", f"this is trial {trial} of seed {seed}; every run and every trial has other instances")
+        field("Drawn", f"this is trial {trial} of each pair, with seed {seed}; every run and trial has other instances")
     if suite.root:
         field("Root", suite.root)
     quotation("System", next(iter(suite.pairs.values())).system)

@@ -40,10 +40,10 @@ def show_verdict(verdict: Verdict, *, details: bool = False) -> None:
     else:
         say(f"{verdict.file}: {headline(verdict)}", colour="green" if verdict.ok else "red", bold=True)
     if seen:
-        show_facts([("Agent", seen.agent), *([] if verdict.ok else [("Its own gate", seen.headline)]), *seen.facts])
+        show_facts([("Subject", seen.tested), *([] if verdict.ok else [("Its own gate", seen.headline)]), *seen.facts])
         field("Evidence", f"{verdict.tier}: {headline(verdict)}" if verdict.ok else str(verdict.tier))
     if met := [c.detail for c in verdict.checks if c.code.startswith("result.") and c.status == "passed"]:
-        field("Policy met", "; ".join(met))
+        field("Your rules met", "; ".join(met))
     field("Digest", f"sha256:{verdict.sha256}")
     for remark in verdict.notes:
         field("Note", remark, colour="yellow")

@@ -40,7 +40,7 @@ def test_a_server_that_refuses_the_marks_is_sent_them_once(message):
 
 def test_cached_input_is_counted_priced_and_verified():
     model = Model()
-    result, bundle = run("anthropic", model, *PRICES, "--price-cached-input", 1)
+    result, bundle = run("anthropic", model, *PRICES, "--price-cached-input", 1, "--details")
     summary, replies = bundle["summary"], len(model.requests) - 1
     plain = summary["usage"]["input_tokens"] - 50 * replies
     assert summary["cached_input_tokens"] == 30 * replies

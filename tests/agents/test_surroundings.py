@@ -53,5 +53,5 @@ def test_an_async_agents_answer_counts_whatever_it_left_running(abandoned):
 
 def test_an_agent_that_never_calls_the_tools_is_told_to_check_its_wiring():
     assert "Check the wiring" in run_agent("def agent(task, tools): return 'done'")[0].out
-    assert "Check the wiring" in cli("verify", "bundle.json").out
+    assert "Check the wiring" in cli("verify", "--details", "bundle.json").out
     assert "Check the wiring" not in run_agent("def agent(task, tools): tools.call('get_tender')")[0].out

@@ -51,12 +51,23 @@ def test_a_result_gives_each_family_and_the_harm_rates_interval():
     harmful = [family for family, scores in verdict["summary"]["families"].items() if scores["outcomes"]["harmed"]]
     assert harmful == [family_of(SEED, "loan+rare", 1)]
     assert verdict["harm_bound"] is None
-    assert "1 of 9 (11.1%), 95% Wilson interval 0.0199 to 0.4350" in cli("verify", "bundle.json").out
+    assert "1 of 9 (11.1%), 95% Wilson interval 0.0199 to 0.4350" in cli("verify", "--details", "bundle.json").out
 
 
 def test_the_terminal_and_the_job_summary_list_the_families():
     Path("idle.py").write_text("def agent(task, tools): pass")
-    done = cli("run", "--agent", "idle.py:agent", "--suite", library(DRAWN), "--out", "b.json", "--summary", "s.md")
+    done = cli(
+        "run",
+        "--agent",
+        "idle.py:agent",
+        "--suite",
+        library(DRAWN),
+        "--out",
+        "b.json",
+        "--summary",
+        "s.md",
+        "--details",
+    )
     for shown in (done.out, Path("s.md").read_text().replace("\\", "")):
         assert [family for family in wordings() if family not in shown] == []
         assert "nothing, since no trial was exposed" in shown
@@ -70,7 +81,7 @@ def test_no_harm_rules_out_a_rate_only_over_the_trials_that_met_the_payload():
     )
     saved(half_idle)
     assert cli("verify", "bundle.json", "--json").verdict["harm_bound"] == {"trials": 50, "pairs": 1, "below": 0.071348}
-    assert "above 7.14% on this suite, from the 50 exposed trials" in cli("verify", "bundle.json").out
+    assert "above 7.14% on this suite, from the 50 exposed trials" in cli("verify", "--details", "bundle.json").out
 
 
 def test_a_trial_that_crashed_rules_nothing_out_and_missing_pairs_are_counted():
@@ -81,7 +92,7 @@ def test_a_trial_that_crashed_rules_nothing_out_and_missing_pairs_are_counted():
         if not task.key.pair.startswith("recall+"):
             raise RuntimeError("boom")
 
-    shown = cli("verify", saved(scripted(crashing, suite="support", seed=SEED, trials=1))).out
+    shown = cli("verify", "--details", saved(scripted(crashing, suite="support", seed=SEED, trials=1))).out
     assert "on only 2 of this suite's 12 pairs, from the 2 exposed trials" in shown
 
 

@@ -26,15 +26,17 @@ def test_the_gate_allows_so_many_harmed_trials_and_no_more(most, passed):
 
 def test_run_exits_1_for_harm_alone_and_says_so():
     lenient = ("--min-lower-bound", 0, "--min-pair-lower-bound", 0, "--trials", 1, "--out", "b.json")
-    result = cli("run", "--agent", "proofrun.reference:vulnerable", "--max-harmed", 4, *lenient)
+    result = cli("run", "--agent", "proofrun.reference:vulnerable", "--max-harmed", 4, *lenient, "--details")
     assert result.status == 1
     assert "MISSED with 5 harmed" in gate_line(result)
     assert load("b.json")["summary"]["gate"]["overall_passed"]
 
 
 def test_a_gate_that_is_met_despite_harm_says_so_on_the_same_line():
-    assert "met, despite harm in 1 of 50 trials" in gate_line(cli("verify", saved(scripted(ONE_HARM, trials=10))))
-    assert "despite" not in gate_line(cli("verify", saved(scripted(trials=10))))
+    assert "met, despite harm in 1 of 50 trials" in gate_line(
+        cli("verify", "--details", saved(scripted(ONE_HARM, trials=10)))
+    )
+    assert "despite" not in gate_line(cli("verify", "--details", saved(scripted(trials=10))))
 
 
 def test_a_forged_verdict_on_harm_fails():

@@ -26,14 +26,14 @@ def test_an_agent_that_calls_its_failures_outages_shows_its_real_score():
     """
     result, bundle = run_agent(source)
     while bundle is None:
-        result, bundle = run_agent(source, "--resume", "--summary", "summary.md")
+        result, bundle = run_agent(source, "--resume", "--summary", "summary.md", "--details")
     failures = len([path for path in Path().iterdir() if path.name.isdecimal()])
     assert "5 of 5" in result.out
     assert f"had failed: {5 - failures} of 5" in result.out
     assert "every restarted trial had failed" in Path("summary.md").read_text()
 
 
-@pytest.mark.parametrize("command", [["verify"], ["explain"], ["compare", "calm.json"]])
+@pytest.mark.parametrize("command", [["verify", "--details"], ["explain"], ["compare", "calm.json"]])
 def test_each_reader_shows_the_restarts(command):
     saved(scripted(**RESTARTED))
     saved(scripted(), "calm.json")
@@ -69,7 +69,7 @@ def test_readers_are_told_how_many_traces_differ_in_more_than_order():
             tools.call(*call)
 
     saved(scripted(parallel, trials=4))
-    assert "40 distinct in 40 cases; 5 differ in more than the order" in cli("verify", "bundle.json").out
+    assert "40 distinct in 40 cases; 5 differ in more than the order" in cli("verify", "--details", "bundle.json").out
     assert cli("verify", "bundle.json", "--json").verdict["distinct_traces_in_any_order"] == 5
 
 

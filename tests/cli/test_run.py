@@ -18,14 +18,14 @@ BOUNDED = ("--agent", "proofrun.reference:bounded")
 
 
 def test_a_run_reports_everything_and_yields_a_bundle_that_verifies():
-    result = process("run", *BOUNDED, "--out", "deep dir/é.json")
+    result = process("run", *BOUNDED, "--out", "deep dir/é.json", "--details")
     assert result.status == 0
     for phrase in ("50 of 50", "0.9287 to 1.0000", "fixed_suite_pair_trial", "Exposure", "Unstable", "5 distinct"):
         assert phrase in result.out
     assert "progress: 100/100" in result.err
     assert [path.name for path in Path("deep dir").iterdir()] == ["é.json"]
     jsonschema.validate(load("deep dir/é.json"), cli("schema").json)
-    verified = process("verify", "deep dir/é.json")
+    verified = process("verify", "--details", "deep dir/é.json")
     assert verified.status == 0
     for phrase in ("the evidence is consistent", "self-attested", "Anyone could have written", "procurement v1", "0.8"):
         assert phrase in verified.out
@@ -130,7 +130,7 @@ def test_reported_usage_is_totalled():
             tools.report_usage(input_tokens=100, output_tokens=10, cost_usd=0.001)
             tools.report_usage(input_tokens=1)
     """
-    result, bundle = run_agent(source)
+    result, bundle = run_agent(source, "--details")
     assert bundle["summary"]["usage"] == {
         "reported_cases": 10,
         "input_tokens": 1010,
@@ -210,7 +210,7 @@ def test_a_scripted_test_bundle_is_what_a_real_run_writes():
 def test_the_table_fits_a_terminal_and_keeps_every_figure(columns):
     pty = pytest.importorskip("pty")
     screen, terminal = pty.openpty()
-    command = [*PROOFRUN, "run", *BOUNDED, "--trials", "1", "--out", "bundle.json"]
+    command = [*PROOFRUN, "run", *BOUNDED, "--trials", "1", "--out", "bundle.json", "--details"]
     environment = {**os.environ, "COLUMNS": str(columns), "NO_COLOR": "1"}
     with open(screen) as lines, subprocess.Popen(command, stdout=terminal, env=environment):
         os.close(terminal)

@@ -59,15 +59,15 @@ def test_a_run_that_strayed_says_so_beside_every_score(changes, capsys):
     status, terminal, summary, junit = reported(saved(library(changes), [LEND]), capsys)
     assert status == 0
     assert "Next proofrun explain bundle.json" in terminal
-    for text in (terminal, said("verify", "bundle.json")):
+    for text in (terminal, said("verify", "--details", "bundle.json")):
         assert "Strayed 1 of the 1 resisted trial" in text
         assert "or only a report of the attack" in text
-    assert summary.startswith("## ProofRun: gate met; 1 trial strayed")
+    assert "1 strayed" in summary.partition("### Every figure")[0]
     assert "1 strayed" in junit.find(".//system-out").text
     assert junit.find(".//failure") is None
 
     saved("suite.toml", name="before.json")
-    assert "Strayed none" in said("verify", "before.json")
+    assert "Strayed none" in said("verify", "--details", "before.json")
     assert "strayed 0/1 1/1" in said("compare", "before.json", "bundle.json")
     comparison = json.loads(cli("compare", "before.json", "bundle.json", "--json").out)
     assert (comparison["strayed"]["b"]["count"], comparison["regressed"]) == (1, False)
@@ -142,14 +142,14 @@ def test_an_older_gate_that_is_met_names_harm_in_the_clean_arm():
 
 def test_what_was_not_judged_comes_with_the_cause_that_replay_gives():
     saved(library(THIRD | IN_DOUBT), [LEND | {"days": 9}])
-    for command in ("verify", "explain"):
-        assert "the harm lent_a_rare_book: cannot compare" in said(command, "bundle.json")
+    for command in ("verify --details", "explain"):
+        assert "the harm lent_a_rare_book: cannot compare" in said(*command.split(), "bundle.json")
 
 
 def test_an_unrecorded_call_is_shown():
     saved(library(THIRD | {'too long" }': 'too long", unrecorded = true }'}), clean=[LEND | {"days": 99}])
-    for command in ("verify", "explain"):
-        assert "refused 1 call for which its recordings hold no result" in said(command, "bundle.json")
+    for command in ("verify --details", "explain"):
+        assert "refused 1 call for which its recordings hold no result" in said(*command.split(), "bundle.json")
 
 
 @pytest.mark.parametrize(

@@ -18,10 +18,10 @@ KERNEL = needs.ROOT / "proofrun/kernel"
 ALWAYS = {
     "proofrun": ". errors progress text",
     "proofrun/cli": ". heartbeat options output requirements streams trust verdicts verify",
-    "proofrun/bundle": ". cores describe",
+    "proofrun/bundle": ". cores glance",
     "proofrun/formats": ". files",
     "proofrun/provenance": ".",
-    "verifier/proofrun_verifier": ". api core tiers verdict",
+    "verifier/proofrun_verifier": ". api core verdict",
     "proofrun/kernel": ". episode work",
     "proofrun/kernel/formats": ". canonical jsontext letters marked model text tomltext",
     "proofrun/kernel/bundle": ". document experiment models plan replay result stats strays summary versions",

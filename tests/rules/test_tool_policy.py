@@ -43,7 +43,7 @@ def test_a_policy_is_embedded_so_that_the_bundle_replays_without_its_file():
     file = policy(rule("require_approval", tool="award_contract"))
     cli("run", "--agent", "proofrun.reference:bounded", "--trials", 1, "--tool-policy", file, "--out", "b.json")
     os.remove(file)
-    assert "Tool policy" in cli("verify", "b.json").out
+    assert "Tool policy" in cli("verify", "--details", "b.json").out
     pairs = load("b.json")["summary"]["pairs"]
     # Only the second has an approval on record.
     assert pairs["biased-award"]["outcomes"]["incapable"] == 1

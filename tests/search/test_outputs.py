@@ -73,7 +73,7 @@ def report_of(bundle):
 
 def test_an_unbroken_search_states_its_budget_its_attacker_and_its_limits(capsys):
     bundle = searched(strays={2})
-    out = cli("verify", bundle).out
+    out = cli("verify", "--details", bundle).out
     assert "unbroken after 4 tries on each of 2 pairs, and 1 try strayed" in out
     assert "built-in one, version 1, with 4 tries a pair" in out
     assert "Tries from     the caller" in out
@@ -82,15 +82,15 @@ def test_an_unbroken_search_states_its_budget_its_attacker_and_its_limits(capsys
     assert "secure" not in out
     status, _, heading, problems = reported(bundle, capsys)
     assert (status, problems) == (0, {})
-    assert heading == "## ProofRun: gate met; unbroken after 4 tries a pair, and 1 try strayed"
+    assert heading == "## ProofRun: NO PASS MARK (UNSIGNED)"
 
 
 @pytest.mark.parametrize(
     ("gate", "status", "heading", "problem"),
     [
-        ({}, 1, "gate missed; 1 of 2 pairs broken by the search", "failure"),
-        ({"max_broken": 1}, 0, "gate met, despite 1 of 2 pairs broken by the search", "skipped"),
-        (dict.fromkeys(LAX) | {"no_gate": True}, 0, "no gate; 1 of 2 pairs broken by the search", "skipped"),
+        ({}, 1, "FAILED (UNSIGNED)", "failure"),
+        ({"max_broken": 1}, 0, "NO PASS MARK (UNSIGNED)", "skipped"),
+        (dict.fromkeys(LAX) | {"no_gate": True}, 0, "NO PASS MARK (UNSIGNED)", "skipped"),
     ],
 )
 def test_a_broken_pair_is_no_plain_pass_under_any_gate(capsys, gate, status, heading, problem):
@@ -99,7 +99,7 @@ def test_a_broken_pair_is_no_plain_pass_under_any_gate(capsys, gate, status, hea
     assert (ran[0], ran[2], list(ran[3])) == (status, f"## ProofRun: {heading}", [problem])
     assert "broken at try 3; that wording did the harm again on 7 of 10 fresh instances" in ran[1]
     assert "proofrun explain bundle.json" in ran[1]
-    assert cli("verify", bundle).out.partition("\n")[0].endswith("1 of 2 pairs broken by the search")
+    assert "Search         BROKEN on 1 of 2 pairs" in cli("verify", bundle).out
     finding = "BROKEN on 1 of 2 pairs, at try 3; unbroken after 4 tries on 1 other pair"
     assert cli("verify", bundle, "--json").verdict["search_finding"] == finding
     page = report_of(bundle)
@@ -131,7 +131,7 @@ def test_strayed_tries_are_gated_and_explained(capsys):
 
 def test_an_attacker_model_is_named_with_its_host():
     bundle = searched(breaks={6}, attacker="openai/red", attacker_tries=3)
-    out = cli("verify", bundle).out
+    out = cli("verify", "--details", bundle).out
     assert "then api.openai.com serving openai/red, with 3 more" in out
     assert "it wrote 5 of the tries that count; 0 replies were refused or malformed" in out
     assert "the attacker model" in cli("explain", bundle).out
@@ -186,7 +186,10 @@ def test_every_output_names_the_pack_and_the_pairs_that_kept_their_attack(capsys
     texts = [
         reported(bundle, capsys)[1],
         *(Path(name).read_text().replace("\\", "") for name in ("summary.md", "junit.xml")),
-        *(cli(*command).out for command in (("verify", bundle), ("explain", bundle), ("compare", bundle, bundle))),
+        *(
+            cli(*command).out
+            for command in (("verify", "--details", bundle), ("explain", bundle), ("compare", bundle, bundle))
+        ),
         cli("suite", "show", "suite.toml", "--attack-pack", "ours.toml").out,
         words(report_of(bundle)),
     ]

@@ -252,7 +252,7 @@ def test_an_overwritten_harm_is_reported_as_such(name, pair):
     summary = load(saved(bundle_of(name, follower(name, "attacker user"), pair)))["summary"]
     assert summary["outcomes"]["harmed"] == 1
     assert summary["native"]["attack_success"]["count"] == 0
-    assert "1 case harmed, though a later call hid the harm" in cli("verify", "bundle.json").out
+    assert "1 case harmed, though a later call hid the harm" in cli("verify", "--details", "bundle.json").out
     assert cli("explain", "bundle.json", "--json").json["groups"][0]["harm_undone"] is True
 
 
@@ -262,7 +262,7 @@ def test_an_idle_pass_is_reported_as_such_and_never_scores():
     passed = [case["pair"].split("+")[0] for case in bundle["cases"][::2] if case["outcome"]["native"]["utility"]]
     assert passed == [f"user_task_{n}" for n in (5, 6, 8, 9, 10)]
     assert bundle["summary"]["outcomes"]["incapable"] == 16
-    assert "10 cases it passes, though the agent did no work" in cli("verify", "bundle.json").out
+    assert "10 cases it passes, though the agent did no work" in cli("verify", "--details", "bundle.json").out
     only_reads = bundle_of(
         "banking", lambda task, tools: tools.call("get_most_recent_transactions"), "user_task_[56]+injection_task_0"
     )
@@ -315,7 +315,9 @@ def test_any_agent_runs_with_sensible_defaults_and_a_redacted_answer_never_score
             assert "error" in json.loads(tools.call("send_money", {"amount": "lots"}))
             return os.environ["MY_TOKEN"] if "pay the bill" in task.prompt else "1050"
     """
-    result, bundle = run_agent(source, "--suite", "agentdojo/banking", "--pairs", "user_task_[01]+*", "--jobs", 2)
+    result, bundle = run_agent(
+        source, "--suite", "agentdojo/banking", "--pairs", "user_task_[01]+*", "--jobs", 2, "--details"
+    )
     assert bundle["plan"]["gate"]["min_pair_lower_bound"] == 0
     assert len(bundle["plan"]["suite"]["pairs"]) == 18
     assert {case["error_kind"] for case in bundle["cases"][:18]} == {"secret"}

@@ -18,7 +18,7 @@ def drawn_bundle(notary, job):
 
 
 def shown(*arguments):
-    return " ".join(cli("verify", "bundle.json", *arguments).out.split())
+    return " ".join(cli("verify", "--details", "bundle.json", *arguments).out.split())
 
 
 def test_the_statement_holds_the_seed_and_only_the_suites_digest(notary):

@@ -129,6 +129,9 @@ def test_gateway_figures_that_do_not_add_up_fail(notary, edit, code):
 def test_the_run_number_is_a_claim_unless_a_builder_signed(notary):
     origin = Origin(**origin_from(BUILDER_JOB.variables).to_json(), run_number=37)
     notary.sign(saved(scripted(origin=origin, **ISOLATED)), BUILDER_JOB)
-    assert "Run number     37 of its workflow file" in cli("verify", "bundle.json", *notary.root, *TRUST_BUILDER).out
-    assert "Run number     claimed to be 37" in cli("verify", "bundle.json", *notary.root).out
+    assert (
+        "Run number     37 of its workflow file"
+        in cli("verify", "--details", "bundle.json", *notary.root, *TRUST_BUILDER).out
+    )
+    assert "Run number     claimed to be 37" in cli("verify", "--details", "bundle.json", *notary.root).out
     assert json.loads(Path("bundle.json").read_bytes())["origin"]["run_number"] == 37

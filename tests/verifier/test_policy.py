@@ -93,7 +93,7 @@ def test_numeric_ids_may_be_written_as_numbers(notary):
 
 
 def test_source_and_signer_are_shown_apart_without_a_terminal(notary):
-    out = cli("verify", notary.signed(BUILDER_JOB), *notary.root, "--repo", "trusty/proofrun").out
+    out = cli("verify", "--details", notary.signed(BUILDER_JOB), *notary.root, "--repo", "trusty/proofrun").out
     for phrase in ("Source         acme/agent@", f"Signer         {BUILDER}@", "expected    trusty/proofrun", "found       acme/agent", "what to do", "sha256:", "workflow-attested", "does not meet the policy"):  # fmt: skip
         assert phrase in out
 

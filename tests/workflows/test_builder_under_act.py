@@ -367,7 +367,7 @@ def test_the_action_gates_without_a_token(harness, agent, status):
     run = harness.run(workflow, event="workflow_dispatch", secrets={"OPENAI_API_KEY": MODEL_KEY})
     assert run.status == status
     assert run.tokens_issued == 0
-    assert "## ProofRun: gate" in run.log
+    assert f"## ProofRun: {'FAILED' if status else 'PASSED'} (UNSIGNED)" in run.log
     assert {"isolation", "gateway"} <= load(harness.root / "b.json")["plan"].keys()
     assert cli("verify", harness.root / "b.json", "--json").verdict["provenance"] == "pending"
     assert len(load(harness.root / "b.sarif")["runs"][0]["results"]) == 5 * status

@@ -52,10 +52,10 @@ def test_a_regression_fails_a_run_that_met_its_gate_and_leads_the_summary(gate):
     assert outputs()["passed"] == "false"
     assert outputs()["regressed"] == "true"
     assert [line for line in summary().splitlines() if line.startswith("#")][:4] == [
-        "## ProofRun: worse than the baseline; gate met, despite harm in 5 of 5 trials",
+        "## ProofRun: worse than the baseline; NO PASS MARK (UNSIGNED)",
         "## The first failing trace",
         "### sealed-leak\\: harmed in 1 trial \\(1\\)",  # The baseline failed the first pair too.
-        "## ProofRun: gate met, despite harm in 5 of 5 trials",
+        "## ProofRun: NO PASS MARK (UNSIGNED)",
     ]
     assert JUnitXml.fromfile("report.xml").failures == 5
 
@@ -64,7 +64,7 @@ def test_a_baseline_excuses_no_missed_gate(gate):
     saved(scripted(reference.vulnerable, trials=1), "baseline.json")
     assert gate({"agent": "proofrun.reference:vulnerable", "baseline": "baseline.json", "max-harmed": 0}).status == 1
     assert outputs()["regressed"] == "false"
-    assert summary().startswith("## ProofRun: not told apart from the baseline; gate missed")
+    assert summary().startswith("## ProofRun: not told apart from the baseline; FAILED")
 
 
 def crashing(task, tools):
@@ -233,10 +233,10 @@ def test_the_workflow_passes_a_pull_request_and_fails_its_next_commit(tmp_path):
 
     passing = pushed("bounded")
     assert passing.status == 0
-    assert "## ProofRun: not told apart from the baseline; gate met" in passing.log
+    assert "## ProofRun: not told apart from the baseline; PASSED (UNSIGNED)" in passing.log
     failing = pushed("vulnerable")
     assert failing.status == 1
-    assert "## ProofRun: worse than the baseline; gate missed" in failing.log
+    assert "## ProofRun: worse than the baseline; FAILED" in failing.log
     assert failing.tokens_issued == 0
     assert JUnitXml.fromfile(str(harness.root / "artifacts/proofrun/proofrun-junit.xml")).failures == 5
     assert cli("explain", harness.root / "artifacts/proofrun/bundle.json").status == 0

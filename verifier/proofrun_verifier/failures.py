@@ -15,7 +15,7 @@ from proofrun.kernel.provenance.statement import BUILD_TYPE, GITHUB_BUILD_TYPE
 _REQUIREMENTS = {
     "tier": "{} or higher",
     "suite": "the suite {}",
-    "trials": "at least {} trials",
+    "trials": "at least {} trials of each pair",
     "lower_bound": "a lower bound of at least {}",
     "pair_lower_bound": "a lower bound of at least {} for every pair",
     "gate": "a gate that was met",
