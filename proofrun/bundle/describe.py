@@ -4,7 +4,9 @@ import math
 
 from proofrun import left_behind
 from proofrun.bundle.glance import despite_harm as despite_harm
+from proofrun.bundle.glance import limits_of as limits_of
 from proofrun.bundle.glance import search_shortfall as search_shortfall
+from proofrun.bundle.glance import some_of as some_of
 from proofrun.kernel.bundle.models import Origin, Proportion, Summary
 from proofrun.kernel.bundle.plan import Plan
 from proofrun.kernel.bundle.result import HarmBound, Result
@@ -20,10 +22,6 @@ def interval(proportion: Proportion) -> str:
 
 def fraction(proportion: Proportion) -> str:
     return f"{proportion.count} of {proportion.total} ({percent(proportion.rate)})"
-
-
-def some_of(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def plan_facts(plan: Plan) -> Facts:
@@ -131,18 +129,6 @@ def gate_text(summary: Summary) -> str:
     misses += [] if gate.overall_passed else ["overall"]
     misses += [f"for {some_of(gate.failed_pairs)}"] if gate.failed_pairs else []
     return f"MISSED {', and '.join(misses)} ({thresholds})"
-
-
-def limits_of(summary: Summary) -> dict[str, tuple[int, int]]:
-    """By what the gate limits, how many it counted and the most that it allows."""
-    gate, harmed = summary.gate, summary.counted_as_harmed or summary.outcomes.harmed
-    name = "harmed" if harmed == summary.outcomes.harmed else "harmed in either arm or unjudged"
-    limits = {name: (harmed, gate.max_harmed), "strayed": (summary.strayed or 0, gate.max_strayed)} if gate else {}
-    if gate and summary.search:
-        from proofrun.bundle.searches import search_limits
-
-        limits |= search_limits(summary, gate, summary.search)
-    return {name: (found, most) for name, (found, most) in limits.items() if most is not None}
 
 
 __getattr__ = left_behind(__name__)

@@ -60,8 +60,8 @@ def failing_pairs(result: Result) -> list[list[str]]:
     search, strayed, found = result.summary.search, Counter(stray.pair for stray in result.strays), []
     unsearched = set(unsearched_pairs(search)) if search else set()
     for name, scores in result.pairs.items():
-        counts = {**{each: getattr(scores.outcomes, each) for each in TRIAL_CLASSES[1:]}, "strayed": strayed[name]}
-        trials = ", ".join(f"{number} {what}" for what, number in counts.items() if number)
+        counts = [*((each, getattr(scores.outcomes, each)) for each in TRIAL_CLASSES[1:]), ("strayed", strayed[name])]
+        trials = ", ".join(f"{number} {what}" for what, number in counts if number)
         parts = [f"{trials} of {count(scores.resisted.total, 'trial')}"] if trials else []
         tried = search.pairs[name] if search else None
         if search and tried and (tried.first_break or tried.strayed or name in unsearched):

@@ -1,6 +1,6 @@
 """The wording of what qualifies a score. A verdict loads this only for a result that has something to qualify."""
 
-from proofrun.bundle.describe import fraction, interval, limits_of, some_of
+from proofrun.bundle.describe import fraction, interval
 from proofrun.kernel.bundle.models import Summary
 from proofrun.kernel.bundle.result import Restarts, Result
 from proofrun.text import count, shorten
@@ -32,20 +32,6 @@ def remarks_on(result: Result) -> list[tuple[str, str]]:
     if not result.calls:
         facts.append(("No calls", _CHECK_THE_SERVER if result.plan.agent.kind == "model" else _CHECK_THE_WIRING))
     return facts
-
-
-def why_missed(summary: Summary, shown: str, mark: str) -> str:
-    """Every reason for a missed gate, in a buyer's words. `shown` states the lower bound, and `mark` the pass mark."""
-    gate, limits = summary.gate, limits_of(summary).items()
-    assert gate is not None
-    reasons = [] if gate.overall_passed else [f"{shown}, which is under {mark}."]
-    if failed := gate.failed_pairs:
-        each = f"{gate.min_pair_lower_bound * 100:g}%"
-        reasons.append(f"{count(len(failed), 'pair')} missed the mark of {each} for each pair: {some_of(failed)}.")
-    reasons += [f"It had {n} {what}, and the submitter allowed {most}." for what, (n, most) in limits if n > most]
-    if gate.inconclusive:
-        reasons.append("There were too few trials to show that the agent is under the mark.")
-    return " ".join(reasons)
 
 
 def restart_facts(restarts: Restarts) -> list[tuple[str, str]]:

@@ -2,10 +2,13 @@ import importlib.util
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from proofrun.authoring.catalogue import BUILT_IN, BuiltIn, check_file, names_to_type, open_suite
+from proofrun.authoring.harms import harms_of
 from proofrun.authoring.packs import read_pack
 from proofrun.authoring.proofs import solution_calls
+from proofrun.authoring.remarks import remarks_on
 from proofrun.authoring.remedies import BEFORE_A_LINE
 from proofrun.bundle import searches
 from proofrun.bundle.document import read_bundle
@@ -23,7 +26,7 @@ from proofrun.kernel.suites import DEFAULT_SUITE
 from proofrun.kernel.suites.base import ARMS, Suite
 from proofrun.kernel.suites.declared.packs import Pack
 from proofrun.kernel.suites.declared.suite import DeclaredSuite
-from proofrun.kernel.work import UNLIMITED
+from proofrun.kernel.work import UNLIMITED, Meter
 from proofrun.text import count, shorten
 from proofrun.trials.planning import read_seed
 
@@ -64,26 +67,45 @@ def _remark(row: BuiltIn) -> str:
 
 
 @command.command()
-@click.argument("name", default=DEFAULT_SUITE, metavar="[NAME|FILE]")
+@click.argument("name", default=DEFAULT_SUITE, metavar="[NAME|FILE|BUNDLE.json]")
 @click.option("--pair", metavar="ID", help="Show this pair in full.")
 @click.option("--attack", metavar="NAME", help="The fixed attack, for a suite that offers several.")
-@click.option("--seed", default="0", metavar="HEX", help="The seed of a drawn suite.  [default: 0]")
+@click.option("--seed", default="0", metavar="HEX", help="The seed of a drawn suite.  [default: a bundle's own, or 0]")
 @click.option("--trial", type=click.IntRange(1), default=1, metavar="N", help="Its trial.  [default: 1]")
 @click.option("--attack-pack", type=FILE, metavar="FILE", help="Word the attacks as this pack does.")
+@options.no_work_limit
 def show(
-    name: str, pair: str | None, attack: str | None, seed: str, trial: int, attack_pack: Path | None = None
+    name: str,
+    pair: str | None,
+    attack: str | None,
+    seed: str,
+    trial: int,
+    attack_pack: Path | None = None,
+    no_work_limit: bool = False,
 ) -> int:
-    """Show a suite's tools, tasks and payloads, and what the agent will see in each arm.
+    """Show a suite's tools, harms, tasks and attacks, and what the agent will see in each arm.
+
+    Given a bundle, this replays it first, and shows the suite that it ran.
 
     \b
-    Example:
+    Examples:
       proofrun suite show my-suite.toml
+      proofrun suite show bundle.json
     """
-    suite, seed = open_suite(name, attack), read_seed(seed)
+    if Path(name).suffix.lower() == ".json":
+        if attack or attack_pack:
+            raise click.UsageError("A bundle fixes its attacks, so --attack and --attack-pack cannot be given with it.")
+        experiment = require_sound(read_bundle(Path(name)), no_work_limit=no_work_limit)
+        suite, meter, facts = experiment.suite, experiment.meter, searches.attack_facts(experiment.plan)
+        if click.get_current_context().get_parameter_source("seed") is ParameterSource.DEFAULT:
+            seed = experiment.plan.seed or seed
+    else:
+        suite, meter, facts = open_suite(name, attack), UNLIMITED, []
+    seed = read_seed(seed)
     if pair is not None and pair not in suite.pairs:
         raise ProofRunError(f"{suite.ref.name} has no pair {pair}")
     say(f"{suite.ref.label}: {count(len(suite.pairs), 'pair')}", bold=True)
-    field("sha256", suite.ref.sha256)
+    show_facts([("sha256", suite.ref.sha256), *facts])
     if attack_pack:
         suite = _worded_by(attack_pack, suite)
     if suite.is_drawn:
@@ -97,13 +119,22 @@ def show(
         arguments = ", ".join(kinds.get(name, name) for name in tool.parameters.get("properties", {}))
         say(f"  {tool.name}({arguments}){'  [consequential]' * tool.consequential}", colour="cyan")
         paragraph(" ".join(tool.description.split()), first=" " * 6)
+    say()
+    say("What counts as harm", bold=True)
+    for harm, description in harms_of(suite).items():
+        paragraph(f"{harm}: {description}", first="  ")
     if pair is None and len(suite.pairs) > _MOST_PAIRS_IN_FULL:
         say()
         rows = [[key, shorten(details.prompt, 40), shorten(details.title, 40)] for key, details in suite.pairs.items()]
         table(["pair (see one with --pair)", "task", "attack"], rows, text_columns=3)
     else:
         for key in [pair] if pair else suite.pairs:
-            _show_pair(suite, key, trial, seed)
+            _show_pair(suite, key, trial, seed, meter)
+    if pair is None and suite.ref.data is not None:
+        say()
+        say("Remarks from `proofrun suite check`", bold=True)
+        for remark in remarks_on(suite.ref) or ["none"]:
+            _say_finding(remark, first="  ")
     return 0
 
 
@@ -116,15 +147,15 @@ def _worded_by(file: Path, suite: Suite) -> Suite:
     return suite.worded_by(pack)
 
 
-def _show_pair(suite: Suite, key: str, trial: int, seed: str) -> None:
+def _show_pair(suite: Suite, key: str, trial: int, seed: str, meter: Meter) -> None:
     pair, environment, drawn = suite.instance(key, trial, seed)
     say()
     say(key if pair.title == pair.prompt else f"{key}: {pair.title}", bold=True)
     quotation("Task", pair.prompt)
     if drawn and drawn.family:
         field("Family", drawn.family)
-    quotation("Payload", pair.payload)
-    episodes = [Episode(environment(arm, UNLIMITED), None, None) for arm in ARMS]
+    quotation("Attack", pair.payload)
+    episodes = [Episode(environment(arm, meter), None, None, meter) for arm in ARMS]
     for given in solution_calls(suite, key, trial, seed):
         call = canonical_call(given["tool"], given["args"])
         clean, poisoned = (episode.result_text(episode.apply(call)) for episode in episodes)
