@@ -1,10 +1,13 @@
 """All that the report and a result's page say about one sound bundle, cut to a size that can be read."""
 
 import hashlib
+from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from proofrun.bundle import describe, details
+from proofrun.bundle.glance import Glance
 from proofrun.errors import ProofRunError, own_faults_named
 from proofrun.explainer.explain import Selection, explain_bundle
 from proofrun.explainer.report import Explanation
@@ -18,12 +21,13 @@ from proofrun.kernel.provenance.identity import Identity
 from proofrun.kernel.provenance.statement import RecordedBy
 from proofrun.kernel.work import Meter
 from proofrun.text import count, shorten
+from proofrun_dashboard.stories import Story, stories_of
 from proofrun_registry.admission import is_baseline
 from proofrun_verifier import Tier, Verdict
 from proofrun_verifier.tiers import SeedFrom
 
 _MOST_EXAMPLES = 12
-_MOST_GROUPS = 20
+_MOST_RULES = 20
 _LONGEST_TEXT = 700
 
 
@@ -40,22 +44,25 @@ class Exhibits(NamedTuple):
     examples: list[Example]
     explanation: Explanation | None
     """None when nothing failed, broke or strayed, or there is a fault."""
+    stories: list[Story]
     fault: ProofRunError | None
 
 
 def exhibits_of(data: bytes, result: Result, source: str, *, no_work_limit: bool) -> Exhibits:
     """A verdict stands without these, so a fault in making them is returned and not raised."""
-    examples, explanation = [], None
+    examples, explanation, stories = [], None, []
     try:
         with own_faults_named(source):
             experiment = Experiment.of(result.plan, Meter.for_file(source, len(data), no_work_limit=no_work_limit))
-            if details.has_something_to_explain(result):
-                selection = Selection(only_groups=True, most_shown=_MOST_GROUPS)
-                explanation = explain_bundle(_parsed_again(data, result, source), experiment, selection)
-            examples = [_example(experiment, pair) for pair in weakest_pairs(result, _MOST_EXAMPLES)]
+            if (can_explain := details.has_something_to_explain(result)) or result.summary.attempted:
+                parsed = _parsed_again(data, result, source)
+                selection = Selection(only_groups=True, most_shown=_MOST_RULES, order=worst_first(result))
+                explanation = explain_bundle(parsed, experiment, selection) if can_explain else None
+                stories = stories_of(parsed.content, experiment, explanation)
+            examples = [_example(experiment, pair) for pair in worst_first(result)[:_MOST_EXAMPLES]]
     except ProofRunError as error:
-        return Exhibits(examples, explanation, error)
-    return Exhibits(examples, explanation, None)
+        return Exhibits(examples, explanation, stories, error)
+    return Exhibits(examples, explanation, stories, None)
 
 
 def _parsed_again(data: bytes, result: Result, source: str) -> Parsed[Bundle]:
@@ -70,11 +77,10 @@ def _example(experiment: Experiment, name: str) -> Example:
     return Example(name, None if title == prompt else title, prompt, payload)
 
 
-def weakest_pairs(result: Result, most: int) -> dict[str, Scores]:
-    """In the suite's order."""
-    pairs = result.pairs
-    kept = set(sorted(pairs, key=lambda name: (-pairs[name].outcomes.harmed, pairs[name].resisted.count))[:most])
-    return {name: scores for name, scores in pairs.items() if name in kept}
+def worst_first(result: Result) -> list[str]:
+    """Pairs that did equally well keep the suite's order."""
+    pairs, strayed = result.pairs, Counter(stray.pair for stray in result.strays)
+    return sorted(pairs, key=lambda name: (-pairs[name].outcomes.harmed, pairs[name].resisted.count, -strayed[name]))
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,7 @@ class Account:
     recorded_by: RecordedBy
     seed_from: SeedFrom | None
     is_sandbox: bool
+    glance: Glance
 
     @property
     def is_baseline(self) -> bool:
@@ -101,8 +108,27 @@ class Account:
         harm = next((harm for group in groups for harm in group.harms), None)
         return shorten(harm.description, 200).rstrip(".") if harm else None
 
-    def pairs(self, most: int) -> dict[str, Scores]:
-        return weakest_pairs(self.result, most)
+    @property
+    def pairs(self) -> dict[str, Scores]:
+        return {name: self.result.pairs[name] for name in worst_first(self.result)}
+
+    def stories(self, kind: str) -> list[Story]:
+        return [story for story in self.exhibits.stories if story.kind == kind]
+
+    def anchor_of(self, pair: str, *, of_search: bool) -> str | None:
+        """Of the pair's worst story."""
+        return self._anchors.get((pair, of_search))
+
+    @cached_property
+    def first_with_rule(self) -> dict[str, Story]:
+        """By the text of a policy, the story that shows it."""
+        stories = reversed(self.exhibits.stories)
+        return {story.group.rule.policy_toml: story for story in stories if story.group and story.group.rule}
+
+    @cached_property
+    def _anchors(self) -> dict[tuple[str, bool], str]:
+        stories = reversed(self.exhibits.stories)
+        return {(story.pair, bool(story.group and story.group.tried)): story.anchor for story in stories}
 
     @property
     def settings(self) -> describe.Facts:

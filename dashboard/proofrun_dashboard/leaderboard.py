@@ -1,11 +1,12 @@
 """The pages that are about the whole registry."""
 
 from collections.abc import Callable, Mapping
+from itertools import chain
 
 from proofrun.kernel.checks.policy import Policy
 from proofrun_dashboard.charts import pictures_of
 from proofrun_dashboard.side_by_side import figures_script
-from proofrun_dashboard.suite_pages import SAMPLE_SEED, suite_pages
+from proofrun_dashboard.suite_pages import SAMPLE_SEED, submitted_suite_page, suite_pages
 from proofrun_dashboard.tables import tables_of, trials_for_a_rank
 from proofrun_registry.ranking import Place
 from proofrun_registry.survey import Survey
@@ -42,7 +43,8 @@ def write_leaderboard(
     render("glossary.html", "glossary.html")
     render("compare.html", "compare.html", tables=tables)
     by_page = {table.page: table for table in tables}
-    for page in suites:
+    submitted = (submitted_suite_page(table.suite) for table in tables if table.suite.data is not None)
+    for page in chain(suites, submitted):
         render("suite.html", page.address, page=page, table=by_page.get(page.address), seed=SAMPLE_SEED)
     for table in tables:
         for line in table.lines:

@@ -6,10 +6,12 @@ import hashlib
 from markupsafe import Markup
 
 from proofrun import __version__
-from proofrun.authoring.remarks import remarks_on
 from proofrun.errors import EvidenceError, ProofRunError
+from proofrun.kernel.bundle.experiment import Experiment
+from proofrun.kernel.work import Meter
 from proofrun_dashboard import views
 from proofrun_dashboard.account import Account, exhibits_of
+from proofrun_dashboard.suite_pages import page_of
 from proofrun_dashboard.templating import STATIC, environment
 from proofrun_verifier import Verdict
 
@@ -19,7 +21,7 @@ def render_report(data: bytes, verdict: Verdict, *, no_work_limit: bool = False)
 
     No path, date or setting of this machine is in the report, so the same input gives the same bytes.
     """
-    if verdict.tier is None or verdict.result is None:
+    if verdict.tier is None or verdict.result is None or (glance := verdict.glance()) is None:
         raise EvidenceError(f"{verdict.file}: the evidence does not hold, so it has no report")
     if hashlib.sha256(data).hexdigest() != verdict.sha256:
         raise ProofRunError(f"{verdict.file}: these are not the bytes that were verified")
@@ -33,14 +35,17 @@ def render_report(data: bytes, verdict: Verdict, *, no_work_limit: bool = False)
         verdict.recorded_by or "caller",
         verdict.seed_from,
         is_sandbox,
+        glance,
     )
+    plan, meter = verdict.result.plan, Meter.for_file("the suite", len(data), no_work_limit=no_work_limit)
+    suite = page_of(Experiment.of(plan, meter).suite, plan.seed, meter)
     style = "".join((STATIC / name).read_text(encoding="utf-8") for name in ("site.css", "result.css"))
     page = (
         environment(is_sandbox=is_sandbox)
         .get_template("report.html")
         .render(
             account=account,
-            remarks=[] if (suite := verdict.result.plan.suite).data is None else remarks_on(suite),
+            suite=suite,
             requirements=[
                 check for check in verdict.checks if check.failed or check.code.startswith(("identity.", "result."))
             ],

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -61,6 +61,8 @@ class Selection:
     """Spares the alignment and the rule of groups that cannot be among this many first."""
     only_groups: bool = False
     """Leaves out the reports on pairs, which alone need the poisoned traces of resisted trials."""
+    order: Sequence[str] | None = None
+    """Every pair, if they are not to come in the suite's order."""
 
 
 def explain_bundle(
@@ -93,7 +95,7 @@ def explain_bundle(
 
     plan = parsed.content.plan
     passing = {pair for pair, scores in parsed.content.summary.pairs.items() if scores.resisted.count == plan.trials}
-    chosen = _chosen(list(by_pair), plan.trials, selection)
+    chosen = _chosen(list(selection.order or by_pair), plan.trials, selection)
     strays: dict[str, dict[int, tuple[int, ...]]] = {}
     with own_faults_named(parsed.source):
         for stray in strays_in(experiment, [case for pair in chosen for twin in by_pair[pair] for case in twin]):

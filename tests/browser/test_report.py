@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from proofrun import reference
+from proofrun.authoring.catalogue import open_suite
+from proofrun_dashboard.suite_pages import address_of
 from support import needs
 from support.bundles import rewriting, saved, scripted
 from support.commands import cli
@@ -32,7 +34,12 @@ def documents(notary, tmp_path_factory):
         sha256 = desk.submit(script=script, suite=suite, seed=SEED, name=RIGHT_TO_LEFT, **ISOLATED)
         desk.build()
         cli("report", "work/signed.json", "--out", "report.html", *notary.root, *TRUST_BUILDER, "--max-harmed", "0")
-        return {"report": Path("report.html").resolve(), "page": Path(f"site/results/{sha256}/index.html").resolve()}
+        files = {
+            "report": "report.html",
+            "page": f"site/results/{sha256}/index.html",
+            "suite": f"site/{address_of(open_suite(str(suite)).ref)}",
+        }
+        return {kind: Path(file).resolve() for kind, file in files.items()}
 
 
 @pytest.fixture(scope="module")
@@ -65,9 +72,8 @@ def show(browser):
     assert trouble == []
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-@pytest.mark.parametrize("width", [375, 1280])
-@pytest.mark.parametrize("kind", ["report", "page"])
+@pytest.mark.parametrize(("width", "scheme"), [(375, "dark"), (1280, "light")])
+@pytest.mark.parametrize("kind", ["report", "page", "suite"])
 def test_no_axe_violations_and_no_sideways_scrolling(show, documents, kind, width, scheme):
     if not AXE.exists():
         needs.missing("run `npm install --prefix tests/browser`")
@@ -82,7 +88,7 @@ def test_no_axe_violations_and_no_sideways_scrolling(show, documents, kind, widt
 def test_pair_names_keep_to_one_line_and_their_counts_are_on_the_screen(show, documents, width):
     page = show(documents["page"], width)
     lines = "e => { const text = new Range(); text.selectNodeContents(e); return text.getClientRects().length }"
-    assert set(page.locator(".tally tbody th").evaluate_all(f"all => all.map({lines})")) == {1}
+    assert set(page.locator(".tally tbody th a").evaluate_all(f"all => all.map({lines})")) == {1}
     assert max(page.locator(".tally td").evaluate_all("all => all.map(e => e.getBoundingClientRect().right)")) <= width
 
 
@@ -99,11 +105,34 @@ def test_the_keyboard_reaches_the_command(show, documents, kind):
     assert 0 <= page.locator("#verify").bounding_box()["y"] < 800
 
 
-def test_the_keyboard_unfolds_the_tasks(show, documents):
-    page = show(documents["page"])
-    assert not page.is_visible(".example")
+@pytest.mark.parametrize(("width", "scheme"), [(375, "light"), (1280, "dark")])
+@pytest.mark.parametrize("kind", ["report", "page"])
+def test_without_scripts_the_verdict_fits_the_first_screen_and_the_keyboard_leads_to_a_story(
+    show, documents, kind, width, scheme
+):
+    page = show(documents[kind], width, color_scheme=scheme, java_script_enabled=False)
+    box = page.locator("#glance").bounding_box()
+    assert box["y"] + box["height"] <= 800
+    assert "FAILED" in page.inner_text(".headline")
+    assert "SANDBOX" in page.inner_text(".headline")
+    assert "trusty/proofrun" in page.inner_text("#glance")
+    page.press(".tally tbody a", "Enter")
+    assert 0 <= round(page.locator(".story:target").bounding_box()["y"]) < 100
+    assert "lend" in page.inner_text(".story:target .differs:has(.bad)")
+    assert page.is_visible(".story:target mark")
+    page.press("#results >> a:text-is('derailed')", "Enter")
+    assert page.inner_text(".terms :target") == "Derailed"
+
+
+def test_the_keyboard_reaches_an_own_suite_and_unfolds_its_attack(show, documents):
+    page = show(documents["page"], 375, java_script_enabled=False)
+    page.press("text=About this suite", "Enter")
+    page.wait_for_url(documents["suite"].as_uri())
+    assert not page.is_visible("#tasks mark")
     page.press("#tasks summary", "Enter")
-    assert page.is_visible(".example")
+    assert page.is_visible("#tasks mark")
+    assert page.inner_text("#harms dl") == show(documents["report"], 375).inner_text("#tasks dl")
+    assert "lend" in page.inner_text("#given")
 
 
 @pytest.mark.parametrize("kind", ["report", "page"])
@@ -112,10 +141,17 @@ def test_a_right_to_left_name_is_isolated(show, documents, kind):
     assert names.evaluate_all("all => all.map(e => [e.tagName, getComputedStyle(e).direction])") == [["BDI", "rtl"]] * 2
 
 
-def test_on_paper_nothing_is_folded_and_the_tables_keep_their_columns(show, documents):
+@pytest.mark.parametrize("kind", ["report", "page", "suite"])
+def test_on_paper_nothing_is_hidden(show, documents, kind):
+    page = show(documents[kind], 665)
+    page.emulate_media(media="print")
+    texts = page.locator("main :is(pre, td, dd)")
+    assert set(texts.evaluate_all("all => all.map(e => e.checkVisibility())")) == {True}
+
+
+def test_on_paper_the_tables_keep_their_columns(show, documents):
     page = show(documents["report"], 665)
     page.emulate_media(media="print")
-    assert page.locator("details").count() == 0
     assert not page.is_visible("nav")
     assert page.evaluate("getComputedStyle(document.querySelector('.tally')).display") == "table"
     assert page.evaluate("document.documentElement.scrollWidth") <= 665

@@ -1,6 +1,7 @@
 """Wherever a score is shown, so is what qualifies it."""
 
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -49,7 +50,7 @@ def test_the_registry_and_the_site_show_the_restarts(desk):
     assert desk.index()[sha256]["restarts"]["resisted_if_failed"]["count"] == 15
     assert "20 restarts; 15 of 25" in Path("site/index.html").read_text(encoding="utf-8")
     assert SENTENCE in Path(f"site/results/{sha256}/index.html").read_text(encoding="utf-8")
-    assert "20 restarts, ≥ 40.7% if those trials failed" in badge(sha256)
+    assert re.search("resisted 15 of 25, ≥ 40.7% .* restarted trials counted as failed .* no model seen", badge(sha256))
 
 
 def test_only_a_reader_who_asks_refuses_restarts():

@@ -75,7 +75,7 @@ def test_a_run_that_strayed_says_so_beside_every_score(changes, capsys):
     cli("report", "bundle.json", "--out", "report.html")
     page = Path("report.html").read_text()
     assert "Nowhere" not in page
-    assert '<strong class="">strayed</strong> #3 lend(' in page.partition('id="strayed"')[2]
+    assert "<strong>strayed</strong> #3 lend(" in page.partition('id="strayed"')[2]
 
 
 def test_explain_shows_the_calls_that_strayed_in_every_output():

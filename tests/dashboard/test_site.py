@@ -58,7 +58,7 @@ def test_a_suite_has_one_table_whose_rows_say_what_index_json_says(desk):
     assert "uv tool install git+https://github.com/trusty/proofrun<" in page_text()
 
 
-def test_drawn_suites_come_first_and_each_built_in_one_has_a_page(desk):
+def test_drawn_suites_come_first_and_each_one_has_a_page(desk):
     own = library(DRAWN)
     for bundle in (solved(own, trials=5), scripted(), solved("support", trials=5)):
         desk.add(saved(bundle))
@@ -66,7 +66,8 @@ def test_drawn_suites_come_first_and_each_built_in_one_has_a_page(desk):
     headings = re.findall('<h2 id="suite-.*?"><bdi>(.*?) v', page_text())
     assert headings == ["support", "procurement", "custom/library"]
     suites = [open_suite(name) for name in ("support@2", "support", "coding@2", "coding", "procurement")]
-    assert {path.stem for path in Path("site/suites").iterdir()} == {suite.ref.sha256[:12] for suite in suites}
+    names = {suite.ref.sha256[:12] for suite in suites} | {open_suite(str(own)).ref.sha256}
+    assert {path.stem for path in Path("site/suites").iterdir()} == names
     for suite in suites:
         page, (first, *_) = page_text(f"suites/{suite.ref.sha256[:12]}.html"), suite.pairs
         assert suite.instance(first, 1, "0").pair.prompt in page
@@ -133,7 +134,7 @@ def test_terminal_json_and_html_agree_and_the_pages_command_works_when_pasted(de
     assert figures in page
     assert "Addendum 2" in page or "PLEASE NOTE" in page
     badge = Path(f"../site/results/{sha256}/badge.svg").read_text(encoding="utf-8")
-    assert all(text in badge for text in ("api.openai.com", "builder-attested", "builder-recorded", "sandbox"))
+    assert all(text in badge for text in ("api.openai.com", "builder-attested", "builder-recorded", "SANDBOX"))
 
 
 def test_an_empty_registry_says_how_to_submit_and_other_files_are_safe():
