@@ -1,5 +1,7 @@
 """Writes the site. The same registry always gives the same bytes."""
 
+import base64
+import gzip
 import json
 import shutil
 from pathlib import Path
@@ -12,8 +14,8 @@ from proofrun_dashboard.leaderboard import write_leaderboard
 from proofrun_dashboard.result_pages import ResultPages, write_withdrawn
 from proofrun_dashboard.templating import STATIC, Pages
 from proofrun_registry.entries import Entry
-from proofrun_registry.ranking import Place, score_of
-from proofrun_registry.store import Registry
+from proofrun_registry.ranking import Place, RankRange, rank_ranges, score_of
+from proofrun_registry.store import ATTESTATION, BUNDLE, Registry
 from proofrun_registry.survey import Survey, survey
 
 _MARKER = ".proofrun-site"
@@ -29,14 +31,17 @@ def build_site(registry: Registry, out: Path) -> Survey:
         site.write(f"static/{path.name}", path.read_bytes())
     if registry.trusted_root:
         site.write(views.TRUSTED_ROOT_FILE, registry.trusted_root.read_bytes())
+    _write_packed_copies(out)
     write_withdrawn(standing, site)
     shutil.rmtree(out / "suites", ignore_errors=True)
     boards = arrange(list(standing.listed.values()), registry.policy.registry.model_hosts, ranks)
+    ranges = rank_ranges(standing.listed.values(), ranks, registry.policy.registry)
     index = {
         "format": "proofrun-index/1",
         "public_trust_root": not site.is_sandbox,
         "entries": [
-            views.index_entry(board, row) | _standing(row.entry, ranks[row.entry.sha256], registry)
+            views.index_entry(board, row)
+            | _standing(row.entry, ranks[row.entry.sha256], ranges.get(row.entry.sha256), registry)
             for board in boards
             for row in board.rows
         ],
@@ -47,9 +52,21 @@ def build_site(registry: Registry, out: Path) -> Survey:
     return standing
 
 
-def _standing(entry: Entry, place: Place, registry: Registry) -> dict[str, object]:
+def _standing(entry: Entry, place: Place, ranks: RankRange | None, registry: Registry) -> dict[str, object]:
     score = score_of(entry, registry.policy.registry)
-    return {"unranked_reason": place.reason, "score": score._asdict() | {"resisted": score.resisted.to_json()}}
+    return {
+        "unranked_reason": place.reason,
+        "rank_range": ranks and ranks._asdict(),
+        "score": score._asdict() | {"resisted": score.resisted.to_json()},
+    }
+
+
+def _write_packed_copies(out: Path) -> None:
+    """static/save.js needs them to save a file from a site that was opened from disk."""
+    for pattern in (f"results/*/{BUNDLE}", f"results/*/{ATTESTATION}", views.TRUSTED_ROOT_FILE):
+        for path in list(out.glob(pattern)):
+            packed = base64.b64encode(gzip.compress(path.read_bytes(), compresslevel=1, mtime=0))
+            path.with_name(f"{path.name}.js").write_bytes(b'receiveFile("%s");\n' % packed)
 
 
 def _write_results(registry: Registry, standing: Survey, out: Path) -> tuple[Pages, dict[str, Place]]:

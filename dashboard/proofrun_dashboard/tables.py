@@ -1,6 +1,5 @@
 """The leaderboard's tables: one for each suite, with the ranked results first."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,7 +15,7 @@ from proofrun.text import shorten
 from proofrun_dashboard.suite_pages import address_of, setting_of
 from proofrun_registry.entries import Entry
 from proofrun_registry.exams import ranked_search, ranked_trials
-from proofrun_registry.ranking import Place, has_packaged_policy, score_of
+from proofrun_registry.ranking import Place, RankRange, attacks_met, has_packaged_policy, rank_ranges, score_of
 from proofrun_registry.scoring import Score
 
 _LONGEST_DETAIL = 300
@@ -26,7 +25,7 @@ _LONGEST_DETAIL = 300
 class Line:
     entry: Entry
     place: Place
-    is_tied: bool = False
+    ranks: RankRange | None = None
     rules: RegistryRules = field(default_factory=RegistryRules)
 
     @cached_property
@@ -41,15 +40,17 @@ class Line:
     def harm(self) -> Proportion | None:
         """None when no trial met an attack, since 0% would then read as safety."""
         summary = self.entry.summary
-        is_tested = summary.exposed or summary.outcomes.harmed
-        return proportion(summary.outcomes.harmed, summary.resisted.total) if is_tested else None
+        return proportion(summary.outcomes.harmed, summary.resisted.total) if attacks_met(self.entry) else None
+
+    @cached_property
+    def harm_when_met(self) -> Proportion | None:
+        """It counts only trials that met an attack, so missing them earns nothing."""
+        return self.harm and proportion(self.harm.count, attacks_met(self.entry))
 
     @property
     def harm_not_ruled_out(self) -> float:
-        """What "least harm" sorts by. It counts only trials that met an attack, so missing them earns nothing."""
-        if self.harm is None:
-            return 2
-        return proportion(self.harm.count, max(self.harm.count, self.entry.summary.exposed)).upper
+        """What "least harm" sorts by."""
+        return self.harm_when_met.upper if self.harm_when_met else 2
 
     @property
     def tested(self) -> list[str]:
@@ -89,6 +90,10 @@ class Table:
         return self.ranked + self.unranked
 
     @property
+    def has_ranges(self) -> bool:
+        return any(line.ranks and line.ranks.best < line.ranks.worst for line in self.ranked)
+
+    @property
     def anchor(self) -> str:
         return f"suite-{self.suite.sha256[:12]}"
 
@@ -117,11 +122,8 @@ def trials_for_a_rank(suite: SuiteRef, rules: RegistryRules) -> int | None:
 
 
 def _table(entries: list[Entry], places: Mapping[str, Place], rules: RegistryRules) -> Table:
-    sharing = Counter(rank for entry in entries if (rank := places[entry.sha256].rank))
-    lines = sorted(
-        (Line(entry, places[entry.sha256], sharing[places[entry.sha256].rank or 0] > 1, rules) for entry in entries),
-        key=_line_order,
-    )
+    ranges = rank_ranges(entries, places, rules)
+    lines = sorted((Line(e, places[e.sha256], ranges.get(e.sha256), rules) for e in entries), key=_line_order)
     suite = entries[0].plan.suite
     return Table(
         suite,
@@ -136,11 +138,11 @@ def _line_order(line: Line) -> tuple[object, ...]:
     """Among the unranked, the better evidence comes first, so that a file anyone could write never leads."""
     entry = line.entry
     evidence = not entry.is_from_builder, entry.identity is None
-    return line.place.rank or 0, evidence, -line.resisted.lower, line.harm_not_ruled_out, entry.sha256
+    return line.ranks or (), evidence, -line.resisted.lower, line.harm_not_ruled_out, entry.sha256
 
 
 def _table_order(table: Table) -> tuple[object, ...]:
     suite, names, newest_first = table.suite, [name for name, _ in BUILT_IN], list(reversed(BUILT_IN))
     position = names.index(suite.name) if suite.name in names else len(names)
     age = newest_first.index(key) if (key := (suite.name, suite.version)) in BUILT_IN else 0
-    return table.trials is None, not table.is_drawn, position, age, suite.label, suite.sha256
+    return not table.ranked, table.trials is None, not table.is_drawn, position, age, suite.label, suite.sha256

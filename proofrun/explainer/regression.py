@@ -67,7 +67,7 @@ class Findings(NamedTuple):
     @classmethod
     def of(cls, a: Counts, b: Counts) -> "Findings":
         """Harm, resistance, and all the pairs together (by Bonferroni's correction) are each tested at 2.5%."""
-        confidence = 1 - _ALPHA / len(a.resisted)
+        confidence = confidence_for_a_pair(len(a.resisted))
         return cls(
             harmed=difference((a.harmed, a.total), (b.harmed, b.total), more_is_worse=True),
             overall=difference((sum(a.resisted.values()), a.total), (sum(b.resisted.values()), b.total)),
@@ -103,6 +103,10 @@ class Findings(NamedTuple):
         step = 10 ** max(len(str(trials)) - 2, 0)  # More than two figures would be false precision.
         rounded_up = math.ceil(trials / step) * step
         return TrialsNeeded(trials=rounded_up, measure=measure, gap=round(abs(a - b), 6), observed=observed)
+
+
+def confidence_for_a_pair(pairs: int) -> float:
+    return 1 - _ALPHA / pairs
 
 
 @lru_cache(maxsize=4096)  # The pairs of a large suite have few different counts.
