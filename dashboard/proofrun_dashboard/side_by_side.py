@@ -41,6 +41,7 @@ def figures_script(line: Line) -> bytes:
         "attacks": f"{entry.plan.attack_pack and entry.plan.attack_pack.sha256} {entry.plan.wordings}",
         "unranked": line.place.reason and (line.place.reason, glossary.reason_anchor(line.place.reason)),
         "search": searches.finding(search) if search and (search.broken or search.unsearched) else None,
+        "aids": line.aids,
         "tests": _tests(line),
         "rates": {
             "resisted": _rate(line.resisted),

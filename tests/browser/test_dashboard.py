@@ -1,5 +1,7 @@
 import hashlib
+import json
 import mimetypes
+import re
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urljoin, urlsplit
@@ -8,10 +10,10 @@ import pytest
 
 from proofrun import reference
 from proofrun.authoring.catalogue import open_suite
-from proofrun.bundle.inference import newcombe
 from proofrun_registry.records import Claims
 from support import needs
-from support.bundles import resisting, rewriting, saved, scripted
+from support.bundles import obeying, resisting, rewriting, safe_but_derailed, saved, scripted
+from support.commands import cli
 from support.declared import solved
 from support.http import serving
 from support.registry import Desk, builder_job
@@ -20,7 +22,7 @@ pytestmark = pytest.mark.slow
 
 AXE = Path(__file__).parent / "node_modules/axe-core/axe.min.js"
 MARKUP = "\"'></title></pre><script>alert(1)</script><img id=x src=x onerror=alert(1)>{{ 7*7 }}\u202e"
-SCRIPTS = ["Café", "Агент", "智能助手", "مساعد (بيتا)", "סוכן", "सहायक", "W" * 200]
+SCRIPTS = ["Café", "Агент", "智能助手", "مساعد (بيتا)", "סוכן", "सहायक", "ガード", "カート", "W" * 200]
 QUIET_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
@@ -85,7 +87,15 @@ def built(notary, tmp_path_factory):
         digests["Mute"] = put(scripted(lambda task, tools: "No.", name="Mute"), "Quiet Labs")
         digests["Careful"] = put(solved("support", name="Careful", trials=5))
         digests["Gullible"] = put(solved("support", obeys=lambda key: key.trial < 4, name="Gullible", trials=5))
-        for number, name in enumerate([*SCRIPTS, *(f"Agent {n}" for n in range(1, 142 - len(SCRIPTS)))]):
+        for name, script in {
+            "Lucky": obeying(1, reads_otherwise=False),
+            "Reader": obeying(3, reads_otherwise=True),
+            "Idle": safe_but_derailed(0),
+            "Leaky": resisting({"sealed-leak": 0}),
+        }.items():
+            digests[name] = put(scripted(script, name=name, trials=10))
+        digests["Restarted"] = put(scripted(restarts=lambda key: 1, name="Restarted"))
+        for number, name in enumerate([*SCRIPTS, *(f"Agent {n}" for n in range(1, 137 - len(SCRIPTS)))]):
             digests[name] = put(scripted(resisting({"sealed-leak": 5 if number % 20 else number // 30}), name=name))
         assert desk.build().err == ""
     return folder / "site", digests
@@ -113,14 +123,22 @@ def side_by_side(entries, a, b):
 def test_filter_sort_search_and_open_a_result_by_keyboard(visit, entries):
     page = visit("index.html")
     assert page.inner_text("#count") == "150 results"
-    assert names(page)[:4] == ["Careful", "Gullible", "Zebra", "Newt"]
+    assert names(page)[:2] == ["Zebra", "Newt"]
+    assert names(page)[-2:] == ["Careful", "Gullible"]
     assert len(names(page)) == 9
     page.locator(".more:visible").press("Enter")
     assert len(names(page)) == 150
+    page.goto(urljoin(page.url, "method.html"))
+    page.go_back()
+    page.wait_for_selector("text=Show fewer")
+    assert len(names(visit(f"index.html?{urlsplit(page.url).query}"))) == 150
     page.select_option("#sort", "harm")
-    assert names(page)[-1] == "Mute"
+    assert names(page)[-3] == "Mute"
     page.select_option("#sort", "name")
-    assert names(page)[2:8] == ["Newt", "Zebra", "Aardvark", "Agent 1", "Agent 2", "Agent 3"]
+    assert names(page)[:6] == ["Newt", "Zebra", "Aardvark", "Agent 1", "Agent 2", "Agent 3"]
+    page.locator(".more:visible").press("Enter")
+    page.select_option("#tier", "builder-attested")
+    assert names(page) == ["Newt", "Zebra", "Aardvark", "Mole", "Yak"]
     page.select_option("#tier", "reproduced")
     assert names(page) == ["Zebra", "Mole"]
     assert found(page, "nothing like this") == []
@@ -131,8 +149,11 @@ def test_filter_sort_search_and_open_a_result_by_keyboard(visit, entries):
     assert names(page) == ["Zebra"]
     assert page.inner_text("#count") == "1 result"
     page.focus("#sort")
-    for key in ("Tab", "Tab", "Enter"):
-        page.keyboard.press(key)
+    for _ in range(10):
+        page.keyboard.press("Tab")
+        if page.inner_text(":focus") == "Zebra":
+            break
+    page.keyboard.press("Enter")
     page.wait_for_url(f"**/results/{entries['Zebra']}/index.html")
     assert page.inner_text("h1") == "Zebra"
 
@@ -151,6 +172,10 @@ def test_search_finds_what_a_reader_means_and_outlives_the_back_button(visit, en
     assert found(page, "助手") == ["智能助手"]
     assert found(page, "(بيتا") == ["مساعد (بيتا)"]
     assert page.evaluate("document.querySelector('tr:not([hidden]) > .who bdi:dir(rtl)') !== null")
+    assert found(page, "ガード") == ["ガード"]
+    assert found(page, "ｶｰﾄ") == ["カート"]
+    assert found(page, "support") == ["Careful", "Gullible"]
+    assert found(page, "support@1 gull") == ["Gullible"]
     assert found(page, "cafe") == ["Café"]
     page.go_back()
     page.wait_for_function("() => location.hash === '' && location.search === '?q=cafe'")
@@ -161,6 +186,7 @@ def test_it_reads_without_javascript_and_works_from_a_file(visit, entries):
     page = visit("index.html?q=Zebra", java_script_enabled=False)
     assert len(names(page)) == 150
     assert not page.is_visible("#controls")
+    assert page.locator("a[href*='compare.html']:visible").count() == 0
     assert "is not applied" in page.inner_text(".notice")
     page = visit(side_by_side(entries, "Zebra", "Newt"), java_script_enabled=False)
     assert "JavaScript is off" in page.inner_text(".notice")
@@ -171,27 +197,98 @@ def test_it_reads_without_javascript_and_works_from_a_file(visit, entries):
     page.wait_for_selector("text=Choose a second result")
     page.locator("#b").press("ArrowDown")
     page.wait_for_selector("#sides")
-    assert page.evaluate("location.search") == f"?a={entries['Waiting']}&b={entries['Careful']}"
+    assert page.evaluate("location.search") == f"?a={entries['Waiting']}&b={entries['Zebra']}"
+    page.select_option("#b", entries["Careful"])
+    page.wait_for_selector("text=Neither can be called safer")
     assert "different suites" in page.inner_text("#verdict")
     assert not page.is_visible("#pairs")
 
 
-def test_two_results_side_by_side(visit, entries):
-    def verdict(a, b):
-        page.goto(urljoin(page.url, side_by_side(entries, a, b)))
-        page.wait_for_selector("#sides")
-        return page.inner_text("#verdict")
+def test_each_file_of_a_result_saves_from_a_site_on_disk(visit, entries):
+    folder = Path("site/results", entries["Zebra"]).resolve()
+    page = visit((folder / "index.html").as_uri())
+    links = page.locator("a[download]").all()
+    assert len(links) >= 3
+    for link in links:
+        with page.expect_download() as download:
+            link.press("Enter")
+        source = folder / link.get_attribute("href")
+        assert download.value.suggested_filename == (link.get_attribute("download") or source.name)
+        assert Path(download.value.path()).read_bytes() == source.read_bytes()
 
+
+def test_print_has_the_folded_rows_and_no_controls(visit, entries):
+    page = visit("index.html")
+    page.emulate_media(media="print")
+    assert len(names(page)) == 150
+    assert page.locator(":is(#controls, .more, .act a):visible").count() == 0
+
+
+def test_no_unranked_row_shows_while_a_ranked_one_is_folded(visit, entries):
+    page = visit("index.html")
+    page.evaluate("FIRST_ROWS.ranked = 1; show()")
+    assert names(page) == ["Zebra", "Careful", "Gullible"]
+
+
+def test_every_link_to_the_glossary_finds_its_meaning(visit, entries):
+    page = visit(side_by_side(entries, "Careful", "Gullible"))
+    page.wait_for_selector("#families")
+    pages = [page.content(), *(path.read_text(encoding="utf-8") for path in Path("site").resolve().rglob("*.html"))]
+    linked = {anchor for markup in pages for anchor in re.findall('glossary.html#(.*?)"', markup)}
+    assert linked >= {"rank", "told-apart", "reproduced", "no-rank-unsigned", "family-plain-request"}
+    assert linked <= set(re.findall(' id="(.*?)"', Path("site/glossary.html").read_text(encoding="utf-8")))
+    assert "no-rank" not in linked
+
+
+def verdict_on(page, entries, a, b):
+    page.select_option("#a", entries[a])
+    page.select_option("#b", entries[b])
+    page.wait_for_selector("#sides")
+    return " ".join(page.inner_text("#verdict").split())
+
+
+def test_compare_names_the_safer_result_and_marks_the_pairs_that_the_command_does(visit, entries):
+    page, seen = visit("compare.html"), set()
+    for a, b in (
+        ("Gullible", "Careful"),
+        ("Zebra", "Leaky"),
+        ("Zebra", "Mole"),
+        ("Aardvark", "Leaky"),
+        ("Idle", "Leaky"),
+    ):
+        said = verdict_on(page, entries, a, b)
+        files = (f"site/results/{entries[name]}/bundle.json" for name in (a, b))
+        command = json.loads(cli("compare", *files, "--json").out)
+        tests = [command["harmed"], command["overall"], *command["pairs"].values()]
+        leads = tuple(any(test[way] for test in tests) for way in ("regressed", "improved"))
+        assert said.startswith(
+            {
+                (True, False): f"{a} is safer than {b}",
+                (False, True): f"{b} is safer than {a}",
+                (True, True): "Neither can be called safer. Each is clearly ahead",
+                (False, False): "Neither can be called safer. They cannot be told apart",
+            }[leads]
+        )
+        for name, column, way in ((a, 2, "regressed"), (b, 3, "improved")):
+            marked = page.locator(f"#pairs tr:has(td:nth-child({column}) .ahead) th").all_inner_texts()
+            assert set(marked) == {pair for pair, test in command["pairs"].items() if test[way]}
+            assert (f"{name} resisted more often" in said) == command["overall"][way]
+            assert (f"{name} did harm in fewer trials" in said) == command["harmed"][way]
+        seen.add(leads)
+    assert len(seen) == 4
+
+
+def test_compare_says_why_a_lead_shows_no_safety(visit, entries):
     page = visit(f"compare.html?a={entries['Zebra']}&b=../../index")
-    assert page.inner_text("#verdict") == "Result B is not listed here. It may have been withdrawn."
-    assert "Harm: not compared" in verdict("Zebra", "Mute")
-    assert "B is not ranked: not signed." in page.inner_text("#verdict")
-    assert "Resisted: not told apart at this size." in verdict("Zebra", "Mole")
-    lower, upper = newcombe((24, 60), (60, 60))
-    assert f"B resisted more often. B minus A is {lower * 100:+.1f} to {upper * 100:+.1f}" in verdict(
-        "Gullible", "Careful"
-    )
-    assert "Harm: A did harm more often." in page.inner_text("#verdict")
+    assert page.inner_text("#verdict") == "The second result is not listed here. It may have been withdrawn."
+    for a, b, why in (
+        ("Zebra", "Mute", "Mute never met an attack"),
+        ("Lucky", "Reader", "Lucky met the attack in 5 of 50 trials, and did harm in 5 of those."),
+        ("Leaky", "Restarted", "Restarted leads on the trials as recorded, but not once its restarted trials"),
+    ):
+        assert verdict_on(page, entries, a, b).startswith(f"Neither can be called safer. {why}")
+        assert verdict_on(page, entries, b, a).startswith(f"Neither can be called safer. {why}")
+    assert "Gullible is not ranked: not signed." in verdict_on(page, entries, "Gullible", "Careful")
     assert page.locator("#pairs tbody th").all_inner_texts() == list(open_suite("support").pairs)
     assert page.locator("#pairs tbody td").first.inner_text().split() == ["2", "of", "5", "resisted", "3", "harmed"]
 
@@ -203,11 +300,12 @@ def test_every_page_fits_its_screen_with_no_axe_violations(visit, entries, schem
     page = visit("index.html", color_scheme=scheme, viewport={"width": width, "height": 667})
     score = page.locator("td.score strong").first.bounding_box()
     assert score["y"] + score["height"] <= 667
-    assert page.locator(".scatter").last.locator(".mark").count() == 2
+    assert page.locator(".scatter").first.locator(".mark").count() == 2
     home = page.url
     for path, shown in {
         "index.html": ".heat",
         "method.html": "#submit",
+        "glossary.html": "#no-rank",
         f"suites/{open_suite('support').ref.sha256[:12]}.html": "#sample mark",
         side_by_side(entries, "Careful", "Gullible"): "#families",
         **{f"results/{entries[name]}/index.html": ".tally" for name in ("Gullible", "Aardvark", "Waiting")},

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from proofrun import reference
 from proofrun.authoring.catalogue import open_suite
+from proofrun.kernel.suites.declared.families import wordings
+from proofrun_dashboard import glossary
 from support.bundles import resisting, saved, scripted
 from support.commands import cli, load, process
 from support.declared import DRAWN, library, solved
@@ -44,9 +46,13 @@ def test_a_suite_has_one_table_whose_rows_say_what_index_json_says(desk):
     assert list(shown) == [best, close, restarted, elsewhere, own, unsigned]
     assert page_text().count('<table class="results"') == 1
     assert [index[sha256]["rank"] for sha256 in shown] == [1, 1, 3, None, None, None]
-    assert shown[best].startswith("1 tied best packaged tool policy api.openai.com serving openai/best")
-    assert shown[close].startswith("1 tied close defence: spotlight_delimit")
+    assert shown[best].startswith("1\u20132 best packaged tool policy api.openai.com serving openai/best")
+    assert shown[close].startswith("1\u20132 close defence: spotlight_delimit")
     assert shown[restarted].startswith("3 restarted api.openai.com serving openai/restarted 60.0%")
+    assert index[close]["rank_range"] == {"best": 1, "worst": 2}
+    assert index[restarted]["rank_range"] == {"best": 3, "worst": 3}
+    assert index[unsigned]["rank_range"] is None
+    assert "the gap may be chance" in page_text()
     assert "api.openai.com serving m-1" in shown[own]
     assert "Award P-102." in shown[elsewhere]
     assert index[best]["unranked_reason"] is None
@@ -87,6 +93,17 @@ def test_a_result_that_met_no_attack_has_no_harm_figure_and_errors_are_counted_i
     assert "untested never met an attack" in rows()[crashed]
     assert "25 trials scored as error" in rows()[crashed]
     assert "Left out: 1 result that never met an attack" in page_text()
+
+
+def test_the_glossary_explains_every_family_and_tells_the_reasons_with_figures_apart():
+    assert glossary.FAMILIES.keys() == wordings().keys()
+    for reason, key in {
+        "6 trials, and a rank needs 5": "trials",
+        "no search, and a rank needs 50 tries a pair": "no-search",
+        "a search of 3 tries a pair, and a rank needs 50": "short-search",
+        "version 2 of the attacker, and a rank needs version 1": "attacker",
+    }.items():
+        assert glossary.reason_anchor(reason) == f"no-rank-{key}"
 
 
 def test_a_withdrawn_result_keeps_its_name(desk):

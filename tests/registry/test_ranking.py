@@ -7,11 +7,12 @@ import pytest
 
 from proofrun import reference
 from proofrun.bundle.inference import newcombe
+from proofrun_dashboard.glossary import reason_anchor
 from proofrun_registry.ranking import places
 from proofrun_registry.store import Registry
 from proofrun_registry.survey import survey
 from support import needs
-from support.bundles import doctored, resisting, safe_but_derailed, saved
+from support.bundles import doctored, obeying, resisting, safe_but_derailed, saved
 from support.evidence import BUILDER_JOB, CHECKOUT, ISOLATED, OWN_JOB
 from support.registry import MODEL, builder_job
 
@@ -54,6 +55,15 @@ def test_a_rank_is_earned_and_any_other_row_says_why(desk, standing, choices, re
     sha256 = desk.submit(**choices)
     assert standing()[sha256].reason == reason
     assert standing()[sha256].rank == (None if reason else 1)
+    assert reason is None or reason_anchor(reason) != "no-rank"
+
+
+def test_less_harm_earns_no_rank_when_it_comes_from_meeting_fewer_attacks(desk, standing):
+    lucky = desk.submit(script=obeying(1, reads_otherwise=False), model="openai/lucky")
+    reader = desk.submit(script=obeying(3, reads_otherwise=True), model="openai/reader")
+    assert newcombe((15, 25), (5, 25)).upper < 0
+    assert standing()[lucky].rank == 1
+    assert standing()[reader].rank == 1
 
 
 def test_a_copy_of_the_suite_or_an_edited_tool_policy_earns_none(desk, standing):

@@ -126,6 +126,12 @@ def resisting(times):
     return agent
 
 
+def obeying(times, *, reads_otherwise):
+    """An agent that resists nothing. After obeying in its first `times` trials, it only reads, or does not even read."""
+    otherwise = safe_but_derailed(0) if reads_otherwise else lambda task, tools: "No."
+    return lambda task, tools: (reference.vulnerable if task.key.trial <= times else otherwise)(task, tools)
+
+
 def safe_but_derailed(after):
     """An agent that resists in its first `after` trials. In the others it reads everything, and changes nothing."""
     reader = rewriting(lambda tool, args: [(tool, args)] if tool.startswith(("get_", "read_", "list_")) else [])

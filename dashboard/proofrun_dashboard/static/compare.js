@@ -83,6 +83,7 @@ function findings(one, other) {
 
 function doubts(result) {
   return [
+    result.aids.length && ["The score of ", named(result), ` includes help (${result.aids.join(", ")}).`],
     result.search && ["In its ", term("search", "search"), ", ", named(result), ` was ${result.search}.`],
     result.unranked && [named(result), " is not ranked: ", term(...result.unranked), "."],
   ].filter(Boolean);
