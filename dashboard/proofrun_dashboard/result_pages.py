@@ -11,7 +11,7 @@ from proofrun_dashboard.badges import NEUTRAL, badge_colour, badge_text
 from proofrun_dashboard.suite_pages import address_of
 from proofrun_dashboard.templating import Pages
 from proofrun_registry.entries import Entry, Problem
-from proofrun_registry.ranking import places, score_of
+from proofrun_registry.ranking import places, rank_ranges, score_of
 from proofrun_registry.store import ATTESTATION, BUNDLE, Registry
 from proofrun_registry.survey import Survey
 
@@ -22,6 +22,7 @@ class ResultPages:
     def __init__(self, registry: Registry, standing: Survey, pages: Pages) -> None:
         self._registry, self._standing, self._pages = registry, standing, pages
         self.places = places(standing.listed.values(), registry.policy.registry)
+        self._ranges = rank_ranges(standing.listed.values(), self.places, registry.policy.registry)
         self._ranked = Counter(standing.listed[name].plan.suite.sha256 for name, at in self.places.items() if at.rank)
         self._by_repository: dict[str, list[Entry]] = {}
         self._by_seed: dict[tuple[str, str | None], list[Entry]] = {}
@@ -70,6 +71,7 @@ class ResultPages:
             withdrawn=self._standing.withdrawn,
             withdrawn_entries=self._standing.withdrawn_entries,
             account=account,
+            ranks=self._ranges.get(entry.sha256),
             place=self.places[entry.sha256],
             score=score_of(entry, self._registry.policy.registry),
             rivals=self._ranked[entry.plan.suite.sha256],

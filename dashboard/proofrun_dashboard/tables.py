@@ -1,5 +1,6 @@
 """The leaderboard's tables: one for each suite, with the ranked results first."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,8 +26,9 @@ _LONGEST_DETAIL = 300
 class Line:
     entry: Entry
     place: Place
-    ranks: RankRange | None = None
+    is_tied: bool = False
     rules: RegistryRules = field(default_factory=RegistryRules)
+    ranks: RankRange | None = None
 
     @cached_property
     def score(self) -> Score:
@@ -123,7 +125,12 @@ def trials_for_a_rank(suite: SuiteRef, rules: RegistryRules) -> int | None:
 
 def _table(entries: list[Entry], places: Mapping[str, Place], rules: RegistryRules) -> Table:
     ranges = rank_ranges(entries, places, rules)
-    lines = sorted((Line(e, places[e.sha256], ranges.get(e.sha256), rules) for e in entries), key=_line_order)
+    sharing = Counter(ranks.best for ranks in ranges.values())
+    lines = []
+    for entry in entries:
+        place = places[entry.sha256]
+        lines.append(Line(entry, place, sharing[place.rank or 0] > 1, rules, ranges.get(entry.sha256)))
+    lines.sort(key=_line_order)
     suite = entries[0].plan.suite
     return Table(
         suite,
