@@ -140,7 +140,7 @@ def test_terminal_json_and_html_agree_and_the_pages_command_works_when_pasted(de
     command = shlex.split(
         html.unescape(re.search('<pre id="verify">(.*?)</pre>', page, re.DOTALL)[1]).replace("\\\n", "")
     )
-    result, verdict = cli(*command[1:]), cli(*command[1:], "--json").verdict
+    result, verdict = cli(*command[1:], "--details"), cli(*command[1:], "--json").verdict
     assert result.status == 0
     assert verdict["tier"] == entry["tier"]
     assert verdict["recorded_by"] == entry["recorded_by"]
