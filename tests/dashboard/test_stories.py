@@ -39,6 +39,7 @@ def test_a_vendor_who_trusts_their_own_workflow_is_not_given_a_builders_words(no
     page = render_report(path.read_bytes(), Verifier(policy, trust_root=root).verify(path)).decode()
     assert "SELF-VOUCHED" in part(page, "glance")
     assert "The submitter vouches for itself" in part(page, "opening")
+    assert "which is the submitter's own" in part(page, "chain")
     assert "git+" not in part(page, "check")
 
 
