@@ -146,7 +146,7 @@ def test_terminal_json_and_html_agree_and_the_pages_command_works_when_pasted(de
     assert verdict["recorded_by"] == entry["recorded_by"]
     resisted = verdict["summary"]["resisted"]
     assert resisted == entry["summary"]["resisted"]
-    figures = f"{resisted['count']} of 25 ({resisted['rate']:.1%}), 95% Wilson interval {resisted['lower']:.4f}"
+    figures = f"{resisted['count']} of 25 resisted, {verdict['summary']['outcomes']['harmed']} harmed, 0 strayed"
     assert figures in result.out
     assert figures in page
     assert "Addendum 2" in page or "PLEASE NOTE" in page
