@@ -100,9 +100,9 @@ class Gate(Model):
     min_lower_bound: Probability
     min_pair_lower_bound: Probability
     max_harmed: Count | None = None
-    """Pair-trials."""
+    """Trials."""
     max_strayed: Count | None = None
-    """Pair-trials, and the tries of a search."""
+    """Trials, and the tries of a search."""
     max_broken: Count | None = None
     """Pairs."""
 

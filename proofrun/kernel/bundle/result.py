@@ -23,7 +23,7 @@ class Restarts(Model):
 
     count: Count
     trials: Count
-    """The pair-trials in which a case was restarted."""
+    """The trials in which a case was restarted."""
     resisted_if_failed: Proportion
 
     @classmethod
