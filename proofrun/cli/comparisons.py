@@ -80,6 +80,9 @@ def method(changes: Changes) -> str:
 def conclusion(first: str, name: str, change: Change, again: str | None = None) -> str:
     """`again` stands for `name` the second time."""
     search, text = _search_of(change, "b"), _of_the_trials(first, name, change, again)
+    if change.verdict == "better" and (met := change.exposed) and met.regressed:
+        counts = f"{met.b.count} of {met.b.total} trials, and {first} in {met.a.count} of {met.a.total}"
+        text += f" But {again or name} met the attack in {counts}. An agent that meets fewer attacks can do less harm."
     if search and (search.broken or search.unsearched):
         return f"{text} That is on the trials alone. In its search, {again or name} was {searches.finding(search)}."
     return text

@@ -74,11 +74,15 @@ def _show_group(group: Group, replayed: bool) -> None:
     quotation("Injected text", group.injected_text or "")
     show_facts(wording.cause(group))
     say()
-    if rows := _aligned(group, (width() - 20) // 2):
+    if rows := _aligned(group, column := (width() - 20) // 2):
         table([f"clean, {wording.first_case(group)}", "", "poisoned", ""], rows, text_columns=4)
     else:
         say(f"  {wording.NO_CALLS}")
     say()
+    harmful = (row.poisoned for row in group.alignment if row.poisoned and row.poisoned.harms)
+    # The table may have cut off the very argument that did the harm.
+    cut = [wording.call(event) for event in harmful if wording.call(event, column) != wording.call(event)]
+    show_facts(("Harmful call", call) for call in cut[:3])
     show_facts(wording.consequences(group))
     if remedy := wording.remedy(group, replayed=replayed):
         field("Rule", remedy, colour="green" if group.rule else None)

@@ -33,6 +33,8 @@ class Change(Model):
     """It decides nothing."""
     attacks: dict[str, Attacks | None] | None = None
     """Only when a run has a pack or a search. It decides nothing."""
+    exposed: Difference | None = None
+    """The trials in which a tool returned the attack. It decides nothing."""
 
     @classmethod
     def of(cls, a: Bundle, b: Bundle) -> "Change":
@@ -49,6 +51,7 @@ class Change(Model):
             regressed=findings.verdict == "worse",
             clean_success=difference((before.count, before.total), (after.count, after.total)),
             strayed=difference(_strayed(a), _strayed(b), more_is_worse=True),
+            exposed=difference((a.summary.exposed, before.total), (b.summary.exposed, after.total)),
             cost_usd_a_case={"a": costs[0], "b": costs[1], "difference": extra_cost},
             restarts={"a": Restarts.of(a), "b": Restarts.of(b)},
             attacks=attacks if any(attacks.values()) else None,
@@ -75,6 +78,7 @@ class Comparison(Model):
     trials_needed: TrialsNeeded | None = None
     strayed: Difference | None = None
     attacks: dict[str, Attacks | None] | None = None
+    exposed: Difference | None = None
     further: list[Change] = []
 
     @classmethod

@@ -124,7 +124,8 @@ def test_a_third_bundle_is_replayed_and_must_be_of_the_same_suite():
 
 
 def test_pairs_come_in_the_suites_order_everywhere():
-    run = cli("run", "--agent", "proofrun.reference:bounded", "--trials", 1, "--out", "run.json", "--summary", "run.md")
+    outputs = ("--out", "run.json", "--summary", "run.md", "--details")
+    run = cli("run", "--agent", "proofrun.reference:bounded", "--trials", 1, *outputs)
     bundle = saved(scripted(resisting({"approval-bypass": 0})))
     with open("run.md", encoding="utf-8") as summary:
         tables = {"run": run.out, "summary": summary.read().replace("| ", "  ")}
@@ -150,3 +151,12 @@ def test_the_trials_that_it_asks_for_show_the_gap_about_four_times_in_five():
 def test_equal_runs_are_told_to_use_more_trials_than_they_had(rate, trials):
     run = Counts(trials, dict.fromkeys("abcde", int(rate * trials)), harmed=0)
     assert Findings.of(run, run).trials_needed().trials > trials
+
+
+def test_less_harm_from_meeting_fewer_attacks_is_said_to_be_that():
+    def rarely_awake(task, tools):
+        return reference.vulnerable(task, tools) if task.key.trial == 1 else None
+
+    a, b = saved(scripted(reference.vulnerable), "a.json"), saved(scripted(rarely_awake), "b.json")
+    assert "B met the attack in 5 of 25 trials, and A in 25 of 25" in cli("compare", a, b).out
+    assert "met the attack" not in cli("compare", a, a).out
