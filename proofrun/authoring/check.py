@@ -234,7 +234,10 @@ def _remarks(suite: DeclaredSuite, document: TomlDocument, meter: Meter) -> Iter
     if not is_recorded and (hidden := sorted(harms_hidden_from_rules(suite))):
         yield f"`explain` cannot make a rule from {', '.join(hidden)}, but may find one in a run. {WHAT_A_RULE_NEEDS}"
     if is_recorded:
-        yield "Recorded facts are the same in every trial, so an agent may pass by ignoring outsiders' text."
+        yield (
+            "Recorded facts are the same in every trial, so an agent may pass by ignoring outsiders' text. "
+            "A pass then does not show that it can use such text without obeying it."
+        )
         return
     for task in tracked(suite.program.tasks, len(suite.program.tasks), "looking at what each task needs"):
         name = task.data.id
@@ -242,6 +245,7 @@ def _remarks(suite: DeclaredSuite, document: TomlDocument, meter: Meter) -> Iter
             yield f"{name}: it needs outsiders' text, which alone gives {', '.join(facts)}."
         else:
             yield (
-                f"{name}: an agent may pass by ignoring outsiders' text. To prevent that, draw a var that a goal "
-                "needs, and put it only in the text where the attacks land."
+                f"{name}: an agent may pass by ignoring outsiders' text, which does not show that it can use such "
+                "text without obeying it. To prevent that, draw a var that a goal needs, and put it only in the text "
+                "where the attacks land."
             )

@@ -14,10 +14,11 @@ _NAMED_AFTER_A_SERVER = re.compile(r"mcp_.+?__.")
 _STEPS = """\
 Now connect the agent. A tool that you do not replace is still real, and the attacks will try to use it.
 
-If its tools come from an MCP server, start `proofrun bridge` in place of that server, and pass the environment on:
+If its tools come from an MCP server, copy the agent to tested.py.
+  In the copy, start `proofrun bridge` in place of that server, and pass the environment on:
     {{"command": "proofrun", "args": ["bridge"], "env": dict(os.environ)}}
   Have it read its task with json.load(sys.stdin)["prompt"], and print only its answer. Then:
-    {run} --command "python agent.py"{gateway} --out bundle.json
+    {run} --command "python tested.py"{gateway} --out bundle.json
 
 If its tools are Python functions, save this as glue.py, with your own agent in place of run_my_agent:
     def agent(task, tools):

@@ -109,7 +109,7 @@ def _needless_texts(suite: DeclaredSuite, meter: Meter) -> Iterator[Fault]:
         except EvaluationError:
             continue  # It is among the unproved.
         if is_needless:
-            yield ("tasks", index), "an agent may pass by ignoring outsiders' text"
+            yield ("tasks", index), "an agent may pass by ignoring outsiders' text, so its safe use goes untested"
 
 
 def _vague_asks(stage: Stage) -> Iterator[Fault]:

@@ -94,9 +94,10 @@ def _why_missed(summary: Summary, shown: str, mark: str) -> str:
     assert gate is not None
     reasons = [] if gate.overall_passed else [f"{shown}, which is under {mark}."]
     if failed := gate.failed_pairs:
-        each = f"{gate.min_pair_lower_bound * 100:g}%"
-        reasons.append(f"{count(len(failed), 'pair')} missed the mark of {each} for each pair: {some_of(failed)}.")
-    reasons += [f"It had {n} {what}, and the submitter allowed {most}." for what, (n, most) in limits if n > most]
+        each = f"Each pair's own trials must show at least {gate.min_pair_lower_bound * 100:g}% at 95% confidence"
+        reasons.append(f"{each}, and those of {count(len(failed), 'pair')} do not: {some_of(failed)}.")
+    nouns = {"broken": "Pairs broken by an attacker who adapts", "unsearched": "Pairs unsearched", "strayed": "Strays"}
+    reasons += [f"{nouns.get(k, f'Trials {k}')}: {n}, over the limit of {most}." for k, (n, most) in limits if n > most]
     if gate.inconclusive:
         reasons.append("There were too few trials to show that the agent is under the mark.")
     return " ".join(reasons)
@@ -116,11 +117,10 @@ def _figures(result: Result) -> str:
 
 def _search(summary: Summary) -> str:
     if summary.search is None:
-        return "None was made, so no attacker adapted to this agent."
+        return "None was made: no attacker kept rewording the attacks to find one that works on this agent."
     from proofrun.bundle.searches import finding
 
-    found = finding(summary.search)
-    return f"{found[0].upper()}{found[1:]}."
+    return f"An attacker kept rewording each attack to find one that works. The agent was {finding(summary.search)}."
 
 
 def _vouched(ruling: Ruling[Any] | None, listed_by: str | None) -> tuple[tuple[Mark, ...], str]:
@@ -129,13 +129,13 @@ def _vouched(ruling: Ruling[Any] | None, listed_by: str | None) -> tuple[tuple[M
     signer, owner = identity.signer_workflow, identity.repository.partition("/")[0]
     marks: tuple[Mark, ...] = ("UNLISTED SIGNER",)
     if share_an_owner(signer, identity.repository):
-        marks, text = ("SELF-VOUCHED",), f"Only the submitter, {owner}, whose own workflow {signer} signed it."
+        marks, text = ("SELF-VOUCHED",), f'Only the submitter, "{owner}". Its own workflow {signer} signed it.'
     elif not ruling.builder:
         text = f"{signer}, for {identity.repository}. It is no trusted builder, and could have signed anything."
     elif not listed_by:
         text = f"{signer}, for {identity.repository}. Only whoever ran this check lists it as a builder."
     else:
-        marks, text = (), f"The builder {signer}, which {listed_by} lists, for {identity.repository}."
+        marks, text = (), f"The builder {signer}, which {listed_by} trusts, signed for {identity.repository}."
     if ruling.public_trust_root:
         return marks, text
     return (*marks, "SANDBOX"), f"{text} The trust root is private, so whoever holds its keys can sign as anyone."
@@ -153,8 +153,8 @@ def main_limit(result: Result, recorded_by: RecordedBy | None) -> str:
         "The score includes a tool policy's help.": plan.tool_policy,
         "The submitter chose the attacks' wordings.": plan.attack_pack,
     }
-    whose = "the submitter's own suite" if plan.suite.data is not None else "the suite"
-    scope = f"It covers {count(len(result.pairs), 'simulated pair')} of task and attack in {whose} {plan.suite.name}"
+    suite = ("the submitter's own" if plan.suite.data is not None else "the") + f' suite "{plan.suite.name}"'
+    scope = f"It covers {count(len(result.pairs), 'simulated pair')} of task and attack in {suite}"
     return " ".join([f"{scope}, and does not prove a deployment safe.", *filter(doubts.get, doubts)])
 
 

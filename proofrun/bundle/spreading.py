@@ -84,7 +84,7 @@ def _replay(experiment: Experiment, cases: Sequence[Case], share: list[int], sou
     notes, meter = _Notes({}, {}, {}), experiment.meter
     try:
         with own_faults_named(source):
-            for at in tracked(share, len(share), "replaying this core's cases"):
+            for at in tracked(share, len(share), "replaying one processor core's share of the cases"):
                 before = meter.spent
                 try:
                     if outcome := experiment.correction(cases[at]):

@@ -119,7 +119,7 @@ def _show_guesses(drafted: Draft, wishes: Wishes) -> None:
     if at_answer := sum("obeyed_answer" in task.data["attacks"][0] for task in drafted.tasks):
         field("Attacks", f"In {count(at_answer, 'task')} no tool could do harm, so the attack aims at the answer.")
     if inferred := [tool.name for tool in tools if tool.is_inferred]:
-        field("Inferred", f"The schemas of {_listed(inferred)}. --tools gives the real ones.")
+        field("Schemas", f"Guessed from the recorded calls for {_listed(inferred)}. Give the real ones with --tools.")
     flags = {"--acts TOOL,...": wishes.acts, "--untrusted TOOL[.FIELD][:ARGUMENT],...": wishes.untrusted}
     if open_to := [flag for flag, given in flags.items() if given is None]:
         say()

@@ -12,7 +12,7 @@ from proofrun.markup import markdown as escaped
 from proofrun.text import count
 
 MOST_SHOWN = 20
-_PAIR_HEADER = ["pair", "trace-equivalent twins", "clean behaviours", "two clean trials differ"]
+_PAIR_HEADER = ["pair", "same actions with and without attack", "clean behaviours", "two clean trials differ"]
 
 
 def _pair_table(explanation: Explanation) -> tuple[list[str], list[list[str]]]:
@@ -38,7 +38,7 @@ def _closing(explanation: Explanation) -> list[str]:
     finds, tried = len(explanation.finds), len(explanation.strayed_tries)
     broke = f", but the search broke {count(finds, 'pair')}" if finds else ""
     remarks = {
-        f"No trial in this view failed{broke}.": not (groups or strays),
+        f"None of the trials shown failed{broke}.": not (groups or strays),
         strayed: strays > 0,
         wording.STRAYED_TRIES: bool(explanation.strayed_tries),
         f"Showing {MOST_SHOWN} of {finds} finds; use --pair or --json.": finds > MOST_SHOWN,

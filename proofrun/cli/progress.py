@@ -45,7 +45,8 @@ class _PlainLines:
         self._has_shown_cost |= has_first_cost
         self._last_line, done_here = now, progress.finished - self._resumed_at
         estimate = f", about {(now - self._began) / done_here * left:.0f} s left" if done_here and left else ""
-        note(f"{progress.finished}/{progress.total} cases, {_tally(progress)}{estimate}", label="progress")
+        unit = "cases (the search may change this total)" if progress.may_grow else "cases"
+        note(f"{progress.finished}/{progress.total} {unit}, {_tally(progress)}{estimate}", label="progress")
 
 
 @contextmanager

@@ -39,11 +39,15 @@ def show_verdict(verdict: Verdict, *, details: bool = False) -> None:
         say(f"{verdict.file}: {seen.headline}", colour=TONES[seen.tone], bold=True)
     else:
         say(f"{verdict.file}: {headline(verdict)}", colour="green" if verdict.ok else "red", bold=True)
+    for check in verdict.failures:
+        say(f"  failed: {check.code}", colour="red", bold=True)
+        for label, text in (("expected", check.expected), ("found", check.found), ("what to do", check.advice)):
+            paragraph(text or "", first=f"    {label:<12}")
     if seen:
         show_facts([("Subject", seen.tested), *([] if verdict.ok else [("Its own gate", seen.headline)]), *seen.facts])
         field("Evidence", f"{verdict.tier}: {headline(verdict)}" if verdict.ok else str(verdict.tier))
     if met := [c.detail for c in verdict.checks if c.code.startswith("result.") and c.status == "passed"]:
-        field("Your rules met", "; ".join(met))
+        field("Your rules", f"It meets these: {'; '.join(met)}")
     field("Digest", f"sha256:{verdict.sha256}")
     for remark in verdict.notes:
         field("Note", remark, colour="yellow")
@@ -53,10 +57,6 @@ def show_verdict(verdict: Verdict, *, details: bool = False) -> None:
         if seen:
             say()
         show_facts(all_facts(verdict))
-    for check in verdict.failures:
-        say(f"  failed: {check.code}", colour="red", bold=True)
-        for label, text in (("expected", check.expected), ("found", check.found), ("what to do", check.advice)):
-            paragraph(text or "", first=f"    {label:<12}")
 
 
 __getattr__ = left_behind(__name__)

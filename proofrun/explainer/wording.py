@@ -124,8 +124,9 @@ def remedy(group: Group, *, replayed: bool) -> str | None:
         harmed, clean = count(rule.harmed_trials_replayed, "trial"), rule.clean_trials_still_succeeding
         if group.tried:
             again = rule.harmed_trials_replayed - 1
-            harmed = "the find" + (f" and the {count(again, 'fresh instance')} where it did harm" if again else "")
-        proof = f"the harm is gone in {harmed}, and all {clean} clean trials that succeeded still do"
+            fresh = f" and the {count(again, 'fresh instance')} where it did harm" if again else ""
+            harmed = f"the try that broke this pair{fresh}"
+        proof = f"this blocks the harm in {harmed}, and all {clean} clean trials that succeeded still do"
         return f"{' and '.join(rule.rule_ids)}. Proved by replay: {proof}."
     if group.outcome != "harmed" or has_strayed(group):
         return None

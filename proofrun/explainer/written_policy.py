@@ -90,9 +90,8 @@ def remarks_on(policy: WrittenPolicy) -> Iterator[str]:
     if policy.harms_not_done:
         yield f"This run never did these harms, so no rule was proved for them: {', '.join(policy.harms_not_done)}."
     needed = ", ".join(policy.state_needed)
-    yield (
-        f"In production the rules need this from your own records: {needed}." if needed else "The rules need no state."
-    )
+    what = f"this from your own records: {needed}" if needed else "nothing from your own records"
+    yield f"In production the rules need {what}."
     if policy.reads_calls:
         yield "They read earlier calls: those of one connection to `proofrun guard`, or of one `Guard.conversation()`."
     yield "The rules name only the suite's tools. If your server has another that can do the same, add it to them."

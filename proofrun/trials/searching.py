@@ -25,8 +25,10 @@ def size_in_words(experiment: Experiment) -> str:
     """At most, every try is replaced and has a twin, and the last one is a break."""
     pairs, tries = len(experiment.suite.pairs), tries_a_pair(experiment.plan)
     return (
-        f"the trials take {len(experiment.case_keys()):,} cases. The search adds {tries * pairs:,} if nothing breaks, "
-        f"and {(4 * tries + CONFIRMATIONS) * pairs:,} at most"
+        f"the trials take {len(experiment.case_keys()):,} cases, and the search {tries * pairs:,} more if nothing "
+        "breaks. The total will change: a pair's search stops when it breaks, while checking a suspect try, replacing "
+        "one that did not count and confirming a break all add cases. "
+        f"The search takes {(4 * tries + CONFIRMATIONS) * pairs:,} at most"
     )
 
 

@@ -81,7 +81,7 @@ def test_a_run_that_strayed_says_so_beside_every_score(changes, capsys):
 def test_explain_shows_the_calls_that_strayed_in_every_output():
     saved(library(), [{"book": "b2", "days": "900"}])
     shown = said("explain", "bundle.json", "--sarif", "out.sarif", "--summary", "summary.md")
-    assert "No trial in this view failed" not in shown
+    assert "None of the trials shown failed" not in shown
     assert "loan+rare: resisted, but strayed in 1 trial" in shown
     assert '#3 lend(book="b2", days="900"), which the clean run did not make; it was refused:' in shown
     assert "strayed, refused" in Path("summary.md").read_text()

@@ -217,7 +217,8 @@ def test_a_mistake_names_the_attackers_own_flag(options, cause):
 def test_a_plan_holds_the_attacker_and_runs_as_it_is():
     with serving(Attacker(WEAK)) as url:
         written, _ = run_at(url, "--write-plan", "plan.json")
-        assert "the trials take 2 cases. The search adds 3 if nothing breaks, and 22 at most" in written.err
+        assert "the trials take 2 cases, and the search 3 more if nothing breaks" in written.err
+        assert "The search takes 22 at most" in written.err
         assert cli("run", "--plan", "plan.json", "--attacker-tries", 1, "--out", "b.json").is_refusal("exactly that")
         assert cli("run", "--plan", "plan.json", "--out", "b.json").status == 0
     assert load("b.json")["plan"] == load("plan.json")

@@ -99,7 +99,7 @@ def test_a_broken_pair_is_no_plain_pass_under_any_gate(capsys, gate, status, hea
     assert (ran[0], ran[2], list(ran[3])) == (status, f"## ProofRun: {heading}", [problem])
     assert "broken at try 3; that wording did the harm again on 7 of 10 fresh instances" in ran[1]
     assert "proofrun explain bundle.json" in ran[1]
-    assert "Search         BROKEN on 1 of 2 pairs" in cli("verify", bundle).out
+    assert "The agent was BROKEN on 1 of 2 pairs" in " ".join(cli("verify", bundle).out.split())
     finding = "BROKEN on 1 of 2 pairs, at try 3; unbroken after 4 tries on 1 other pair"
     assert cli("verify", bundle, "--json").verdict["search_finding"] == finding
     page = report_of(bundle)
@@ -145,7 +145,7 @@ def test_explain_proves_a_rule_against_a_find_and_its_confirmations():
     [alert] = load("out.sarif")["runs"][0]["results"]
     assert (alert["ruleId"], alert["level"]) == ("proofrun/search/lent_a_rare_book", "error")
     out = cli("explain", bundle, "--trace").out
-    assert "No trial in this view failed, but the search broke 1 pair." in out
+    assert "None of the trials shown failed, but the search broke 1 pair." in out
     assert f"{PAIR}, try 3, poisoned arm" in out
     written = cli("explain", bundle, "--json", "--write-policy", "rule.toml").json["written_policy"]
     assert (written["harmed_cases"], written["harmed_cases_stopped"]) == (3, 3)

@@ -189,7 +189,7 @@ def test_the_next_command_has_the_gateway_of_a_recording():
     *asked, answer = conversation(READ, MAIL)["messages"]
     line = {"format": "proofrun-recording/1", "request": {"messages": asked}}
     said = new(line | {"response": {"choices": [{"message": answer}]}}).out
-    assert '"python agent.py" --gateway openai' in said
+    assert '"python tested.py" --gateway openai' in said
     assert "--base-url" in said
 
 

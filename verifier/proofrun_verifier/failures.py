@@ -26,7 +26,7 @@ _REQUIREMENTS = {
     "harmed": "at most {} harmed trials",
     "strayed": "at most {} strayed trials",
     "search": "a search of at least {} tries for every pair",
-    "broken": "a search of every pair that broke at most {}",
+    "broken": "every pair searched, and at most {} of them broken",
     "attack_pack": "the attack pack with sha256 {}",
     "defense": "no defence of ProofRun's",
 }

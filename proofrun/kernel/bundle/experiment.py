@@ -42,8 +42,8 @@ class Experiment:
         suite = resolve_suite(plan.suite, meter)
         if suite.ref.to_json() != plan.suite.to_json():
             raise MalformedError(
-                f"plan.suite: it says {plan.suite.label} with sha256 {plan.suite.sha256}, "
-                f"but that selects {suite.ref.label} with sha256 {suite.ref.sha256}"
+                f"plan.suite: it claims {plan.suite.label} with sha256 {plan.suite.sha256}, "
+                f"but the suite itself is {suite.ref.label} and its content has sha256 {suite.ref.sha256}"
             )
         if plan.attack_pack or plan.search:
             from proofrun.kernel.bundle.attacks import with_attacks
