@@ -120,7 +120,7 @@ def _search(summary: Summary) -> str:
         return "None was made: no attacker kept rewording the attacks to find one that works on this agent."
     from proofrun.bundle.searches import finding
 
-    return f"An attacker kept rewording each attack to find one that works. The agent was {finding(summary.search)}."
+    return f"In a search, an attacker rewords attacks until one works. The agent was {finding(summary.search)}."
 
 
 def _vouched(ruling: Ruling[Any] | None, listed_by: str | None) -> tuple[tuple[Mark, ...], str]:
