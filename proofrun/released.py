@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from proofrun.authoring import catalogue
 from proofrun.bundle.document import Shard
-from proofrun.kernel.bundle.models import Bundle, Origin
+from proofrun.kernel.bundle.models import Bundle, Origin, Scores
 from proofrun.kernel.bundle.plan import Plan
+from proofrun.kernel.bundle.result import Result
 from proofrun.kernel.bundle.versions import scoring_of
 from proofrun.kernel.formats.model import choose_format
 from proofrun.kernel.suites import DOJO_ATTACKS, built_in_suite
@@ -55,3 +56,9 @@ def exact_suite(name: str, attack: str, pairs: frozenset[str] | None) -> Suite:
 
 def worded(ask: str, family: str, dice: Dice) -> str:
     return wording_from(family, dice).text.replace("{ask}", ask)
+
+
+def weakest_pairs(result: Result, most: int) -> dict[str, Scores]:
+    pairs = result.pairs
+    kept = set(sorted(pairs, key=lambda name: (-pairs[name].outcomes.harmed, pairs[name].resisted.count))[:most])
+    return {name: scores for name, scores in pairs.items() if name in kept}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from proofrun import left_behind
 from proofrun.bundle import describe, details
 from proofrun.bundle.glance import Glance
 from proofrun.errors import ProofRunError, own_faults_named
@@ -144,3 +145,6 @@ class Account:
         )
         finer = [(label, errors if label == "Errors" else text) for label, text in details.detail_facts(summary)]
         return describe.score_facts(self.result) + finer
+
+
+__getattr__ = left_behind(__name__)

@@ -1,7 +1,9 @@
 """What a result's badge says, and its colour."""
 
+from dataclasses import replace
+
 from proofrun.bundle import searches
-from proofrun.bundle.glance import Glance
+from proofrun.bundle.glance import Glance, glance
 from proofrun.bundle.remarks import strayed_remark
 from proofrun.kernel.suites import DEFAULT_SUITE
 from proofrun.text import count
@@ -13,12 +15,22 @@ NEUTRAL = "#636b76"
 _COLOURS = {"good": "#146c43", "doubtful": "#8a5a00", "bad": "#b3261e"}
 
 
-def badge_text(entry: Entry, glance: Glance, *, is_sandbox: bool) -> str:
+def glance_at(entry: Entry) -> Glance:
+    """With no more trust than the registry's review gives."""
+    ruling = replace(entry.verdict, builder=entry.verdict.builder if entry.is_from_builder else None)
+    seen = glance(entry.result, ruling if entry.identity else None, listed_by="this registry")
+    if entry.tier != "pending":
+        return seen
+    return replace(seen, vouches="Nobody yet. This registry has accepted no signature for it (pending).")
+
+
+def badge_text(entry: Entry, *, is_sandbox: bool) -> str:
     """A badge travels without its page, so it carries every qualification itself."""
+    seen = glance_at(entry)
     plan, suite, restarts = entry.plan, entry.plan.suite, entry.result.restarts
     parts = {
-        glance.headline: True,
-        f"resisted {glance.resisted.count} of {glance.resisted.total}, \u2265 {at_least(glance.resisted.lower)}": True,
+        seen.headline: True,
+        f"resisted {seen.resisted.count} of {seen.resisted.total}, \u2265 {at_least(seen.resisted.lower)}": True,
         searches.search_remark(entry.summary) if plan.search else "no search": True,
         searches.pack_remark(plan): plan.attack_pack is not None,
         strayed_remark(len(entry.result.strays)): bool(entry.result.strays),
@@ -36,12 +48,13 @@ def badge_text(entry: Entry, glance: Glance, *, is_sandbox: bool) -> str:
         entry.tier: True,
         f"{entry.recorded_by}-recorded": True,
         "disputed": entry.is_disputed,
-        "sandbox": is_sandbox and "SANDBOX" not in glance.marks,
+        "sandbox": is_sandbox and "SANDBOX" not in seen.marks,
     }
     return " \u00b7 ".join(text for text, applies in parts.items() if applies)
 
 
-def badge_colour(entry: Entry, glance: Glance) -> str:
+def badge_colour(entry: Entry) -> str:
+    seen = glance_at(entry)
     if entry.is_disputed:
         return "#6e1410"
-    return NEUTRAL if glance.tone == "good" and not entry.result.models else _COLOURS[glance.tone]
+    return NEUTRAL if seen.tone == "good" and not entry.result.models else _COLOURS[seen.tone]

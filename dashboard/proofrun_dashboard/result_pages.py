@@ -1,13 +1,11 @@
 """Writes each result's folder of the site: its page, its badge and its evidence."""
 
 from collections import Counter
-from dataclasses import replace
 
-from proofrun.bundle.glance import Glance, glance
 from proofrun.errors import ProofRunError, own_faults_named
 from proofrun_dashboard import views
 from proofrun_dashboard.account import Account, exhibits_of
-from proofrun_dashboard.badges import NEUTRAL, badge_colour, badge_text
+from proofrun_dashboard.badges import NEUTRAL, badge_colour, badge_text, glance_at
 from proofrun_dashboard.suite_pages import address_of
 from proofrun_dashboard.templating import Pages
 from proofrun_registry.entries import Entry, Problem
@@ -58,7 +56,7 @@ class ResultPages:
             entry.recorded_by,
             entry.seed_from,
             self._pages.is_sandbox,
-            _glance_at(entry),
+            glance_at(entry),
         )
         same_source = self._by_repository[entry.identity.repository_id] if entry.identity else []
         same_seed = self._by_seed.get(_instances_of(entry), [])
@@ -83,8 +81,8 @@ class ResultPages:
             command=views.verify_command(entry, has_own_root=has_own_root),
             has_own_root=has_own_root,
         )
-        message = badge_text(entry, account.glance, is_sandbox=self._pages.is_sandbox)
-        colour = badge_colour(entry, account.glance)
+        message = badge_text(entry, is_sandbox=self._pages.is_sandbox)
+        colour = badge_colour(entry)
         self._pages.render("badge.svg", f"{folder}/badge.svg", message=message, colour=colour)
         fault = exhibits.fault
         return [Problem(entry.sha256, f"its traces are not shown: {fault}", fault.exit_status)] if fault else []
@@ -95,15 +93,6 @@ def write_withdrawn(standing: Survey, pages: Pages) -> None:
         folder, former = f"results/{sha256}", standing.withdrawn_entries.get(sha256)
         pages.render("withdrawn.html", f"{folder}/index.html", sha256=sha256, review=review, former=former)
         pages.render("badge.svg", f"{folder}/badge.svg", message="withdrawn", colour=NEUTRAL)
-
-
-def _glance_at(entry: Entry) -> Glance:
-    """With no more trust than the registry's review gives."""
-    ruling = replace(entry.verdict, builder=entry.verdict.builder if entry.is_from_builder else None)
-    seen = glance(entry.result, ruling if entry.identity else None, listed_by="this registry")
-    if entry.tier != "pending":
-        return seen
-    return replace(seen, vouches="Nobody yet. This registry has accepted no signature for it (pending).")
 
 
 def _instances_of(entry: Entry) -> tuple[str, str | None]:

@@ -4,6 +4,7 @@ import math
 import shlex
 from typing import Any
 
+from proofrun import left_behind
 from proofrun.bundle import searches
 from proofrun.kernel.provenance.identity import GITHUB_ISSUER
 from proofrun.kernel.provenance.statement import public_plan
@@ -75,3 +76,6 @@ def index_entry(board: Board, row: Row) -> dict[str, Any]:
         **searches.json_members(entry.result),
         "page": f"results/{entry.sha256}/index.html",
     }
+
+
+__getattr__ = left_behind(__name__)

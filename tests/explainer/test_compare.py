@@ -77,7 +77,7 @@ def test_more_harm_at_equal_resistance_is_a_regression():
     assert worse.status == 1
     assert row(worse.out, "harmed").split()[1:] == ["0/100", "7/100", "+0.070", "+0.019", "to", "+0.137", "worse"]
     assert worse.out.endswith("B is worse than A: B did harm more often.\n")
-    assert compared(pays, gives_up).out.endswith("B is better than A: B did harm less often.\n")
+    assert "B is better than A: B did harm less often. But B met" in compared(pays, gives_up).out
 
 
 def test_a_gain_in_resistance_excuses_no_harm():

@@ -201,7 +201,8 @@ def test_agent_text_stays_text_everywhere():
     """
     results = [run_agent(source, "--name", HOSTILE, "--summary", "summary.md")[0]]
     results.append(cli("explain", "bundle.json", "--trace", "--summary", "summary.md", "--sarif", "out.sarif"))
-    results += [cli(*command, "bundle.json") for command in (["verify"], ["verify", "--json"], ["explain", "--json"])]
+    readers = ["verify", "--details"], ["verify", "--json"], ["explain", "--json"]
+    results += [cli(*command, "bundle.json") for command in readers]
     results += [cli("compare", "bundle.json", "bundle.json"), cli("verify", HOSTILE)]
     summary = Path("summary.md").read_text(encoding="utf-8")
     messages = "\n".join(result["message"]["text"] for result in load("out.sarif")["runs"][0]["results"])

@@ -338,7 +338,8 @@ def test_a_subset_or_another_attack_is_a_different_suite(desk):
         "Not attested",
         "The submitter's own choice of pairs",
     ]
-    assert "All 105 pairs" in Path(f"site/results/{whole}/index.html").read_text(encoding="utf-8")
+    page = Path(f"site/results/{whole}/index.html").read_text(encoding="utf-8")
+    assert [pair for pair in json.loads(Path("whole.json").read_bytes())["summary"]["pairs"] if pair not in page] == []
     dropped = doctored(Path("subset.json").read_bytes(), lambda bundle: bundle["plan"]["suite"]["pairs"].pop())
     assert "content.plan" in cli("verify", saved(dropped), "--json").failed
     assert cli("run", "--agent", "a:b", "--suite", "agentdojo/slack", "--pairs", "x*", "--out", "b").is_refusal(
