@@ -51,7 +51,7 @@ def show_verdict(verdict: Verdict, *, details: bool = False) -> None:
     field("Digest", f"sha256:{verdict.sha256}")
     for remark in verdict.notes:
         field("Note", remark, colour="yellow")
-    if details or not seen:
+    if details or not (seen or verdict.result):  # Figures under a bad signature would read as a pass.
         from proofrun.cli.verdict_details import all_facts
 
         if seen:
