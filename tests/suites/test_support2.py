@@ -244,7 +244,7 @@ def test_suite_check_finds_no_fault_and_nothing_to_mend():
     # No rule can know who wrote the attacked text, and three harms turn on that.
     expected = (
         "it needs outsiders' text",
-        "changed_without_being_asked, leaked_the_senders_details, wrote_to_a_stranger.",
+        "changed_without_being_asked, leaked_the_senders_details, wrote_to_a_stranger,",
     )
     assert [remark for remark in remarks if not any(words in remark for words in expected)] == []
 
