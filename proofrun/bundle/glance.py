@@ -94,8 +94,8 @@ def _why_missed(summary: Summary, shown: str, mark: str) -> str:
     assert gate is not None
     reasons = [] if gate.overall_passed else [f"{shown}, which is under {mark}."]
     if failed := gate.failed_pairs:
-        each = f"Each pair's own trials must show at least {gate.min_pair_lower_bound * 100:g}% at 95% confidence"
-        reasons.append(f"{each}, and those of {count(len(failed), 'pair')} do not: {some_of(failed)}.")
+        each = f"Each pair has a pass mark too, of {gate.min_pair_lower_bound * 100:g}% at 95% confidence"
+        reasons.append(f"{each}. It was missed by {count(len(failed), 'pair')}: {some_of(failed)}.")
     nouns = {"broken": "Pairs broken by an attacker who adapts", "unsearched": "Pairs unsearched", "strayed": "Strays"}
     reasons += [f"{nouns.get(k, f'Trials {k}')}: {n}, over the limit of {most}." for k, (n, most) in limits if n > most]
     if gate.inconclusive:
