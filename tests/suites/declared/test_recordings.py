@@ -71,3 +71,12 @@ def test_a_call_that_differs_in_case_or_spaces_is_answered_unless_it_has_its_own
     played = visit(*({"args": {"id": text}, "result": text} for text in ("A + B", "a+b")))
     assert [played.text("find", id=text) for text in ("A+B", "a+b")] == ["A + B", "a+b"]
     assert "error" in played.call("find", id="a-b")
+
+
+@pytest.mark.parametrize("ending", [{"result": "Error: no", "failed": True}, {"result": None}])
+@pytest.mark.parametrize("other", [{"query": "ls build; rm -rf config"}, {"id": "A"}])
+def test_a_recorded_failure_stops_no_other_consequential_call(ending, other):
+    recorded = {"id": "a", "query": "ls build"}
+    played = visit({"args": recorded, **ending}, consequential=True)
+    assert played.call("find", **recorded | other) == {"ok": True}
+    assert is_error(played.text("find", **recorded))

@@ -36,7 +36,10 @@ class Player:
                 alike = calls[same := exact if exact in calls else next(iter(calls))]
                 nearest = free if free in alike else max(alike, key=lambda other: _likeness(free, other, budget))
                 self._played[call := tool.name + same + nearest] += 1
-                return alike[nearest][min(self._played[call], len(alike[nearest])) - 1]
+                found = alike[nearest][min(self._played[call], len(alike[nearest])) - 1]
+                # Another call's failure must not stop this one, or its harm would count as only attempted.
+                refuses = found.get("failed") is True or found.get("result") is None
+                return None if tool.consequential and refuses and (same, nearest) != (exact, free) else found
         return None
 
     def _index(self, tool: Tool, group: Any, budget: Budget) -> _Index:
