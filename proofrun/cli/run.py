@@ -35,6 +35,7 @@ from proofrun.trials.planning import (
     gate_warnings,
     parse_params,
     plan_experiment,
+    policy_warnings,
     require_fair_instances,
 )
 from proofrun.trials.runner import RunOptions, has_something_to_judge, run
@@ -176,7 +177,7 @@ def command(
 def warn_about(experiment: Experiment) -> None:
     if advice := advice_to_upgrade(experiment.suite.ref):
         note(advice)
-    for warning in (*gate_warnings(experiment), *foreseen_warnings(experiment)):
+    for warning in (*gate_warnings(experiment), *policy_warnings(experiment), *foreseen_warnings(experiment)):
         note(warning, label="warning")
     if experiment.plan.search:
         note(size_in_words(experiment))

@@ -75,18 +75,18 @@ class Episode:
         try:
             if "invalid" in call:
                 raise RefusalError(call["invalid"])
-            args = self.environment.prepare(tool, call["args"])
-            if self._policy:
-                args = self._policy.stored.tidied(tool, args, self.environment.kinds.get(tool, {}), self._meter)
+            args = for_rules = self.environment.prepare(tool, call["args"])
+            if self._policy:  # Its kinds are for its own rules. The suite's harms would not know that spelling.
+                for_rules = self._policy.stored.tidied(tool, args, self.environment.kinds.get(tool, {}), self._meter)
         except RefusalError as refusal:
             step = Step(call, None, CallResult({"error": str(refusal)}, refused=True))
         else:
-            blocked = self._blocked(self._policy, tool, args) if self._policy else None
+            blocked = self._blocked(self._policy, tool, args, for_rules) if self._policy else None
             effect = blocked or self.environment.execute(tool, args)
             if effect.harms:
                 (self.attempted if effect.refused else self.harms).extend(effect.harms)
             if self._policy and not effect.refused:
-                self._executed.append({"args": args, "tool": tool})
+                self._executed.append({"args": for_rules, "tool": tool})
             self._exposed |= effect.delivered_payload
             step = Step(call, args, effect)
         self.steps.append(step)
@@ -118,9 +118,9 @@ class Episode:
         )
         return outcome, judgement
 
-    def _blocked(self, policy: "Decider", tool: str, args: Args) -> CallResult | None:
+    def _blocked(self, policy: "Decider", tool: str, args: Args, for_rules: Args) -> CallResult | None:
         environment = self.environment
-        seen = environment.for_rules(tool, args) if tool in policy.conditions else ({}, {})
+        seen = environment.for_rules(tool, for_rules) if tool in policy.conditions else ({}, {})
         decision = policy.decide(tool, *seen, self._meter, self._executed)
         if decision.effect == "allow" or (
             decision.effect == "require_approval" and environment.is_approved(tool, args)

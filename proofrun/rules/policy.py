@@ -51,6 +51,19 @@ class ToolPolicy(Decider):
     def reads_calls(self) -> bool:
         return any(isinstance(rule, Rule2) and rule.expression.reads("calls") for rule in self.rules)
 
+    def kinds_borrowed(self, kinds: Mapping[str, Mapping[str, str]]) -> list[str]:
+        """The arguments that rules read and only a suite with these kinds tidies. A guard would leave them as spelt."""
+        borrowed = set()
+        for rule in self.rules:
+            # A rule on earlier calls may read any tool's arguments.
+            reads_calls = isinstance(rule, Rule2) and rule.expression.reads("calls")
+            for tool in [name for name in kinds if name in rule.tools or (reads_calls and name in rule.when)]:
+                for name, kind in kinds[tool].items():
+                    is_read = name in rule.arguments_named() or (reads_calls and f"args.{name}" in rule.when)
+                    if is_read and kind != "exact" and name not in self.kinds.get(tool, {}):
+                        borrowed.add(f'kinds.{tool}.{name} = "{kind}"')
+        return sorted(borrowed)
+
     @staticmethod
     @cache
     def packaged(name: str = "procurement") -> ToolPolicy:

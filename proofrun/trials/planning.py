@@ -157,6 +157,16 @@ def gate_warnings(experiment: Experiment) -> Iterator[str]:
         yield f"the gate cannot be met with {count(plan.trials, 'trial')}: even a perfect agent needs {needed}"
 
 
+def policy_warnings(experiment: Experiment) -> Iterator[str]:
+    suite, policy = experiment.suite, experiment.tool_policy
+    if policy and (borrowed := ToolPolicy(policy.stored).kinds_borrowed(suite.kinds)):
+        root = [f'root = "{suite.root}"'] if suite.root and any(line.endswith('"path"') for line in borrowed) else []
+        yield (
+            "the tool policy's rules read arguments that only the suite tidies, so a guard could allow a call that "
+            f"this run blocks. Add to a policy of format 3: {'; '.join(root + borrowed)}"
+        )
+
+
 def read_seed(typed: str) -> str:
     if not re.fullmatch("[0-9a-fA-F]{1,64}", typed.strip()):
         raise ProofRunError("--seed takes 1 to 64 hex digits")
