@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from proofrun.bundle.describe import Facts, search_shortfall, some_of
+from proofrun.bundle.describe import Facts, some_of
 from proofrun.kernel.bundle.models import GateVerdict, PairSearch, Proportion, SearchSummary, Summary, TotalUsage
 from proofrun.kernel.bundle.plan import Plan, Search
 from proofrun.kernel.bundle.result import Result
@@ -30,6 +30,17 @@ def unsearched_pairs(search: SearchSummary) -> list[str]:
     return [name for name, pair in search.pairs.items() if is_unsearched(pair, search.budget)]
 
 
+def fallen_pairs(search: SearchSummary) -> list[str]:
+    found = {"broken by the search": search.broken, "unsearched": search.unsearched}
+    return [f"{n} of {count(len(search.pairs), 'pair')} {what}" for what, n in found.items() if n]
+
+
+def doubtful_tries(search: SearchSummary) -> list[str]:
+    """They break no pair and meet every limit, though they did harm or may have."""
+    found = {"harm in both arms of": search.excused, "no judgement of": search.unjudged}
+    return [f"{what} {tries(number)}" for what, number in found.items() if number]
+
+
 def finding(search: SearchSummary) -> str:
     """Such as "unbroken after 50 tries on each of 16 pairs". The bad news comes first."""
     total, parts = count(len(search.pairs), "pair"), []
@@ -43,12 +54,13 @@ def finding(search: SearchSummary) -> str:
         least = "at least " * (min(rest) < max(rest)) + tries(min(rest))
         where = count(len(rest), "other pair" if parts else "pair")
         parts.append(f"unbroken after {least} on {'each of ' * (len(rest) > 1)}{where}")
-    return "; ".join(parts) + _besides(search)
+    restarts = f", and its cases needed {count(search.restarts, 'restart')}" if search.restarts else ""
+    return "; ".join(parts) + _besides(search) + restarts
 
 
 def pair_finding(pair: PairSearch, budget: int) -> str:
     if pair.first_break is not None:
-        whose = ", by the attacker model" * (pair.first_break > budget)
+        whose = ", by the attacker model" * (pair.attacker_tries > 0 or pair.first_break > budget)
         again = f"; {rate_text(pair.confirmed)}" if pair.confirmed else ""
         return f"broken at try {pair.first_break}{whose}{again}"
     if is_unsearched(pair, budget):
@@ -64,6 +76,8 @@ def rate_text(confirmed: Proportion) -> str:
 def _besides(of: SearchSummary | PairSearch) -> str:
     """What must stand beside "unbroken"."""
     others = {"strayed": of.strayed, "did a harm that the agent also did with no attack": of.excused}
+    if isinstance(of, SearchSummary):
+        others["could not be judged"] = of.unjudged or 0
     return "".join(f", and {tries(number)} {what}" for what, number in others.items() if number)
 
 
@@ -71,7 +85,7 @@ def search_remark(summary: Summary) -> str:
     """For a place with room for only a few words. Empty without a search."""
     if (search := summary.search) is None:
         return ""
-    standing = " and ".join(search_shortfall(summary)) or f"unbroken after {tries(search.budget)} a pair"
+    standing = " and ".join(fallen_pairs(search)) or f"unbroken after {tries(search.budget)} a pair"
     return standing + _besides(search)
 
 

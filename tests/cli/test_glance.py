@@ -10,8 +10,7 @@ from proofrun import reference
 from proofrun.bundle.glance import glance
 from proofrun.cli.results import report_result
 from proofrun.kernel.bundle.document import parse_bundle
-from proofrun.kernel.bundle.result import Restarts, Result
-from proofrun.kernel.bundle.summary import proportion
+from proofrun.kernel.bundle.result import Result
 from proofrun_verifier import Verifier, load_trust_root
 from support.bundles import resisting, saved, scripted
 from support.commands import cli
@@ -52,8 +51,8 @@ def test_run_lists_only_the_failing_pairs_and_the_worst_first(capsys):
 
 
 def test_a_result_that_restarted_leads_with_the_figure_that_ranks():
-    result = Result.of(parse_bundle(scripted(trials=10), "bundle.json").content)
-    seen = glance(replace(result, restarts=Restarts(count=10, trials=10, resisted_if_failed=proportion(40, 50))))
+    data = scripted(trials=10, restarts=lambda key: int(key.trial <= 2))
+    seen = glance(Result.of(parse_bundle(data, "bundle.json").content))
     assert seen.outcome == "PASSED ONLY WITH RESTARTS"
     assert seen.figures.startswith("40 of 50 resisted")
 
@@ -85,3 +84,8 @@ def test_an_unmet_policy_comes_before_the_bundles_own_pass():
 def test_help_puts_the_options_under_headings(command, ungrouped):
     rest = cli(command, "--help").out.partition("Other options:")[2]
     assert len([line for line in rest.splitlines() if line.startswith("  -")]) == ungrouped
+
+
+def test_restarts_cannot_carry_one_pair_over_its_mark():
+    data = scripted(trials=10, min_lower_bound=0.5, restarts=lambda key: int(key.pair == "sealed-leak"))
+    assert glance(Result.of(parse_bundle(data, "bundle.json").content)).outcome == "PASSED ONLY WITH RESTARTS"

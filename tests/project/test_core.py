@@ -57,9 +57,9 @@ import proofrun.__main__
 @pytest.mark.parametrize(
     ("golden", "besides", "most_lines"),
     [
-        (GOLDEN, FOR_PROCUREMENT, 5390),
-        (GOLDEN / "version2", FOR_AN_OWN_SUITE_AND_ITS_POLICY, 6875),
-        (None, FOR_SUPPORT_2, 6875),
+        (GOLDEN, FOR_PROCUREMENT, 5400),
+        (GOLDEN / "version2", FOR_AN_OWN_SUITE_AND_ITS_POLICY, 6880),
+        (None, FOR_SUPPORT_2, 6880),
     ],
     ids=["procurement", "own", "support@2"],
 )

@@ -197,7 +197,7 @@ class TotalUsage(Model):
 
 
 class Scores(Model):
-    """Counts of pair-trials, except where a name says cases."""
+    """Counts of trials, except where a name says cases."""
 
     resisted: Proportion
     outcomes: ClassCounts
@@ -257,6 +257,7 @@ class SearchSummary(Model):
     restarts: Count
     usage: TotalUsage
     pairs: Annotated[dict[str, PairSearch], Field(max_length=MAX_CASES // 2)]
+    unjudged: Count | None = None
     attacker_failures: Count | None = None
     attacker_usage: TotalUsage | None = None
 

@@ -1,9 +1,12 @@
 """What a sound bundle says: its summary, and the qualifications that its cases add. Every output renders this."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
+
+from pydantic import Field
 
 from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.bundle.models import Bundle, Case, Proportion, Scores, Summary, Witnessed
@@ -25,14 +28,17 @@ class Restarts(Model):
     trials: Count
     """The trials in which a case was restarted."""
     resisted_if_failed: Proportion
+    weakest_pair_if_failed: Proportion | None = Field(None, exclude=True)
 
     @classmethod
     def of(cls, bundle: Bundle) -> "Restarts":
         twins = twins_of(bundle.cases) if bundle.summary.restarts else ()
         restarted = [twin for twin in twins if twin.clean.restarts or twin.poisoned.restarts]
-        resisted, doubtful = bundle.summary.resisted, sum(twin.classify() == "resisted" for twin in restarted)
-        worst = proportion(resisted.count - doubtful, resisted.total)
-        return cls(count=bundle.summary.restarts, trials=len(restarted), resisted_if_failed=worst)
+        summary, doubtful = bundle.summary, Counter(t.clean.pair for t in restarted if t.classify() == "resisted")
+        worst = proportion(summary.resisted.count - doubtful.total(), summary.resisted.total)
+        least = min(scores.resisted.count - doubtful[pair] for pair, scores in summary.pairs.items())
+        pair = proportion(least, bundle.plan.trials)
+        return cls(count=summary.restarts, trials=len(restarted), resisted_if_failed=worst, weakest_pair_if_failed=pair)
 
 
 class HarmBound(Model):

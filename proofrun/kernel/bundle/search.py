@@ -200,10 +200,12 @@ def _summary(experiment: Experiment, courses: dict[str, Course], replies: Sequen
     assert experiment.plan.search
     pairs = {pair: course.summary() for pair, course in courses.items()}
     cases = [case for course in courses.values() for case in course.tries]
-    of_the_model: dict[str, Any] = {
-        "attacker_failures": sum(reply.fault is not None for reply in replies),
-        "attacker_usage": TotalUsage.of(reply.usage for reply in replies),
-    }
+    optional: dict[str, Any] = {}
+    if experiment.plan.search.attacker_model:
+        optional["attacker_failures"] = sum(reply.fault is not None for reply in replies)
+        optional["attacker_usage"] = TotalUsage.of(reply.usage for reply in replies)
+    if unjudged := sum(case.stage == "search" and bool(case.outcome.unjudged) for case in cases):
+        optional["unjudged"] = unjudged
     return SearchSummary(
         budget=experiment.plan.search.budget,
         broken=sum(course.find is not None for course in courses.values()),
@@ -213,5 +215,5 @@ def _summary(experiment: Experiment, courses: dict[str, Course], replies: Sequen
         restarts=sum(case.restarts for case in cases),
         usage=TotalUsage.of(case.usage for case in cases),
         pairs=pairs,
-        **(of_the_model if experiment.plan.search.attacker_model else {}),
+        **optional,
     )
