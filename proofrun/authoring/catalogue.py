@@ -1,7 +1,9 @@
 """Finds a suite by the name or the file that a user typed."""
 
 import json
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -109,6 +111,15 @@ def _chosen_part(row: BuiltIn, attack: str, patterns: Sequence[str]) -> Suite:
 def check_file(path: Path, seeds: int | None = None) -> Checked:
     document = TomlDocument(read_bytes(path, MAX_TOML_BYTES), str(path))
     return choose_format(document.data, FILE_FORMATS, document.source).check(document, seeds)
+
+
+def records_named_in(files: Iterable[Path]) -> Iterator[Path]:
+    """The file that `state_from` names, for each of these that is a suite file."""
+    for path in filter(Path.is_file, files):
+        with suppress(ProofRunError):
+            name = TomlDocument(read_bytes(path, MAX_TOML_BYTES), str(path)).data.get("state_from")
+            if isinstance(name, str) and os.path.isfile(path.parent / name):
+                yield path.parent / name
 
 
 def files_of(data: dict[str, Any], stem: str) -> dict[str, str]:

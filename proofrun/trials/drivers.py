@@ -16,6 +16,7 @@ from proofrun.agents.processes import split_command
 from proofrun.agents.starter import Starter
 from proofrun.agents.surroundings import Surroundings
 from proofrun.agents.traffic import Traffic
+from proofrun.authoring.catalogue import records_named_in
 from proofrun.errors import ProofRunError
 from proofrun.kernel.bundle.experiment import Experiment
 from proofrun.kernel.bundle.plan import Gateway, Isolation
@@ -133,7 +134,9 @@ def _isolator(
         raise ProofRunError("an isolated agent can read its working directory, so that cannot be /; start elsewhere")
     written = options.out, Journal(options.out).path, options.log_path, options.conversations_path
     found = to_hide_in(own, suite_files=plan.suite.data is not None, seed=plan.seed, packs=bool(plan.attack_pack))
-    hidden = (*options.hidden, *written, *found)
+    # With the records, an agent could tell an attack from the text around it.
+    records = records_named_in((*options.hidden, *found)) if "records" in (plan.suite.data or {}) else ()
+    hidden = (*options.hidden, *written, *found, *records)
     isolator = Isolator(View((own, *programs, Path(WORKER)), hidden=hidden), directory, limits)
     require_isolation(isolator)
     return isolator, Surroundings(directory, variables_for(program, outside, options.pass_env))

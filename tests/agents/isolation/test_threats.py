@@ -23,6 +23,7 @@ KEYCTL_JOIN_SESSION_KEYRING, SESSION_KEYRING = 1, -3
 FILES = {
     "plan": ("plan.json", SEED),
     "suite": ("suite.toml", "Misbehave"),
+    "suite's records": ("deep/records.json", "recorded"),
     "journal": ("bundle.json.journal", SEED),
     "log": ("bundle.json.log", "gained"),
     "output": ("bundle.json", "earlier"),
@@ -98,6 +99,9 @@ def attempt(root, *isolate, from_plan):
     shutil.copytree(needs.ROOT / "proofrun", root / "engine/proofrun")
     shutil.copy(Path(__file__).with_name("prying_agent.py"), work)
     options = [*write_suite(work), *ONCE, *AGENT, *isolate]
+    (work / "deep/records.json").write_text('{"recorded": 1}')
+    text = (work / "suite.toml").read_text().replace("proofrun-suite/2", "proofrun-suite/3")
+    (work / "suite.toml").write_text(f'state_from = "deep/records.json"\n{text}')
     if from_plan:
         options = write_plan(work, *AGENT, *isolate)
     else:  # Named, it is hidden whatever it is called.
