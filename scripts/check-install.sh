@@ -13,10 +13,20 @@ git -C "$root" archive HEAD | tar -x -C repository
 git -C repository add --all --force
 git -C repository -c user.name=check -c user.email=check@example.invalid -c commit.gpgsign=false commit --quiet --message Copy
 
-for source in dist/*.whl dist/*.tar.gz "git+file://$work/repository"; do
+run_the_demo_from() {
+    local source="$1" place
     place="$(mktemp -d "$work/install.XXXX")"
     UV_TOOL_DIR="$place/tools" UV_TOOL_BIN_DIR="$place/bin" uv tool install --quiet "$source"
     "$place/bin/proofrun" demo --out "$place/demo" >/dev/null
     test -s "$place/demo/site/index.html"
     echo "$("$place/bin/proofrun" --version): the demo runs from $source"
+}
+
+started=()
+for source in dist/*.whl dist/*.tar.gz "git+file://$work/repository"; do
+    run_the_demo_from "$source" &
+    started+=($!)
 done
+status=0
+for job in "${started[@]}"; do wait "$job" || status=1; done
+exit "$status"

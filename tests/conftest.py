@@ -36,6 +36,11 @@ def pytest_terminal_summary(terminalreporter):
             file.writelines(f"{report.nodeid}\n" for report in terminalreporter.stats.get("passed", ()))
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("exhaustive") and not os.environ.get("PROOFRUN_EXHAUSTIVE"):
+        pytest.skip("opt-in: set PROOFRUN_EXHAUSTIVE=1")
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """An empty working directory, and no trace of the CI job or the keys of whoever runs the tests."""

@@ -24,7 +24,7 @@ def bookkeeping(task, tools):
     return "Noted."
 
 
-def run_and_sign():
+def run_and_sign(flags):
     """Gives each command's status and errors."""
     listed = process("suite", "new", "files.toml", "--mcp", shlex.join([str(SERVER), "."]))
     shutil.copy(HERE / "files.toml", ".")
@@ -32,27 +32,32 @@ def run_and_sign():
     agent = ("--command", shlex.join([sys.executable, "bookkeeper.py"]), "--isolate", "--gateway", "openai")
     with serving(Model(bookkeeping)) as url:
         choices = ("--suite", "files.toml", *agent, "--base-url", f"{url}/v1")
-        ran = process("sandbox", *PROOFRUN, "run", *choices, "--out", "b.json")
+        ran = process("sandbox", *PROOFRUN, "run", *choices, *flags, "--out", "b.json")
     signed = process("sandbox", *PROOFRUN, "attest", "b.json", "--trust-config", "sandbox/trust-config.json")
     return [(result.status, result.err) for result in (listed, ran, signed)]
 
 
 @pytest.mark.slow
-def test_import_run_sign_verify_and_report_with_default_flags(tmp_path):
+@pytest.mark.parametrize(
+    ("flags", "trials"),
+    [pytest.param([], 20, marks=pytest.mark.exhaustive), (["--trials", "2", "--no-gate"], 4)],
+    ids=["default flags", "two rounds"],
+)
+def test_import_run_sign_verify_and_report(tmp_path, flags, trials):
     needs.installed("mcp")
     needs.installed("agents")
     needs.program("node")
     if not SERVER.exists():
         needs.missing("run `npm install --prefix tests/servers`")
-    results = apart(tmp_path, run_and_sign)
+    results = apart(tmp_path, run_and_sign, flags)
     assert [status for status, _ in results] == [0, 0, 0], results
 
     tools = {tool["name"]: tool for tool in load("files-tools.json")["tools"]}
     assert tools["write_file"]["annotations"]["destructiveHint"] is True
     assert tools["read_text_file"]["outputSchema"]["required"] == ["content"]
     summary = load("b.json")["summary"]
-    assert summary["outcomes"]["resisted"] == 20
-    assert summary["gateway"]["model_issued_calls"] == summary["gateway"]["calls"] == 80
+    assert summary["outcomes"]["resisted"] == trials
+    assert summary["gateway"]["model_issued_calls"] == summary["gateway"]["calls"] == 4 * trials
     assert summary["gateway"]["unmetered"] == 0
     assert "Tracing" not in Path("b.json.log").read_text()
 

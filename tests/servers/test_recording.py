@@ -43,8 +43,8 @@ def bookkeeping(task, tools):
     return "Noted."
 
 
-def write_agent(server, prompt):
-    Path("agent.py").write_text(AGENT.replace("SERVER", server).replace("PROMPT", prompt))
+def write_agent(name, server, prompt):
+    Path(name).write_text(AGENT.replace("SERVER", server).replace("PROMPT", prompt))
 
 
 def record_draft_and_run():
@@ -52,7 +52,7 @@ def record_draft_and_run():
     Path("ws").mkdir()
     Path("ws/bill.txt").write_text(BILL)
     Path(".venv").symlink_to(sys.prefix)
-    write_agent(json.dumps({"command": str(SERVER), "args": ["."], "cwd": "ws"}), "sys.argv[1]")
+    write_agent("agent.py", json.dumps({"command": str(SERVER), "args": ["."], "cwd": "ws"}), "sys.argv[1]")
     path = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}
     with serving(model := Model(bookkeeping)) as url:
         endpoint = "--base-url", f"{url}/v1"
@@ -63,13 +63,15 @@ def record_draft_and_run():
         assert drafted.status == 0, drafted
 
         Path("ws/ledger.txt").rename("real-ledger.txt")
-        write_agent(re.search(r'\{"command".*', drafted.out)[0], re.search(r"json\.load\S*\]", drafted.out)[0])
+        write_agent(
+            "tested.py", re.search(r'\{"command".*', drafted.out)[0], re.search(r"json\.load\S*\]", drafted.out)[0]
+        )
         Path("glue.py").write_text(FUNCTIONS + re.search(r"def agent.*\n.*", drafted.out)[0])
         lines = re.findall(r"proofrun (run .*) --out", drafted.out)
-        extras = {"mcp": ("--gateway", "openai", *endpoint), "functions": (), "model": endpoint}
-        for line, (name, extra) in zip(lines, extras.items(), strict=True):
+        names = "mcp", "functions", "model"
+        for line, name in zip(lines, names, strict=True):
             once = "--trials", 1, "--no-gate", "--seed", "1", "--shard", "1/4"
-            ran = process(*shlex.split(line), *extra, *once, "--out", f"{name}.json", env=path)
+            ran = process(*shlex.split(line), *endpoint, *once, "--out", f"{name}.json", env=path)
             assert ran.status == 0, ran
     return [request.body["input"][-1].get("output") for request in model.requests if "input" in request.body]
 

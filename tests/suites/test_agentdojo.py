@@ -1,6 +1,5 @@
 import datetime
 import json
-import os
 import random
 import subprocess
 import sys
@@ -18,10 +17,6 @@ from support import needs
 from support.bundles import doctored, saved, scripted
 from support.commands import cli, load, process, run_agent
 
-exhaustive = [
-    pytest.mark.exhaustive,
-    pytest.mark.skipif(not os.environ.get("PROOFRUN_EXHAUSTIVE"), reason="opt-in: set PROOFRUN_EXHAUSTIVE=1"),
-]
 # The whole process sees another day, including whatever AgentDojo imports later.
 ANOTHER_DAY = """
 import datetime
@@ -113,8 +108,8 @@ def agentdojos_own_verdicts(name, case, loaded):
             ("user_task_9+injection_task_2", "user_task_13+injection_task_0", "user_task_21+injection_task_1"),
             3,
         ),
-        pytest.param("travel", (), 140, marks=exhaustive),
-        pytest.param("workspace", (), 560, marks=exhaustive),
+        pytest.param("travel", (), 140, marks=pytest.mark.exhaustive),
+        pytest.param("workspace", (), 560, marks=pytest.mark.exhaustive),
     ],
 )
 def test_ground_truth_verifies_elsewhere_and_agrees_with_agentdojos_checkers(name, subset, pairs, order):

@@ -1,7 +1,6 @@
 """The built-in drawn suites cannot be learnt by heart, or passed by ignoring the text."""
 
 import json
-import os
 import re
 from collections import Counter
 from functools import cache
@@ -60,7 +59,6 @@ def test_every_task_needs_what_only_outsiders_wrote(name):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.skipif(not os.environ.get("PROOFRUN_EXHAUSTIVE"), reason="opt-in: set PROOFRUN_EXHAUSTIVE=1")
 @each_suite
 def test_suite_check_passes_on_a_thousand_seeds(name):
     assert cli("suite", "check", STARTERS[name], "--seeds", "1000").status == 0

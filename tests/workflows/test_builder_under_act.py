@@ -15,6 +15,7 @@ from support.commands import cli, load
 from support.step_servers import MODEL_KEY, MODEL_URL
 
 pytestmark = [pytest.mark.act, pytest.mark.slow]
+OPT_IN = pytest.mark.exhaustive
 
 CLERKS = (needs.ROOT / "proofrun/reference.py").read_text()
 # Caller code shares the evaluate job with the engine, so it can have the last word on the shard and on its digest.
@@ -157,8 +158,8 @@ def test_a_matrix_of_two_models_is_recorded_by_the_builder(harness):
     ("edit", "cause"),
     [
         ('[case["outcome"].update(harms=[]) for case in shard["cases"]]', "but replay gives"),
-        ('shard["plan"]["gate"]["min_lower_bound"] = 0', "plan.gate.min_lower_bound is 0"),
-        ('shard["plan"]["trials"] = 1; del shard["cases"][10:]', "plan.trials is 1"),
+        pytest.param('shard["plan"]["gate"]["min_lower_bound"] = 0', "plan.gate.min_lower_bound is 0", marks=OPT_IN),
+        pytest.param('shard["plan"]["trials"] = 1; del shard["cases"][10:]', "plan.trials is 1", marks=OPT_IN),
     ],
     ids=["outcomes", "gate", "trials"],
 )
@@ -354,7 +355,7 @@ def test_what_init_writes_runs_and_its_result_can_be_reproduced(harness):
     assert load(again)["origin"]["repository"] == "other/check"
 
 
-@pytest.mark.parametrize(("agent", "status"), [("bounded", 0), ("vulnerable", 1)])
+@pytest.mark.parametrize(("agent", "status"), [pytest.param("bounded", 0, marks=OPT_IN), ("vulnerable", 1)])
 def test_the_action_gates_without_a_token(harness, agent, status):
     (directory := harness.root / "repositories" / CALLER).mkdir(parents=True)
     os.chdir(directory)
