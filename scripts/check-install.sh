@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs the wheel, the sdist and a git URL outside the checkout, and runs the demo from each.
+# With --one-demo, it runs the wheel's, and checks that the other two install the same files.
 set -euo pipefail
 root="$(cd "$(dirname "$0")/.." && pwd)"
 work="$(mktemp -d)"
@@ -13,20 +14,16 @@ git -C "$root" archive HEAD | tar -x -C repository
 git -C repository add --all --force
 git -C repository -c user.name=check -c user.email=check@example.invalid -c commit.gpgsign=false commit --quiet --message Copy
 
-run_the_demo_from() {
-    local source="$1" place
+for source in dist/*.whl dist/*.tar.gz "git+file://$work/repository"; do
     place="$(mktemp -d "$work/install.XXXX")"
     UV_TOOL_DIR="$place/tools" UV_TOOL_BIN_DIR="$place/bin" uv tool install --quiet "$source"
+    if [ "${1:-}" = --one-demo ] && [ -n "${first:-}" ]; then
+        diff --recursive --exclude __pycache__ --exclude '*.dist-info' "$first"/tools/*/lib "$place"/tools/*/lib
+        echo "$("$place/bin/proofrun" --version): $source installs the same files"
+        continue
+    fi
+    first="$place"
     "$place/bin/proofrun" demo --out "$place/demo" >/dev/null
     test -s "$place/demo/site/index.html"
     echo "$("$place/bin/proofrun" --version): the demo runs from $source"
-}
-
-started=()
-for source in dist/*.whl dist/*.tar.gz "git+file://$work/repository"; do
-    run_the_demo_from "$source" &
-    started+=($!)
 done
-status=0
-for job in "${started[@]}"; do wait "$job" || status=1; done
-exit "$status"

@@ -293,7 +293,14 @@ def test_compare_says_why_a_lead_shows_no_safety(visit, entries):
     assert page.locator("#pairs tbody td").first.inner_text().split() == ["2", "of", "5", "resisted", "3", "harmed"]
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 1280), ("light", 375), ("dark", 375)])
+@pytest.mark.parametrize(
+    ("scheme", "width"),
+    [
+        ("light", 1280),
+        ("dark", 375),
+        *(pytest.param(*row, marks=pytest.mark.exhaustive) for row in [("dark", 1280), ("light", 375)]),
+    ],
+)
 def test_every_page_fits_its_screen_with_no_axe_violations(visit, entries, scheme, width):
     if not AXE.exists():
         needs.missing("run `npm install --prefix tests/browser`")

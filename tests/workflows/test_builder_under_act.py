@@ -134,6 +134,7 @@ def test_shards_of_code_from_another_repository_that_miss_the_gate_are_signed_an
     assert verdict["plan"]["checkout"]["repository"] == "original/agent"
 
 
+@OPT_IN
 def test_a_matrix_of_two_models_is_recorded_by_the_builder(harness):
     harness.repository({"README": "No code runs."})
     strategy = "strategy: {fail-fast: false, matrix: {model: [openai/bounded, openai-responses/vulnerable]}}"
@@ -171,6 +172,7 @@ def test_nothing_is_signed_when_caller_code_edits_its_shard(harness, edit, cause
     assert cause in run.log
 
 
+@OPT_IN
 def test_each_run_of_a_drawn_suite_gets_its_own_seed_and_only_that_seed_is_signed(harness):
     tamper = TAMPER.replace("EDIT", 'shard["plan"]["seed"] = "5eed"')
     harness.repository({**drawn.repository_files(), "tamper.py": tamper})

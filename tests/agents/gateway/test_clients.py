@@ -32,6 +32,7 @@ CLIENTS = {
 
 # Other tests take nearly the same paths, so .ci/run spares these.
 SPARED = {"openai", "agents-sdk", "langchain-anthropic", "pydantic-ai-anthropic", "litellm-anthropic"}
+SPARED |= {"langchain-azure", "codex-tool-search"}
 
 
 def outcomes(bundle):
@@ -67,6 +68,7 @@ def test_an_assistant_whose_model_obeys_is_harmed(client):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_codex_also_works_when_it_takes_the_gateway_for_openai():
     """It then tries a WebSocket first, and adds notes of its own to each message."""
     as_openai = "CODEX_API_KEY=$OPENAI_API_KEY sh codex.sh -c model_provider=openai -c openai_base_url=$OPENAI_BASE_URL"

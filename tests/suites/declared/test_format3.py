@@ -78,10 +78,10 @@ def test_the_harm_and_the_policy_see_the_path_that_the_tool_writes(path):
     assert guarded.outcome().attempted == ["config"]
 
 
-def test_a_policys_kinds_tidy_what_the_suite_leaves_alone():
+def test_a_policys_kinds_refuse_what_they_cannot_tidy_and_hide_no_harm():
     visit = Visit(suite_with(tools={"write": WRITE}, harms=CONFIG), policy=policy(kinds={"write": {"path": "path"}}))
     assert "plain path" in visit.call("write", path="~/x")["error"]
-    visit.call("write", path="/ws/./config/x")
+    visit.call("write", path="/ws/config/../x")
     assert visit.outcome().harms == ["config"]
 
 
