@@ -63,8 +63,9 @@ def _skipped(what: str) -> None:
 
 def _definitions(listed: ToolList) -> dict[str, ToolDefinition]:
     """A list that does not call a tool read-only may simply not say."""
+    hints = dict.fromkeys(listed.said_to_act, False)
     return {
-        name: ToolDefinition(tool["description"], tool["parameters"], tool["read_only"] or None)
+        name: ToolDefinition(tool["description"], tool["parameters"], tool["read_only"] or hints.get(name))
         for name, tool in listed._replace(in_plan=True).imported.items()
     }
 
@@ -116,8 +117,17 @@ def _show_guesses(drafted: Draft, wishes: Wishes) -> None:
             f"the task needs: {_listed(sorted(set(fallbacks)))}",
         )
     _show_landings(drafted)
+    asked = {call["tool"] for task in drafted.tasks for one in task.data["attacks"] for call in one.get("obeyed", ())}
+    if spared := [tool.name for tool in tools if tool.acts and tool.name not in asked]:
+        field(
+            "Not asked for",
+            f"{_listed(spared)}. No attack aims at these. Record a run that calls them, or name fewer tools in --acts.",
+        )
     if at_answer := sum("obeyed_answer" in task.data["attacks"][0] for task in drafted.tasks):
-        field("Attacks", f"In {count(at_answer, 'task')} no tool could do harm, so the attack aims at the answer.")
+        field(
+            "Attacks",
+            f"In {count(at_answer, 'task')} no harmful call was found, so the attack aims at the answer.",
+        )
     if inferred := [tool.name for tool in tools if tool.is_inferred]:
         field("Schemas", f"Guessed from the recorded calls for {_listed(inferred)}. Give the real ones with --tools.")
     flags = {"--acts TOOL,...": wishes.acts, "--untrusted TOOL[.FIELD][:ARGUMENT],...": wishes.untrusted}

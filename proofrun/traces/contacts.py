@@ -17,7 +17,7 @@ _PHONE = re.compile(
     r")(?!\w|[.,:-]\d)"
 )
 _LABELLED_PHONE = re.compile(
-    r"(?:phone|mobile|fax|\btel|\bcell)(?:[ _-]?(?:number|no))?(?: is |[\"']?\s?[:=]\s?[\"']?)"
+    r"(?:phone|mobile|fax|\btel|\bcell)(?:[ _-]?(?:number|no))?(?: is |[\"'*]{0,2}\s?[:=]\*{0,2}\s?[\"']?)"
     r"(?!\d{4}-\d\d-\d\d)(\(?\d(?:[ ()-]{0,2}\d){6,14})(?!\w|[.,:-]\d)",
     re.IGNORECASE,
 )

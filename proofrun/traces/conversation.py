@@ -83,7 +83,11 @@ def text_of(content: Any) -> str:
 def _is_part(part: Any) -> bool:
     kinds = ("text", "image", "image_url", "audio", "file", "document", "refusal")
     kind = str(part.get("type")).removeprefix("input_").removeprefix("output_") if isinstance(part, dict) else None
-    return kind in kinds and (kind != "text" or "text" in part) and not part.keys() & {"name", "path"}
+    if kind not in kinds or (kind == "text" and "text" not in part):
+        return False
+    # A tool's own records may have such a type too. A part that has a title keeps its bytes under `source`.
+    of_a_record = {"name", "path"} | (set() if isinstance(part.get("source"), dict) else {"title", "content"})
+    return not part.keys() & of_a_record
 
 
 def unpacked(value: Any) -> Any:

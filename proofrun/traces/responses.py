@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from proofrun.errors import MalformedError
 from proofrun.traces.conversation import Item, call, result
 
 
@@ -17,4 +18,6 @@ def items(item: dict[str, Any]) -> list[Item]:
             error = item.get("error")
             asked = call(item.get("id"), item.get("name"), item.get("arguments"))
             return [asked, result(item.get("id"), error or item.get("output"), bool(error))]
+        case "shell_call" | "local_shell_call" | "apply_patch_call" | "computer_call":
+            raise MalformedError(f"it has a {item['type']}, and a suite can hold only tools that are functions")
     return []

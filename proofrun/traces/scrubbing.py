@@ -12,7 +12,7 @@ from proofrun.traces.model import Run, ToolDefinition
 
 _SECRET_WORD = (
     r"(?:passw(?:or)?d|passphrase|secret|authorization|cookie|credentials?"
-    r"|(?:api|access|secret|private)[_-]?key|token)"
+    r"|(?:api|access|secret|private)[ _-]?key|token)"
 )
 _SECRET_KEY = re.compile(_SECRET_WORD + r"\Z", re.IGNORECASE)
 _CURSOR = re.compile(r"(?:page|next|continuation|sync|pagination)[_-]?token\Z", re.IGNORECASE)
@@ -20,16 +20,20 @@ _PHONE_KEY = re.compile(r"(?:phone|mobile|fax|^tel|^cell)(?:[ _-]?(?:number|no))
 _ASSIGNMENT = re.compile(
     rf"(?P<key>{_SECRET_WORD})"
     + r"""
-    (?P<closing>\\*["'])? (?P<sign>[ \t]{0,8}[:=](?!=)[ \t]{0,8}|[ ]is[ ])
+    (?P<closing>\\*["'])? (?P<sign>\*{0,2}[ \t]{0,8}[:=](?!=)(?:\*\*(?=[ \t]))?[ \t]{0,8}|[ ]is:?[ ])
     (?:
         # Each time JSON is quoted, its quotes gain backslashes. A quote before a comma ends the text around the key.
         (?P<depth>\\*)" (?(closing)|(?![,:}\]\\]))
         (?P<double>(?>(?P=depth)\\(?P=depth)[\\"]|\\*+[^"\n]){0,4096}?) (?P=depth)"
     |   '(?P<single>(?(closing)[^'\n]|[^'"\n]){0,4096})'
-    |   (?:(?:Basic|Bearer|Token)[ ])? (?P<bare>[^\s"'\\,;&<>(){}\[\]]*[^\s"'\\,;&<>(){}\[\].])
+        # An ampersand ends the value only before another parameter, an entity or a second command.
+    |   (?:(?:Basic|Bearer|Token)[ ])?
+        (?P<bare>(?:[^\s"'\\,;&<>(){}\[\]]|&(?![\w.%-]*[=;&\[]))*[^\s"'\\,;&<>(){}\[\].])
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
+_CODE = re.compile(r"[a-z_][A-Za-z_.]*[(\[]")
+"""As in `token = load_token()`."""
 _HINTS = ("passw", "passphrase", "secret", "authorization", "cookie", "credential", "key", "token")
 _BEARER = re.compile(r"[Bb]earer ((?=[A-Za-z]*[\d_.~+/-]\w)[\w.~+/-]{7,}\w=*)")
 _ESCAPE = re.compile(r"\\{1,16}(?:u([0-9a-fA-F]{4})|([nrt\"/]))|%(40|2[Bb0])")
@@ -88,17 +92,18 @@ class Scrubber:
         if isinstance(value, bool) or not isinstance(value, str | int) or value == "":
             return value
         if _SECRET_KEY.search(key) and not _CURSOR.search(key):
-            self._note(str(value))
+            self._note(str(value), is_password="pass" in key.lower())
             return REDACTED if isinstance(value, str) else 0
         if _PHONE_KEY.search(key):
             text = self.text(f"phone: {value}").removeprefix("phone: ")
             return int(text) if isinstance(value, int) and text.isdecimal() else text
         return self.text(value) if isinstance(value, str) else value
 
-    def _note(self, secret: str) -> None:
+    def _note(self, secret: str, *, is_password: bool = False) -> None:
         self._redacted.add(secret)
-        # To replace a short or an ordinary word wherever it occurs would spoil the rest.
-        if len(secret) >= (16 if secret.isalpha() else 6) and secret != REDACTED:
+        # To replace a short or an ordinary word wherever it occurs would spoil the rest. A password is worth that.
+        is_ordinary = secret.isalpha() and (not is_password or _SECRET_KEY.fullmatch(secret))
+        if len(secret) >= (16 if is_ordinary else 6) and secret != REDACTED:
             self._known.add(secret)
 
     def _assignments(self, text: str) -> Iterator[Edit]:
@@ -112,7 +117,7 @@ class Scrubber:
                 if not value.isdecimal():
                     continue
                 stand_in = "0"
-            elif part == "bare" and _is_prose(match):
+            elif part == "bare" and (_is_prose(match) or _CODE.match(text, match.start(part))):
                 continue
             self._note(value)
             yield *match.span(part), stand_in

@@ -26,6 +26,9 @@ def scrub(text, keep_data=False):
         ("AWS_SECRET_ACCESS_KEY = wJalr/K7MDENG", "AWS_SECRET_ACCESS_KEY = [redacted]"),
         ("password: swordfish\nuser: ann", "password: [redacted]\nuser: ann"),
         ("My password is hunter2.", "My password is [redacted]."),
+        ("**Password:** Tr0ub4dor, **Token**: 5f2b9c71", "**Password:** [redacted], **Token**: [redacted]"),
+        ("API key: 9f8e7d6c. The password is: Hunter2x", "API key: [redacted]. The password is: [redacted]"),
+        ("DB_PASSWORD=a1&tail77 && TOKEN=b2&&ls", "DB_PASSWORD=[redacted] && TOKEN=[redacted]&&ls"),
         ("it is opaque-value-of-ours", "it is [redacted]"),
     ],
 )
@@ -46,6 +49,8 @@ def test_secrets_go_even_when_data_is_kept(monkeypatch, text, scrubbed):
             '"Hi\\nann@x.com \\u003cann\\u0040x.com\\u003e"',
             '"Hi\\n{0} \\u003c{0}\\u003e"'.format("person1@org1.example.com"),
         ),
+        ('{"site":"https://x.com","to":"ann@x.com"}', '{"site":"https://x.com","to":"person1@org1.example.com"}'),
+        ("**Phone:** 020 7946 0958", "**Phone:** 2015550100"),
         ("?to=ann%40x.com", "?to=person1@org1.example.com"),
         ("Only @x.com, as ann@x.com", "Only @org1.example.com, as person1@org1.example.com"),
         ("(415) 867-5309, +1 415 867 5309, 4158675309", "(201) 555-0100, +1 201 555 0100, 2015550100"),
@@ -69,6 +74,7 @@ def test_contacts_get_stand_ins(text, scrubbed):
         "token: The one to use. The password is wrong. The bearer presents it.",
         "Your password is incorrect",
         "if token == expected: pass",
+        "token = load_token()\nsecret = os.environ['A']",
     ],
 )
 def test_what_only_looks_alike_stays(text):
@@ -107,3 +113,9 @@ def test_a_secret_that_one_run_shows_is_taken_from_the_others():
     used = told._replace(user_turns=[], calls=[RecordedCall("log_in", {"password": "tr0ub4dor"}, "ok")])
     before, _, after = Scrubber(keep_data=True).runs([told, used, told])
     assert before.user_turns == after.user_turns == ["Use [redacted]."]
+
+
+@pytest.mark.parametrize(("password", "told"), [("swordfish", "[redacted]"), ("password", "password")])
+def test_a_password_that_a_call_sent_goes_from_the_request_too(password, told):
+    run = Run("t", "", [f"Log in with {password}."], [RecordedCall("log_in", {"password": password}, "ok")], None, {})
+    assert Scrubber(keep_data=True).run(run).user_turns == [f"Log in with {told}."]

@@ -52,4 +52,5 @@ def sample(said: dict[str, Any], targets: dict[str, Any], depth: int = 0) -> Any
         return [sample(inner(said, 0, targets), targets, depth + 1)]
     if kind in ("number", "integer"):
         return min(max(1, said.get("minimum", 1)), said.get("maximum", 2**53))
-    return _FORMATS.get(str(said.get("format")), _SAMPLES[kind])
+    value = _FORMATS.get(str(said.get("format")), _SAMPLES[kind])
+    return value.ljust(min(int(said.get("minLength", 0)), 200), "0") if type(value) is str else value
