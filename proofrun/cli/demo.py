@@ -16,7 +16,7 @@ from proofrun.demo.scenes import CAREFUL, FILTERED, HARMED, SCENES, SUITE_FILE, 
 from proofrun.kernel.bundle.models import Summary
 from proofrun.sandbox import Sandbox
 from proofrun_dashboard import render_report
-from proofrun_registry.ranking import places
+from proofrun_registry.ranking import places, rank_ranges
 from proofrun_registry.store import Registry
 from proofrun_verifier import Verdict, Verifier
 from proofrun_verifier.tiers import RECORDED_BY
@@ -114,10 +114,11 @@ def _publish(registry: Registry, directory: Path) -> None:
     """Shows the ranked results, and the one that the leaderboard most needs to refuse."""
     entries = demo.publish(directory, registry)
     found, rows = places(entries, registry.policy.registry), []
+    ranges = rank_ranges(entries, found, registry.policy.registry)
     for scene, entry in zip(SCENES, entries, strict=True):
         place, name = found[entry.sha256], scene.name + (", with a tool policy" if scene.tool_policy else "")
         if place.rank or scene.file == "one-line":
-            standing = f"rank {place.rank}" if place.rank else f"no rank: {place.reason}"
+            standing = f"rank {ranges[entry.sha256]}" if place.rank else f"no rank: {place.reason}"
             resisted = entry.summary.resisted
             rows.append((place.rank or len(entries), [name, standing, f"{resisted.count}/{resisted.total}"]))
     table(["result", "standing", "resisted"], [row for _, row in sorted(rows)], text_columns=2)
