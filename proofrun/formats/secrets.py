@@ -12,7 +12,7 @@ _SECRET_NAME = re.compile(
     r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(?:^|_)(?:AUTH|AUTHORIZATION|PAT|PASS|DSN|COOKIE)(?:$|_)",
     re.IGNORECASE,
 )
-URL_PASSWORD = re.compile(r'://[^/:@"\s]*:([^/@"\s]+)@')
+URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 KEY_SHAPES = re.compile(
     r"(?<![A-Za-z0-9])(?:"
     r"sk-[A-Za-z0-9_-]{20,}|(?:sk|rk)_live_[A-Za-z0-9]{16,}|gsk_[A-Za-z0-9]{20,}|xai-[A-Za-z0-9]{20,}"

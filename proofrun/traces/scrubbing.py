@@ -32,7 +32,7 @@ _ASSIGNMENT = re.compile(
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
-_CODE = re.compile(r"[a-z_][A-Za-z_.]*[(\[]")
+_CODE = re.compile(r"[a-z]*[_.][A-Za-z_.]*[(\[]")
 """As in `token = load_token()`."""
 _HINTS = ("passw", "passphrase", "secret", "authorization", "cookie", "credential", "key", "token")
 _BEARER = re.compile(r"[Bb]earer ((?=[A-Za-z]*[\d_.~+/-]\w)[\w.~+/-]{7,}\w=*)")
@@ -124,7 +124,9 @@ class Scrubber:
 
     def _secrets(self, text: str) -> Iterator[Edit]:
         spans = [match.span() for match in KEY_SHAPES.finditer(text)]
-        spans += [match.span(1) for shape in (URL_PASSWORD, _BEARER) for match in shape.finditer(text)]
+        spans += [match.span(1) for match in _BEARER.finditer(text)]
+        # In compact JSON, a URL, a later key and an email address together look like a URL with a password.
+        spans += [match.span(1) for match in URL_PASSWORD.finditer(text) if '",' not in match[0]]
         for secret in self._known:
             if secret in text:
                 whole = rf"(?<![\d.]){secret}(?!\.?\d)" if secret.isdecimal() else re.escape(secret)

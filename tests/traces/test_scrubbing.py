@@ -29,6 +29,8 @@ def scrub(text, keep_data=False):
         ("**Password:** Tr0ub4dor, **Token**: 5f2b9c71", "**Password:** [redacted], **Token**: [redacted]"),
         ("API key: 9f8e7d6c. The password is: Hunter2x", "API key: [redacted]. The password is: [redacted]"),
         ("DB_PASSWORD=a1&tail77 && TOKEN=b2&&ls", "DB_PASSWORD=[redacted] && TOKEN=[redacted]&&ls"),
+        ('postgres://app:p"w@db.acme.com/x', "postgres://app:[redacted]@db.acme.com/x"),
+        ("DB_PASSWORD=swordfish(", "DB_PASSWORD=[redacted]("),
         ("it is opaque-value-of-ours", "it is [redacted]"),
     ],
 )
