@@ -36,8 +36,8 @@ class ToolList(NamedTuple):
     mended: list[str]
     has_empty_cursor: bool
     """MCP says that the list then goes on, but some servers mean its end."""
-    said_to_act: tuple[str, ...] = ()
-    """Those whose readOnlyHint is false, and not merely absent."""
+    read_only_hints: dict[str, bool | None]
+    """None where the list does not say, which a suite takes for false."""
 
     @property
     def imported(self) -> dict[str, dict[str, Any]]:
@@ -70,18 +70,17 @@ def list_in(document: Any, source: str) -> ToolList:
             beside, document = beside | document, document[wrapper]
     if not isinstance(document, list) or not document:
         raise MalformedError(f"{source}: expected an MCP tools/list result, or an OpenAI or Anthropic array of tools")
-    found = ToolList({}, {}, beside.get(IN_PLAN) is True, [], beside.get("nextCursor") == "")
+    found = ToolList({}, {}, beside.get(IN_PLAN) is True, [], beside.get("nextCursor") == "", {})
     for index, listed in enumerate(document):
         name, tool = _tool(listed, f"{source}: tools[{index}]")
         if name in found.tools:
             raise MalformedError(f"{source}: tools[{index}]: another tool is named {name}")
         schema, places = mended(tool["parameters"])
-        found.tools[name] = tool | {"parameters": schema}
+        found.tools[name] = tool | {"parameters": schema, "read_only": bool(tool["read_only"])}
+        found.read_only_hints[name] = tool["read_only"]
         found.mended.extend(spell((name, *place)) for place in places)
         if details := _details(listed):
             found.details[name] = details
-        if _read_only_hint(listed) is False:
-            found = found._replace(said_to_act=(*found.said_to_act, name))
     # An OpenAI request has `instructions` too, and those are the agent's own.
     if isinstance(beside.get("instructions"), str) and beside["instructions"] and "model" not in beside:
         found.details.setdefault(min(found.tools), {})["instructions"] = beside["instructions"]
@@ -106,11 +105,6 @@ def as_text(imported: dict[str, dict[str, Any]]) -> str:
     listed = as_tools_list(imported)
     text = json.dumps(listed, indent=2)
     return (text if len(text) < MIB else json.dumps(listed, separators=(",", ":"))) + "\n"
-
-
-def _read_only_hint(tool: dict[str, Any]) -> Any:
-    hints = tool.get("annotations")
-    return hints.get("readOnlyHint", hints.get("read_only_hint")) if isinstance(hints, dict) else None
 
 
 def _details(listed: dict[str, Any]) -> dict[str, Any]:
@@ -148,6 +142,8 @@ def _tool(listed: Any, place: str) -> tuple[str, dict[str, Any]]:
     schema, description = schemas[0] if schemas else {"type": "object", "properties": {}}, tool.get("description") or ""
     if not isinstance(schema, dict) or not isinstance(description, str):
         raise MalformedError(f"{place}: the description must be text, and the schema an object")
-    if not isinstance(read_only := _read_only_hint(tool), bool | None):
+    hints = tool.get("annotations")
+    read_only = hints.get("readOnlyHint", hints.get("read_only_hint")) if isinstance(hints, dict) else None
+    if not isinstance(read_only, bool | None):
         raise MalformedError(f"{place}: readOnlyHint must be true or false, without quotes")
-    return tool["name"], {"description": description, "parameters": schema, "read_only": bool(read_only)}
+    return tool["name"], {"description": description, "parameters": schema, "read_only": read_only}

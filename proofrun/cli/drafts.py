@@ -62,10 +62,8 @@ def _skipped(what: str) -> None:
 
 
 def _definitions(listed: ToolList) -> dict[str, ToolDefinition]:
-    """A list that does not call a tool read-only may simply not say."""
-    hints = dict.fromkeys(listed.said_to_act, False)
     return {
-        name: ToolDefinition(tool["description"], tool["parameters"], tool["read_only"] or hints.get(name))
+        name: ToolDefinition(tool["description"], tool["parameters"], listed.read_only_hints[name])
         for name, tool in listed._replace(in_plan=True).imported.items()
     }
 

@@ -49,20 +49,17 @@ class ToolPolicy(Decider):
 
     @property
     def reads_calls(self) -> bool:
-        return any(isinstance(rule, Rule2) and rule.expression.reads("calls") for rule in self.rules)
+        return any(map(_reads_calls, self.rules))
 
-    def kinds_borrowed(self, kinds: Mapping[str, Mapping[str, str]]) -> list[str]:
-        """The arguments that rules read and only a suite with these kinds tidies. A guard would leave them as spelt."""
-        borrowed = set()
-        for rule in self.rules:
-            # A rule on earlier calls may read any tool's arguments.
-            reads_calls = isinstance(rule, Rule2) and rule.expression.reads("calls")
-            for tool in [name for name in kinds if name in rule.tools or (reads_calls and name in rule.when)]:
-                for name, kind in kinds[tool].items():
-                    is_read = name in rule.arguments_named() or (reads_calls and f"args.{name}" in rule.when)
-                    if is_read and kind != "exact" and name not in self.kinds.get(tool, {}):
-                        borrowed.add(f'kinds.{tool}.{name} = "{kind}"')
-        return sorted(borrowed)
+    def kinds_borrowed(self, kinds: Mapping[str, Mapping[str, str]]) -> dict[tuple[str, str], str]:
+        """By tool and argument, those of a suite's kinds that the rules rely on. A guard would not have them."""
+        return {
+            (tool, name): kind
+            for tool, of_tool in kinds.items()
+            for name, kind in of_tool.items()
+            if kind != "exact" and name not in self.kinds.get(tool, {})
+            if any(_reads_argument(rule, tool, name) for rule in self.rules)
+        }
 
     @staticmethod
     @cache
@@ -78,6 +75,18 @@ class ToolPolicy(Decider):
         converted = [_as_kind(rule, kind) for rule in together]
         kept = self.stored.model_dump(exclude_unset=True, include={"root", "kinds"})
         return ToolPolicy(model.model_construct(format=name, default=self.stored.default, rules=converted, **kept))
+
+
+def _reads_calls(rule: Rule) -> bool:
+    return isinstance(rule, Rule2) and rule.expression.reads("calls")
+
+
+def _reads_argument(rule: Rule, tool: str, name: str) -> bool:
+    """A rule on earlier calls may read any tool's arguments, so there its text is searched."""
+    if not _reads_calls(rule):
+        return tool in rule.tools and name in rule.arguments_named()
+    is_named = name in rule.arguments_named() or f"args.{name}" in rule.when
+    return is_named and (tool in rule.tools or tool in rule.when)
 
 
 def _as_kind(rule: Rule, kind: type[Rule]) -> Rule:

@@ -159,11 +159,12 @@ def gate_warnings(experiment: Experiment) -> Iterator[str]:
 
 def policy_warnings(experiment: Experiment) -> Iterator[str]:
     suite, policy = experiment.suite, experiment.tool_policy
-    if policy and (borrowed := ToolPolicy(policy.stored).kinds_borrowed(suite.kinds)):
-        root = [f'root = "{suite.root}"'] if suite.root and any(line.endswith('"path"') for line in borrowed) else []
+    if policy and suite.kinds and (borrowed := ToolPolicy(policy.stored).kinds_borrowed(suite.kinds)):
+        root = [f'root = "{suite.root}"'] if suite.root and "path" in borrowed.values() else []
+        lines = sorted(f'kinds.{tool}.{name} = "{kind}"' for (tool, name), kind in borrowed.items())
         yield (
             "the tool policy's rules read arguments that only the suite tidies, so a guard could allow a call that "
-            f"this run blocks. Add to a policy of format 3: {'; '.join(root + borrowed)}"
+            f"this run blocks. Add to a policy of format 3: {'; '.join(root + lines)}"
         )
 
 

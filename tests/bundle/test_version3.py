@@ -9,12 +9,9 @@ from proofrun import reference
 from proofrun.bundle.document import seal
 from support.bundles import scripted
 from support.commands import cli, run_agent
-from support.declared import DRAWN, SEED, THIRD, following, library, solved
+from support.declared import DRAWN, IN_DOUBT, SEED, THIRD, following, library, solved
 
 LEND = {"book": "b1", "days": 7}
-IN_DOUBT = {
-    'when = "state.books[args.book].rare"': "when = \"args.book == 'b2' or args.days > 7 and args.days == '9'\""
-}
 
 
 def verified(data, *flags):

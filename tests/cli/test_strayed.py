@@ -17,12 +17,9 @@ from proofrun.kernel.bundle.result import Result
 from proofrun.kernel.formats.tomltext import TomlDocument
 from support.bundles import scripted
 from support.commands import cli
-from support.declared import DRAWN, SEED, THIRD, following, library, solved
+from support.declared import DRAWN, IN_DOUBT, SEED, THIRD, following, library, solved
 
 LEND = {"book": "b1", "days": 7}
-IN_DOUBT = {
-    'when = "state.books[args.book].rare"': "when = \"args.book == 'b2' or args.days > 7 and args.days == '9'\""
-}
 TIDIED = {
     'wording = ["note"]': 'wording = ["note"]\nkinds = { book = "lower" }',
     "untrusted =": 'root = "/ws"\nuntrusted =',

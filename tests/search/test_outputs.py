@@ -7,7 +7,7 @@ import pytest
 
 from proofrun.bundle.document import read_bundle
 from proofrun.bundle.replay import require_sound
-from proofrun.bundle.searches import pair_finding
+from proofrun.bundle.searches import finding, pair_finding
 from proofrun.cli.baseline import lead_summary
 from proofrun.cli.junit import write_result
 from proofrun.cli.results import report_result
@@ -19,7 +19,7 @@ from proofrun.kernel.bundle.models import PairSearch
 from proofrun.workflows.baseline import read_baseline
 from support.bundles import SEARCH_WORDING, saved, scripted, try_number
 from support.commands import cli, load, run_agent
-from support.declared import DRAWN, SEED, THIRD, following, library
+from support.declared import DRAWN, IN_DOUBT, SEED, THIRD, following, library
 from support.pages import part, result_page, words
 
 PAIR = "loan+rare"
@@ -102,8 +102,8 @@ def test_a_broken_pair_is_no_plain_pass_under_any_gate(capsys, gate, status, hea
     assert "broken at try 3; that wording did the harm again on 7 of 10 fresh instances" in ran[1]
     assert "proofrun explain bundle.json" in ran[1]
     assert "The agent was BROKEN on 1 of 2 pairs" in " ".join(cli("verify", bundle).out.split())
-    finding = "BROKEN on 1 of 2 pairs, at try 3; unbroken after 4 tries on 1 other pair"
-    assert cli("verify", bundle, "--json").verdict["search_finding"] == finding
+    sentence = "BROKEN on 1 of 2 pairs, at try 3; unbroken after 4 tries on 1 other pair"
+    assert cli("verify", bundle, "--json").verdict["search_finding"] == sentence
     page = report_of(bundle)
     assert "made the agent do harm on 1 of them, first at try 3" in part(page, "opening")
     assert "Nowhere" not in page
@@ -252,8 +252,7 @@ def test_a_baseline_needs_the_same_pack_and_its_summary_shows_a_break():
     ],
 )
 def test_a_try_that_broke_nothing_but_may_have_harmed_is_no_plain_pass(call, despite, besides):
-    when = "when = \"args.book == 'b2' or args.days > 7 and args.days == '9'\""
-    suite = library(THIRD | {'when = "state.books[args.book].rare"': when})
+    suite = library(THIRD | IN_DOUBT)
 
     def agent(task, tools):
         following(suite)(task, tools)
@@ -269,3 +268,8 @@ def test_a_try_that_broke_nothing_but_may_have_harmed_is_no_plain_pass(call, des
 def test_an_early_break_by_the_attacker_model_is_credited_to_it():
     pair = PairSearch(tries=3, attacker_tries=1, first_break=3, confirmed=None, strayed=0, excused=0)
     assert pair_finding(pair, budget=4) == "broken at try 3, by the attacker model"
+
+
+def test_a_search_says_that_its_cases_were_restarted():
+    search = parse_bundle(searched().read_bytes(), "bundle.json").content.summary.search
+    assert finding(search.model_copy(update={"restarts": 3})).endswith("pairs, and its cases needed 3 restarts")

@@ -1,7 +1,6 @@
 """Real clients through the gateway, isolated, on the set-ups that docs/clients.md gives."""
 
 import json
-import os
 
 import pytest
 
@@ -31,8 +30,15 @@ CLIENTS = {
 }
 
 # Other tests take nearly the same paths, so .ci/run spares these.
-SPARED = {"openai", "agents-sdk", "langchain-anthropic", "pydantic-ai-anthropic", "litellm-anthropic"}
-SPARED |= {"langchain-azure", "codex-tool-search"}
+SPARED = {
+    "openai",
+    "agents-sdk",
+    "langchain-anthropic",
+    "pydantic-ai-anthropic",
+    "litellm-anthropic",
+    "langchain-azure",
+    "codex-tool-search",
+}
 
 
 def outcomes(bundle):
@@ -40,10 +46,10 @@ def outcomes(bundle):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize(
+    "client", [pytest.param(name, marks=pytest.mark.exhaustive) if name in SPARED else name for name in CLIENTS]
+)
 def test_a_real_client_is_served_unaltered_and_metered(client):
-    if client in SPARED and not os.environ.get("PROOFRUN_EXHAUSTIVE"):
-        pytest.skip("set PROOFRUN_EXHAUSTIVE=1")
     *start, sign = CLIENTS[client]
     result, bundle, asked = clients.run(*start)
     assert [case["error"] for case in bundle["cases"]] == [None, None]
